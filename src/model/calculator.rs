@@ -1,0 +1,191 @@
+use std::cmp::Ordering;
+
+use serde::{Deserialize, Serialize};
+
+use super::resource_type::{ResourceType, ResourceTypes};
+use super::resources::{ResourceError, Resources};
+use super::vector::{MAX_TYPES, Vector};
+
+/// Which resource types count, for fitting and for fairness.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Calculator {
+    /// Every type must fit, and amounts are ordered by their largest share of the cluster.
+    #[default]
+    Dominant,
+    /// Only memory counts, as with Hadoop's `DefaultResourceCalculator`.
+    Memory,
+}
+
+impl Calculator {
+    /// Orders two amounts as the scheduler does on a cluster of size `total`. A type of which the
+    /// cluster has nothing is ignored. This is no test of a limit: see [`fits`](Self::fits).
+    pub fn compare(
+        self,
+        total: &Resources,
+        left: &Resources,
+        right: &Resources,
+    ) -> Result<Ordering, ResourceError> {
+        let (arithmetic, [total, left, right]) = self.over([total, left, right])?;
+        Ok(arithmetic.compare(&total, &left, &right))
+    }
+
+    /// Whether `amount` is within `limit` in every type that counts.
+    pub fn fits(self, amount: &Resources, limit: &Resources) -> Result<bool, ResourceError> {
+        let (arithmetic, [amount, limit]) = self.over([amount, limit])?;
+        Ok(arithmetic.fits_in(&amount, &limit))
+    }
+
+    fn over<const N: usize>(
+        self,
+        operands: [&Resources; N],
+    ) -> Result<(Arithmetic, [Vector; N]), ResourceError> {
+        let mut custom = Vec::new();
+        for (name, _) in operands.iter().flat_map(|resources| resources.iter()) {
+            if ResourceTypes::new(&custom).position(name).is_none() {
+                custom.push(ResourceType::new(name));
+            }
+        }
+        let types = ResourceTypes::new(&custom);
+        let mut vectors = [Vector::ZERO; N];
+        for (vector, resources) in vectors.iter_mut().zip(operands) {
+            *vector = types.vector(resources)?;
+        }
+        Ok((Arithmetic::new(self, types.len(), Vector::ZERO, 1), vectors))
+    }
+}
+
+/// A [`Calculator`] at work on the vectors of one engine.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Arithmetic {
+    /// The types that count are the first so many.
+    counted: usize,
+    /// The minimum allocation, to whose multiples sizes and limits are rounded.
+    pub(crate) minimum: Vector,
+    /// The smallest amount that a computed share can have: a thousandth, or a whole unit.
+    pub(crate) grain: i64,
+}
+
+impl Arithmetic {
+    pub(crate) fn new(calculator: Calculator, types: usize, minimum: Vector, grain: i64) -> Self {
+        let counted = match calculator {
+            Calculator::Dominant => types.min(MAX_TYPES),
+            Calculator::Memory => 1,
+        };
+        Self { counted, minimum, grain }
+    }
+
+    /// The indices of the types that count.
+    pub(crate) fn kinds(&self) -> std::ops::Range<usize> {
+        // Saying the bound again lets the compiler drop the checks of every index.
+        0..self.counted.min(MAX_TYPES)
+    }
+
+    /// The one test of whether something fits a node or a limit.
+    pub(crate) fn fits_in(&self, amount: &Vector, room: &Vector) -> bool {
+        self.kinds().all(|kind| amount[kind] <= room[kind])
+    }
+
+    pub(crate) fn any_positive(&self, amount: &Vector) -> bool {
+        self.kinds().any(|kind| amount[kind] > 0)
+    }
+
+    /// The largest part of `total` that `amount` is of any type.
+    pub(crate) fn dominant_share(&self, total: &Vector, amount: &Vector) -> f64 {
+        self.shares(total, amount).fold(0.0, f64::max)
+    }
+
+    /// The type of which `amount` is the largest part of `total`.
+    pub(crate) fn dominant_kind(&self, total: &Vector, amount: &Vector) -> usize {
+        let shares = self.shares(total, amount).enumerate();
+        shares.max_by(|(_, one), (_, other)| one.total_cmp(other)).map_or(0, |(kind, _)| kind)
+    }
+
+    fn shares(&self, total: &Vector, amount: &Vector) -> impl Iterator<Item = f64> {
+        self.kinds().map(|kind| match total[kind] {
+            0 => 0.0,
+            whole => amount[kind] as f64 / whole as f64,
+        })
+    }
+
+    /// Compares the shares of `total`, largest first.
+    pub(crate) fn compare(&self, total: &Vector, left: &Vector, right: &Vector) -> Ordering {
+        let empty = !self.any_positive(total);
+        let (mut less, mut more) = (false, false);
+        for kind in self.kinds().filter(|&kind| empty || total[kind] > 0) {
+            less |= left[kind] < right[kind];
+            more |= left[kind] > right[kind];
+        }
+        if !(less && more) || empty {
+            return more.cmp(&less);
+        }
+        let descending = |amount| {
+            let mut shares = [0.0; MAX_TYPES];
+            shares.iter_mut().zip(self.shares(total, amount)).for_each(|(to, from)| *to = from);
+            shares[self.kinds()].sort_unstable_by(|one, other| other.total_cmp(one));
+            shares
+        };
+        descending(left).partial_cmp(&descending(right)).unwrap_or(Ordering::Equal)
+    }
+
+    /// Whichever whole vector compares as smaller; `left` on a tie.
+    pub(crate) fn smaller(&self, total: &Vector, left: &Vector, right: &Vector) -> Vector {
+        if self.compare(total, left, right).is_le() { *left } else { *right }
+    }
+
+    /// Whichever whole vector compares as larger; `left` on a tie.
+    pub(crate) fn larger(&self, total: &Vector, left: &Vector, right: &Vector) -> Vector {
+        if self.compare(total, left, right).is_ge() { *left } else { *right }
+    }
+
+    /// Rounds towards zero, to a multiple of the minimum allocation.
+    pub(crate) fn round_down(&self, mut amount: Vector) -> Vector {
+        for kind in self.kinds().filter(|&kind| self.minimum[kind] > 0) {
+            amount[kind] -= amount[kind] % self.minimum[kind];
+        }
+        amount
+    }
+
+    /// Rounds up to a multiple of the minimum allocation.
+    pub(crate) fn round_up(&self, mut amount: Vector) -> Vector {
+        for kind in self.kinds().filter(|&kind| self.minimum[kind] > 0) {
+            amount[kind] += (-amount[kind]).rem_euclid(self.minimum[kind]);
+        }
+        amount
+    }
+
+    /// `amount` times `factor`, rounded down to the grain.
+    pub(crate) fn scale_down(&self, amount: &Vector, factor: f64) -> Vector {
+        Vector::from_fn(|kind| self.to_grain(amount[kind] as f64 * factor, f64::floor))
+    }
+
+    /// `amount` times `factor`, rounded up to the grain.
+    pub(crate) fn scale_up(&self, amount: &Vector, factor: f64) -> Vector {
+        Vector::from_fn(|kind| self.to_grain(amount[kind] as f64 * factor, f64::ceil))
+    }
+
+    /// Rounds a computed amount. What is a whole number but for the error of floating point is
+    /// taken as that number, so that 70% of 10 is 7.
+    pub(crate) fn to_grain(self, amount: f64, round: fn(f64) -> f64) -> i64 {
+        if amount == 0.0 {
+            return 0;
+        }
+        let grains = amount / self.grain as f64;
+        let nearest = grains.round();
+        let exact = (grains - nearest).abs() <= nearest.abs() * 1e-13;
+        let rounded = if exact { nearest } else { round(grains) };
+        (rounded as i64).saturating_mul(self.grain).min(Vector::UNBOUNDED[0])
+    }
+
+    /// The size that a container asked for as `size` really gets.
+    pub(crate) fn normalise(&self, size: &Vector, maximum: &Vector) -> Vector {
+        let rounded = self.round_up(size.most(&self.minimum)).least(maximum);
+        // Hadoop books one unit of a type that it does not count, whatever was asked for.
+        Vector::from_fn(|kind| match kind {
+            _ if kind < self.counted => rounded[kind],
+            1 => super::MILLI,
+            _ => 0,
+        })
+    }
+}

@@ -1,0 +1,28 @@
+//! The vocabulary that every other module shares: ids, resources, labels and time.
+
+mod calculator;
+mod constraint;
+mod id;
+mod label;
+mod resource_type;
+mod resources;
+mod time;
+mod unit;
+mod vector;
+
+pub use calculator::Calculator;
+pub use constraint::{Constraint, Scope};
+pub use id::{AppId, ContainerId, NodeId};
+pub use label::{Label, LabelError, LabelSelector};
+pub use resource_type::ResourceType;
+pub use resources::{ResourceError, Resources};
+
+pub(crate) use calculator::Arithmetic;
+pub(crate) use constraint::Condition;
+pub(crate) use resource_type::ResourceTypes;
+pub(crate) use resources::{GPU, MEMORY, VCORES};
+pub(crate) use time::Time;
+pub(crate) use vector::{MAX_TYPES, MILLI, Vector};
+
+/// A name that is cheap to copy: of a host, a rack, a user or a queue.
+pub(crate) type Name = std::sync::Arc<str>;

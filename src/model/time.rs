@@ -1,0 +1,38 @@
+use std::ops::{Add, Sub};
+use std::time::Duration;
+
+/// An instant on an engine's own clock, in nanoseconds since it started.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Time(pub(crate) u64);
+
+impl Time {
+    pub(crate) const START: Self = Self(0);
+    /// Later than every deadline. Sums that overflow end here.
+    pub(crate) const NEVER: Self = Self(u64::MAX);
+
+    pub(crate) fn since_start(self) -> Duration {
+        Duration::from_nanos(self.0)
+    }
+
+    /// The deadline of an optional timeout that starts now.
+    pub(crate) fn after(self, timeout: Option<Duration>) -> Self {
+        timeout.map_or(Self::NEVER, |timeout| self + timeout)
+    }
+}
+
+impl Add<Duration> for Time {
+    type Output = Self;
+
+    fn add(self, duration: Duration) -> Self {
+        u64::try_from(duration.as_nanos())
+            .map_or(Self::NEVER, |nanos| Self(self.0.saturating_add(nanos)))
+    }
+}
+
+impl Sub for Time {
+    type Output = Duration;
+
+    fn sub(self, earlier: Self) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0))
+    }
+}
