@@ -3,7 +3,10 @@
 mod config;
 mod model;
 
-pub use config::{AppOrder, Identity, QueueOrder, QueueState};
+pub use config::{
+    Acl, AppOrder, BuiltInPlacement, ConfigError, Fallback, Identity, IntraQueue, Preemption,
+    PriorityGrant, Problem, Queue, QueueMapping, QueueOrder, QueueState, Settings, Share,
+};
 pub use model::{
     AppId, Calculator, Constraint, ContainerId, Label, LabelError, LabelSelector, NodeId,
     ResourceError, ResourceType, Resources, Scope,

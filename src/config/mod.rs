@@ -1,7 +1,34 @@
 //! Typed, validated settings. No key of any file format is known above this module.
+//!
+//! The builders and the readers in `read` fill one [`Settings`]. `validate` turns that into a
+//! [`Plan`], which is all that the engine sees.
 
+mod access;
+mod creation;
+mod error;
+mod mapping;
 mod plan;
+mod preemption;
+mod queue;
+mod read;
+mod report;
+mod resolve;
+mod settings;
+mod share;
+mod siblings;
+mod successor;
+mod tree;
+mod validate;
 
-pub use plan::{AppOrder, Identity, QueueOrder, QueueState};
+pub use access::PriorityGrant;
+pub use error::{ConfigError, Problem};
+pub use mapping::{Fallback, QueueMapping};
+pub use plan::{
+    Acl, AppOrder, BuiltInPlacement, Identity, IntraQueue, Preemption, QueueOrder, QueueState,
+};
+pub use queue::Queue;
+pub use settings::Settings;
+pub use share::Share;
 
+pub(crate) use mapping::{Found, Placed, QueueDirectory};
 pub(crate) use plan::*;

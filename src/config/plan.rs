@@ -5,6 +5,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::access::PriorityGrant;
+use super::creation::Blueprints;
+use super::mapping::Mappings;
+use super::resolve::{Ground, Lineage};
+use super::tree::Outline;
 use crate::model::{Arithmetic, Label, LabelSelector, MAX_TYPES, Name, ResourceTypes, Vector};
 
 /// Valid settings with every default filled in.
@@ -23,6 +28,10 @@ pub(crate) struct Plan {
     pub(crate) preemption: Option<Preemption>,
     pub(crate) upkeep: Upkeep,
     pub(crate) runtime: Runtime,
+    pub(super) ground: Ground,
+    pub(super) outline: Outline,
+    pub(super) mappings: Mappings,
+    pub(super) blueprints: Blueprints,
 }
 
 /// How a limit is applied.
@@ -88,6 +97,11 @@ pub(crate) struct QueueRules {
     /// Whether its own applications may take from each other.
     pub(crate) preempts_within: bool,
     pub(crate) creation: Option<Creation>,
+    /// Whether it is removed when idle, if it was created on demand.
+    pub(crate) expires: bool,
+    /// Sorted by their highest priority. Empty if anyone may have any priority.
+    pub(super) priority_grants: Vec<PriorityGrant>,
+    pub(super) lineage: Lineage,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -127,8 +141,9 @@ pub(crate) enum Creation {
     Flexible { max_queues: u32, max_depth: u32 },
 }
 
+/// An access list: some users and groups, or everyone. The default is nobody.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Acl {
+pub struct Acl {
     pub(crate) everyone: bool,
     pub(crate) users: BTreeSet<Name>,
     pub(crate) groups: BTreeSet<Name>,
@@ -191,8 +206,9 @@ pub(crate) struct Locality {
     pub(crate) rack_delay: Option<u32>,
 }
 
+/// How queues get back the guarantees that they have lent.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Preemption {
+pub struct Preemption {
     pub(crate) interval: Duration,
     /// From the warning to the kill.
     pub(crate) grace: Duration,
@@ -208,8 +224,9 @@ pub(crate) struct Preemption {
     pub(crate) within_queues: Option<IntraQueue>,
 }
 
+/// How the applications of one queue take from each other, by user limit and by priority.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct IntraQueue {
+pub struct IntraQueue {
     /// Queues that use less than this part of their guarantee are left alone.
     pub(crate) threshold: f64,
     /// The part of a queue's guarantee that one round may take.
@@ -238,10 +255,14 @@ pub(crate) struct Runtime {
     pub(crate) placement: Option<BuiltInPlacement>,
 }
 
+/// The placement policies that settings can name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum BuiltInPlacement {
+#[non_exhaustive]
+pub enum BuiltInPlacement {
+    /// The emptiest nodes first.
     Spread,
+    /// The fullest node that has room.
     Pack,
 }
 
