@@ -31,7 +31,7 @@ pub struct QueueMapping {
     action: Action,
     creates: bool,
     fallback: Fallback,
-    pub(super) key: Key,
+    key: Key,
 }
 
 #[derive(Debug, Clone)]
@@ -124,6 +124,10 @@ impl QueueMapping {
     /// What happens if the target cannot be used. The default is [`Fallback::Skip`].
     pub fn otherwise(self, fallback: Fallback) -> Self {
         Self { fallback, ..self }
+    }
+
+    pub(super) fn written_at(self, key: Key) -> Self {
+        Self { key, ..self }
     }
 
     fn new(action: Action) -> Self {

@@ -27,6 +27,7 @@ pub use plan::{
     Acl, AppOrder, BuiltInPlacement, Identity, IntraQueue, Preemption, QueueOrder, QueueState,
 };
 pub use queue::Queue;
+pub use read::HadoopConf;
 pub use settings::Settings;
 pub use share::Share;
 

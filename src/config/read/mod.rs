@@ -1,1 +1,84 @@
-//! Readers of settings files.
+//! Readers of settings files: Hadoop's XML, the JSON of its REST API, and Heddle's TOML.
+
+mod cluster_keys;
+mod conf;
+mod hadoop;
+mod known_keys;
+mod mapping_keys;
+mod property;
+mod queue_keys;
+mod source;
+mod table;
+mod toml;
+mod value;
+mod xml;
+
+use std::path::Path;
+
+pub use conf::HadoopConf;
+
+use super::error::{ConfigError, Problem};
+use super::settings::Settings;
+use source::Source;
+
+impl Settings {
+    /// Reads and validates a Hadoop conf folder, one of its XML files, the JSON of
+    /// `/ws/v1/cluster/scheduler-conf`, or a TOML file. A file's format is told by its content.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        let path = path.as_ref();
+        if path.is_dir() {
+            let conf = HadoopConf::load(path)?;
+            let file = path.join(conf::SCHEDULER_FILE);
+            if !file.exists() && conf.get("yarn.scheduler.capacity.root.queues").is_none() {
+                let problem = Problem::new("the file is missing", "add it, as it holds the queues");
+                return Err(ConfigError::unreadable(problem.at(Some(&file), None)));
+            }
+            return conf.settings();
+        }
+        let source = Source::read(path)?;
+        let is_named_hadoop = path.extension().is_some_and(|extension| {
+            extension.eq_ignore_ascii_case("xml") || extension.eq_ignore_ascii_case("json")
+        });
+        if is_named_hadoop || source.text.trim_start().starts_with(['<', '{']) {
+            HadoopConf::from_source(&source)?.settings()
+        } else {
+            toml::read(&source)
+        }
+    }
+
+    /// Reads and validates settings in Heddle's TOML format.
+    ///
+    /// ```
+    /// let settings = heddle::Settings::from_toml(
+    ///     r#"
+    ///     [queues.prod]
+    ///     weight = 3
+    ///
+    ///     [queues.research]
+    ///     maximum = "gpu=8"
+    ///     "#,
+    /// )?;
+    /// # Ok::<(), heddle::ConfigError>(())
+    /// ```
+    pub fn from_toml(text: &str) -> Result<Self, ConfigError> {
+        toml::read(&Source::new(None, text.into())?)
+    }
+}
+
+/// The known word that `written` is most likely a misspelling of.
+fn nearest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    const LONGEST: usize = 200;
+    if written.len() > LONGEST {
+        return None;
+    }
+    let plain = |word: &str| {
+        word.to_lowercase().replace('_', "-").replace("maximum", "max").replace("minimum", "min")
+    };
+    let written = plain(written);
+    let allowed = (written.len() / 4).clamp(1, 3);
+    let close = known.into_iter().map(|word| (plain(word), word)).filter_map(|(plain, word)| {
+        (plain.len().abs_diff(written.len()) <= allowed)
+            .then(|| (strsim::osa_distance(&written, &plain), word))
+    });
+    close.filter(|(distance, _)| *distance <= allowed).min().map(|(_, word)| word)
+}

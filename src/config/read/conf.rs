@@ -1,0 +1,181 @@
+//! A set of Hadoop's keys and values, merged from files as Hadoop merges them.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::source::Source;
+use super::xml::{self, Property};
+use super::{hadoop, known_keys};
+use crate::config::error::{ConfigError, Problem};
+use crate::config::report::{Origin, SCHEDULER_PREFIX};
+use crate::config::settings::Settings;
+
+pub(super) const SCHEDULER_FILE: &str = "capacity-scheduler.xml";
+const FILES: [&str; 3] = ["yarn-site.xml", "resource-types.xml", SCHEDULER_FILE];
+
+/// Hadoop's settings as keys and values, to be inspected or changed before they are used.
+///
+/// ```
+/// let mut conf = heddle::HadoopConf::new();
+/// conf.set("yarn.scheduler.capacity.root.queues", "default");
+/// conf.set("yarn.scheduler.capacity.root.default.capacity", "100");
+/// let settings = conf.settings()?;
+/// # Ok::<(), heddle::ConfigError>(())
+/// ```
+#[derive(Debug, Clone, Default)]
+pub struct HadoopConf {
+    pub(super) entries: BTreeMap<String, Entry>,
+    /// About the properties that the files hold but that do not count.
+    pub(super) warnings: Vec<Problem>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Entry {
+    pub(super) value: String,
+    pub(super) origin: Origin,
+}
+
+impl HadoopConf {
+    /// No keys, so that everything has Hadoop's default.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads one XML file, the JSON of `/ws/v1/cluster/scheduler-conf`, or those of
+    /// `yarn-site.xml`, `resource-types.xml` and `capacity-scheduler.xml` that a folder has.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        let path = path.as_ref();
+        if !path.is_dir() {
+            return Self::from_source(&Source::read(path)?);
+        }
+        let files: Vec<_> = FILES.iter().filter(|name| path.join(name).exists()).collect();
+        if files.is_empty() {
+            let cause = format!("the folder has no {SCHEDULER_FILE}");
+            let problem = Problem::new(cause, "name Hadoop's conf folder, or one settings file");
+            return Err(ConfigError::unreadable(problem.at(Some(path), None)));
+        }
+        let mut merge = Merge::default();
+        for &name in files {
+            let source = Source::read(&path.join(name))?;
+            for property in xml::properties(&source)? {
+                let origin = source.origin(property.offset);
+                if name == SCHEDULER_FILE && known_keys::belongs_in_site(&property.name) {
+                    let cause = format!("Hadoop does not read this key from {SCHEDULER_FILE}");
+                    merge.warn(&property.name, &origin, cause, "move it to yarn-site.xml");
+                } else {
+                    merge.add(property, origin);
+                }
+            }
+        }
+        Ok(merge.conf)
+    }
+
+    /// Sets a key, even one that a file made final.
+    pub fn set(&mut self, key: impl Into<String>, value: impl Into<String>) {
+        self.entries.insert(key.into(), Entry { value: value.into(), origin: Origin::default() });
+    }
+
+    /// Unsets a key, and returns the value that it had.
+    pub fn remove(&mut self, key: &str) -> Option<String> {
+        self.entries.remove(key).map(|entry| entry.value)
+    }
+
+    /// The value as it was written: not trimmed, and with any `${}` reference in place.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.entries.get(key).map(|entry| &*entry.value)
+    }
+
+    /// All keys in alphabetical order, with their values as [`get`](Self::get) gives them.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.entries.iter().map(|(key, entry)| (&**key, &*entry.value))
+    }
+
+    /// The validated settings that mean what these keys mean to Hadoop.
+    pub fn settings(&self) -> Result<Settings, ConfigError> {
+        hadoop::read(self)
+    }
+
+    pub(super) fn from_source(source: &Source) -> Result<Self, ConfigError> {
+        let mut merge = Merge::default();
+        if source.text.trim_start().starts_with('{') {
+            let origin = Origin { file: source.file.clone(), line: None };
+            json_properties(source)?.for_each(|property| merge.add(property, origin.clone()));
+        } else {
+            for property in xml::properties(source)? {
+                let origin = source.origin(property.offset);
+                merge.add(property, origin);
+            }
+        }
+        Ok(merge.conf)
+    }
+}
+
+#[derive(Default)]
+struct Merge {
+    conf: HadoopConf,
+    finals: HashSet<String>,
+}
+
+impl Merge {
+    /// The last value wins unless an earlier one is final. An empty one is no value.
+    fn add(&mut self, property: Property, origin: Origin) {
+        let Property { name, value, is_final, .. } = property;
+        let earlier = self.conf.entries.get(&name);
+        let is_fixed = self.finals.contains(&name);
+        if let Some(earlier) = earlier.filter(|each| each.value != value && !value.is_empty())
+            && (name.starts_with(SCHEDULER_PREFIX) || known_keys::is_cluster_key(&name))
+        {
+            if is_fixed {
+                self.warn(
+                    &name,
+                    &origin,
+                    "an earlier value is final, so this is ignored",
+                    "keep one",
+                );
+            } else {
+                let origin = earlier.origin.clone();
+                self.warn(&name, &origin, "a later value replaces this one", "keep one");
+            }
+        }
+        if is_final {
+            self.finals.insert(name.clone());
+        }
+        if !is_fixed && !value.is_empty() {
+            self.conf.entries.insert(name, Entry { value, origin });
+        }
+    }
+
+    fn warn(&mut self, key: &str, origin: &Origin, cause: impl Into<String>, remedy: &str) {
+        self.conf.warnings.push(origin.mark(Problem::new(cause, remedy).at_key(key)));
+    }
+}
+
+fn json_properties(source: &Source) -> Result<impl Iterator<Item = Property>, ConfigError> {
+    #[derive(Deserialize)]
+    struct Answer {
+        #[serde(alias = "properties")]
+        property: Vec<Pair>,
+    }
+    #[derive(Deserialize)]
+    struct Pair {
+        #[serde(alias = "key")]
+        name: String,
+        #[serde(default)]
+        value: serde_json::Value,
+    }
+    let answer: Answer = serde_json::from_str(&source.text).map_err(|error| {
+        let problem =
+            Problem::new(error.to_string(), "save what /ws/v1/cluster/scheduler-conf answers");
+        ConfigError::unreadable(problem.at(source.file.as_deref(), Some(error.line())))
+    })?;
+    Ok(answer.property.into_iter().map(|pair| {
+        let value = match pair.value {
+            serde_json::Value::String(text) => text,
+            serde_json::Value::Null => String::new(),
+            other => other.to_string(),
+        };
+        Property { name: pair.name.trim().into(), value, ..Property::default() }
+    }))
+}
