@@ -9,6 +9,7 @@ use super::report::{Key, Origins, Report, Site};
 use super::resolve::{CAPACITY, Ground, Resolver};
 use super::settings::Dialect;
 use super::share::Size;
+use super::siblings::is_absolute;
 
 /// The settings that wait for a queue to be created, by path or wildcard pattern: the keys of
 /// queues that are not configured, and the templates of those that are.
@@ -53,8 +54,12 @@ impl Blueprints {
                 report.doubt(Site::of(path), kind.key(), problem);
             }
         }
-        let template = spec.templates.get(&Template::Legacy);
-        if legacy && template.is_none_or(|template| template.share.capacity.is_none()) {
+        let guarantee =
+            spec.templates.get(&Template::Legacy).and_then(|each| each.share.capacity.as_ref());
+        if legacy && is_absolute(guarantee) && !is_absolute(spec.share.capacity.as_ref()) {
+            let cause = "the template has absolute capacity, but the parent has not";
+            report.error(site(Template::Legacy), CAPACITY, Problem::new(cause, "use one kind"));
+        } else if legacy && guarantee.is_none() {
             let problem = Problem::new("created leaves get no guarantee", "set this key");
             report.warn(site(Template::Legacy), CAPACITY, problem);
         }

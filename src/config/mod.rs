@@ -17,6 +17,8 @@ mod settings;
 mod share;
 mod siblings;
 mod successor;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod validate;
 

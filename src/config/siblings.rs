@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::error::Problem;
-use super::plan::{PartitionRules, QueuePlan, QueueRules, Sharing, Term};
+use super::plan::{Capacity, PartitionRules, QueuePlan, QueueRules, Sharing, Term};
 use super::queue::QueueSpec;
 use super::report::{Report, Site};
 use super::resolve::{CAPACITY, Ground, MAXIMUM};
 use super::settings::Dialect;
-use super::share::Size;
+use super::share::{Share, Size};
 use super::tree::QUEUES;
 use crate::model::{Label, Vector};
 
@@ -62,8 +62,8 @@ impl Family<'_> {
         let show = |amounts: &Vector| ground.types.resources(amounts);
         for child in self.children {
             for (label, PartitionRules { capacity, maximum, .. }) in &child.rules.partitions {
-                let (least, most) = (capacity.amounts(), maximum.amounts());
-                let above = self.rules.in_partition(label).maximum.amounts();
+                let (least, most) = (compared(capacity, ground), compared(maximum, ground));
+                let above = self.own_amounts(label, |share| &share.maximum, ground);
                 let ceiling = if most.is_zero() { above } else { most };
                 let (key, cause) = if exceeds(&most, &above, ground) {
                     let (most, above) = (show(&most), show(&above));
@@ -78,6 +78,18 @@ impl Family<'_> {
                 report.error(Site::of(&self.child_path(child)).within(label), key, problem);
             }
         }
+    }
+
+    /// As they were written, because the root's rules say nothing of them.
+    fn own_amounts(
+        &self,
+        label: &Label,
+        which: fn(&Share) -> &Option<Size>,
+        ground: &Ground,
+    ) -> Vector {
+        let size = self.spec.share_in(label).and_then(|share| which(share).as_ref());
+        let capacity = size.and_then(|size| size.as_guarantee(&ground.types).ok());
+        capacity.map_or(Vector::ZERO, |capacity| compared(&capacity, ground))
     }
 
     fn percent_sum(&self, label: &Label, kind: usize) -> f64 {
@@ -155,8 +167,9 @@ impl Family<'_> {
     fn check_absolute_sum(&self, label: &Label, ground: &Ground, report: &mut Report) {
         let amounts = |rules: &QueueRules| rules.in_partition(label).capacity.amounts();
         let sum = self.children.iter().map(|child| amounts(&child.rules)).sum();
-        if exceeds(&sum, &amounts(self.rules), ground) {
-            let [sum, own] = [sum, amounts(self.rules)].map(|all| ground.types.resources(&all));
+        let own = self.own_amounts(label, |share| &share.capacity, ground);
+        if exceeds(&sum, &own, ground) {
+            let [sum, own] = [sum, own].map(|all| ground.types.resources(&all));
             let cause = format!("the children are guaranteed more ({sum}) than the queue ({own})");
             let problem = Problem::new(cause, "lower theirs or raise this one");
             report.error(Site::of(self.path).within(label), CAPACITY, problem);
@@ -188,6 +201,12 @@ fn fraction(rules: &QueueRules, label: &Label, kind: usize) -> f64 {
     }
 }
 
+/// The fixed amounts. Hadoop compares none of a vector that also has percentages or weights.
+fn compared(capacity: &Capacity, ground: &Ground) -> Vector {
+    let is_mixed = capacity.0.iter().any(|term| !matches!(term, Term::Absolute(_)));
+    if is_mixed && ground.dialect == Dialect::Hadoop { Vector::ZERO } else { capacity.amounts() }
+}
+
 /// Whether fixed amounts are above a fixed limit, in which 0 is no limit.
 fn exceeds(amounts: &Vector, limit: &Vector, ground: &Ground) -> bool {
     match ground.dialect {
@@ -201,7 +220,7 @@ fn exceeds(amounts: &Vector, limit: &Vector, ground: &Ground) -> bool {
     }
 }
 
-fn is_absolute(size: Option<&Size>) -> bool {
+pub(super) fn is_absolute(size: Option<&Size>) -> bool {
     matches!(size, Some(Size::ByType(..)))
 }
 

@@ -27,6 +27,7 @@ fn manager(name: &str) -> String {
 
 pub(super) fn read(keys: &mut Keys, settings: &mut Settings) {
     scheduler_class(keys);
+    sorting_policies(keys);
     resources(keys, settings);
     queue_defaults(keys, settings);
     admission(keys, settings);
@@ -52,6 +53,19 @@ fn scheduler_class(keys: &mut Keys) {
             _ => "expect the CapacityScheduler's answers",
         };
         keys.warn(&key, Problem::new(cause, remedy));
+    }
+}
+
+/// They have no effect here, but one without a class keeps Hadoop from starting.
+fn sorting_policies(keys: &mut Keys) {
+    let conf = keys.conf;
+    for (key, _) in keys.below(SCHEDULER_PREFIX) {
+        if let Some(name) = conf.get(key).filter(|_| key.ends_with(".multi-node-sorting.policy")) {
+            let class = scheduler(&format!("multi-node-sorting.policy.{}.class", name.trim()));
+            if conf.get(&class).is_none() {
+                keys.error(key, Problem::new("the policy has no class", format!("set {class}")));
+            }
+        }
     }
 }
 
@@ -140,7 +154,7 @@ fn admission(keys: &mut Keys, settings: &mut Settings) {
     admission.max_parallel_apps_per_user = keys.get(&scheduler("user.max-parallel-apps"), count);
     for (key, rest) in keys.below(&scheduler("user.")) {
         if let Some(user) = rest.strip_suffix(".max-parallel-apps")
-            && let Some(count) = keys.get(key, count)
+            && let Some(count) = keys.get(key, value::bare_count)
         {
             admission.max_parallel_apps_of.insert(user.into(), count);
         }

@@ -105,6 +105,8 @@ const SITE_KEYS: &[&str] = &[
     "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms",
     "yarn.resourcemanager.rm.container-allocation.expiry-interval-ms",
     "yarn.resourcemanager.scheduler.class",
+    "yarn.resourcemanager.scheduler.monitor.enable",
+    "yarn.resourcemanager.scheduler.monitor.policies",
     "yarn.scheduler.maximum-allocation-mb",
     "yarn.scheduler.maximum-allocation-vcores",
     "yarn.scheduler.minimum-allocation-mb",
@@ -114,8 +116,6 @@ const SITE_KEYS: &[&str] = &[
 /// Those that count in either file.
 const SHARED_KEYS: &[&str] = &[
     "yarn.resourcemanager.monitor.capacity.queue-management.monitoring-interval",
-    "yarn.resourcemanager.scheduler.monitor.enable",
-    "yarn.resourcemanager.scheduler.monitor.policies",
     "yarn.scheduler.queue-placement-rules",
     "yarn.scheduler.queue-placement-rules.app-name",
 ];
@@ -151,7 +151,7 @@ const UNSUPPORTED_SCHEDULER_KEYS: Unsupported = &[
     ("ordering-policy.priority-utilization.", NO_SELECTOR),
     ("per-node-heartbeat.", BY_EVENTS),
     ("queue.auto.refresh.", "files are not watched for changes"),
-    ("rack-locality-full-reset", "locality delays are times, and start anew with each ask"),
+    ("rack-locality-full-reset", "locality delays are times, with no count to reset"),
     ("reservations-continue-look-all-nodes", MOVES),
     ("schedule-asynchronously.", BY_EVENTS),
     ("skip-allocate-on-nodes-with-reserved-containers", MOVES),
@@ -168,12 +168,12 @@ const UNSUPPORTED_PREEMPTION_KEYS: Unsupported = &[
 
 const UNSUPPORTED_SITE_KEYS: Unsupported = &[
     ("yarn.node-labels.exclusive-enforced-partitions", "enforced partitions are not supported"),
-    ("yarn.resourcemanager.application-timeouts.", "each lifetime has its own timer"),
+    ("yarn.resourcemanager.application-timeouts.", "lifetimes are not polled"),
     ("yarn.resourcemanager.placement-constraints.", "placement constraints are always available"),
     ("yarn.resourcemanager.reservation-system.", BOOKING),
     ("yarn.scheduler.configuration.", "settings are read from the files that are named"),
     ("yarn.scheduler.fair.", "the FairScheduler is not supported"),
-    ("yarn.scheduler.include-port-in-node-name", "a host is always named without a port"),
+    ("yarn.scheduler.include-port-in-node-name", "nodes have the names that they register with"),
     ("yarn.scheduler.skip.node.multiplier", BY_EVENTS),
 ];
 
@@ -238,15 +238,13 @@ fn judge_scheduler_key(name: &str) -> Problem {
     if let Some(problem) = unsupported(name, UNSUPPORTED_SCHEDULER_KEYS) {
         return problem;
     }
-    if let Some(near) = nearest(name, SCHEDULER_KEYS.iter().copied()) {
-        return unknown(Some(near));
-    }
+
     let last = name.rsplit('.').next().unwrap_or(name);
     if properties().any(|known| known == name || known == last) {
         let remedy = format!("write a full path, as in {SCHEDULER_PREFIX}root.QUEUE.{last}");
         return Problem::new("the key names no queue, so it has no effect", remedy);
     }
-    unknown(None)
+    unknown(nearest(name, SCHEDULER_KEYS.iter().copied()))
 }
 
 pub(super) fn judge_property(name: &str) -> Problem {

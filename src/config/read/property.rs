@@ -6,7 +6,7 @@ use crate::config::error::Problem;
 use crate::config::plan::{AppOrder, LabelAccess, QueueOrder};
 use crate::config::queue::{QueueSpec, Template};
 use crate::config::share::{Share, Size};
-use crate::model::{Label, LabelSelector, ResourceTypes, Resources};
+use crate::model::{Label, LabelSelector, ResourceError, ResourceTypes, Resources};
 
 pub(super) struct PropertyReader<'a> {
     pub(super) types: &'a ResourceTypes,
@@ -44,7 +44,7 @@ impl PropertyReader<'_> {
             "minimum-user-limit-percent" => spec.minimum_user_percent = Some(float(text)?),
             "user-limit-factor" => spec.user_limit_factor = Some(value::user_limit_factor(text)?),
             "maximum-applications" => spec.max_apps = optional_count(text)?,
-            "max-parallel-apps" => spec.max_parallel_apps = Some(count(text)?),
+            "max-parallel-apps" => spec.max_parallel_apps = Some(value::bare_count(text)?),
             "maximum-allocation" => spec.max_allocation = Some(self.allocation(text)?),
             "maximum-allocation-mb" => spec.max_allocation_mb = optional_count(text)?,
             "maximum-allocation-vcores" => spec.max_allocation_vcores = optional_count(text)?,
@@ -126,15 +126,28 @@ impl PropertyReader<'_> {
             Ok(Size::Percent(-1.0)) if name == "maximum-capacity" && !labelled => {
                 Size::Percent(100.0)
             }
+            Ok(Size::Percent(percent))
+                if name == "maximum-capacity" && !labelled && !(0.0..=100.0).contains(&percent) =>
+            {
+                let nearest = percent.clamp(0.0, 100.0);
+                self.note(format!("{percent}% is taken as {nearest}%"), "give 0 to 100");
+                Size::Percent(nearest)
+            }
             Ok(Size::Weight(-1.0)) => return Ok(()),
             Ok(size) => size,
-            Err(_) if self.is_root => return Ok(()),
+            Err(_) if self.is_root && name == "capacity" => return Ok(()),
             Err(problem) => {
                 *slot = Some(Size::Garbled);
                 return Err(problem);
             }
         };
-        if self.is_root && !matches!(size, Size::Percent(100.0 | -1.0) | Size::Weight(_)) {
+        let limits_children = self.legacy && name == "maximum-capacity" && !labelled;
+        let is_idle = match size {
+            Size::Percent(percent) => percent != 100.0 && percent != -1.0 && !limits_children,
+            Size::ByType(..) => true,
+            Size::Weight(_) | Size::Garbled => false,
+        };
+        if self.is_root && is_idle {
             self.note("the root always has the whole cluster", "remove the key");
         }
         *slot = Some(size);
@@ -149,6 +162,11 @@ impl PropertyReader<'_> {
         if let Some(inside) = trimmed.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
             if text.contains(['\n', '\t']) {
                 return Err(Problem::new("Hadoop needs this value on one line", "join it up"));
+            }
+            if self.legacy && trimmed != text {
+                let cause = format!("with white space around it, this counts as {unset}%");
+                self.note(cause, "remove the white space");
+                return Ok(Size::Percent(unset));
             }
             self.vector(inside, unset)
         } else if let Some(weight) = trimmed.strip_suffix('w') {
@@ -172,9 +190,20 @@ impl PropertyReader<'_> {
                 parts.push((name.into(), Size::Percent(float(percent)?)));
             } else if let Some(weight) = amount.strip_suffix('w') {
                 parts.push((name.into(), Size::Weight(float(weight)?)));
+            } else if amount.contains('.')
+                && self.types.position(name) < Some(2)
+                && !inside.contains('%')
+            {
+                return Err(expected(pair, "a whole number"));
             } else {
-                let one = pair.parse().map_err(|error| Problem::from_sentence(&error))?;
-                amounts = amounts.overlaid(&one);
+                match pair.parse() {
+                    Ok(one) => amounts = amounts.overlaid(&one),
+                    // Hadoop leaves out an amount whose unit it does not know.
+                    Err(error @ ResourceError::BadUnit { .. }) => {
+                        self.notes.push(Problem::from_sentence(&error));
+                    }
+                    Err(error) => return Err(Problem::from_sentence(&error)),
+                }
             }
         }
         if self.legacy && !parts.is_empty() {

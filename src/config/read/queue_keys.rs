@@ -15,6 +15,7 @@ use crate::config::error::Problem;
 use crate::config::queue::{Queue, QueueSpec};
 use crate::config::report::SCHEDULER_PREFIX;
 use crate::config::settings::Settings;
+use crate::config::share::Size;
 use crate::config::tree::{MAX_DEPTH, MAX_QUEUES};
 use crate::model::ResourceTypes;
 
@@ -60,11 +61,16 @@ pub(super) fn read(keys: &mut Keys, settings: &mut Settings) {
         };
         let outcome = reader.read(spec, name, &text);
         let is_idle = is_parent && known_keys::is_for_leaves(name);
+        let is_in_force = if name.contains("template.") {
+            may_be_created && (is_declared || path.ends_with(".*"))
+        } else {
+            is_declared && !is_idle
+        };
         let mut notes = reader.notes;
         match outcome {
             _ if !is_declared && !may_be_created => continue,
             Err(problem) if name == "reservable" && !is_parent => notes.push(problem),
-            Err(problem) if is_declared && !is_idle => keys.error(key, problem.in_queue(path)),
+            Err(problem) if is_in_force => keys.error(key, problem.in_queue(path)),
             // Hadoop does not look at it before it starts.
             Err(problem) => notes.push(problem),
             Ok(()) if is_idle => notes.push(Problem::new(
@@ -77,6 +83,20 @@ pub(super) fn read(keys: &mut Keys, settings: &mut Settings) {
     }
     settings.root = assemble(&mut tree, "root", "root");
     settings.undeclared = undeclared;
+    if settings.legacy_sharing {
+        hand_down_maximum(&mut settings.root);
+    }
+}
+
+/// In the legacy mode the root's own maximum is the whole cluster whatever is set, but a percentage
+/// there still multiplies those of its children.
+fn hand_down_maximum(root: &mut Queue) {
+    let Some(Size::Percent(outer)) = root.spec.share.maximum else { return };
+    for child in &mut root.children {
+        if let Size::Percent(own) = child.spec.share.maximum.get_or_insert(Size::Percent(100.0)) {
+            *own *= outer / 100.0;
+        }
+    }
 }
 
 /// Goes one step past each limit, which validation then reports.

@@ -53,6 +53,11 @@ pub(super) fn count(text: &str) -> Parsed<u32> {
     Ok(optional_count(text)?.unwrap_or(0))
 }
 
+/// For the few counts that Hadoop does not trim.
+pub(super) fn bare_count(text: &str) -> Parsed<u32> {
+    count(text).and_then(|count| if text.trim() == text { Ok(count) } else { Err(padded()) })
+}
+
 pub(super) fn float(text: &str) -> Parsed<f64> {
     let trimmed = text.trim();
     // Java allows a letter for the type, as in `0.1f`.
@@ -121,7 +126,8 @@ fn priority_grant(entry: &str) -> Parsed<PriorityGrant> {
             _ => return Err(malformed()),
         }
     }
-    Ok(PriorityGrant { holders, highest: highest.ok_or_else(malformed)?, default })
+    let highest = highest.filter(|_| holders != Acl::new()).ok_or_else(malformed)?;
+    Ok(PriorityGrant { holders, highest, default })
 }
 
 /// A list such as `memory-mb=4G,vcores=2`, in which M and G are powers of 1024.

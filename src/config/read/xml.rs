@@ -47,7 +47,7 @@ pub(super) fn properties(source: &Source) -> Result<Vec<Property>, ConfigError> 
     loop {
         let offset = reader.buffer_position() as usize;
         let event = reader.read_event().map_err(|error| {
-            source.unreadable(reader.error_position() as usize, error.to_string(), REPAIR)
+            source.unreadable(reader.error_position() as usize, describe(&error), REPAIR)
         })?;
         let ended = matches!(event, Event::Eof);
         document
@@ -57,6 +57,12 @@ pub(super) fn properties(source: &Source) -> Result<Vec<Property>, ConfigError> 
             return Ok(document.properties);
         }
     }
+}
+
+/// The parser keeps the particulars in the error's source.
+fn describe(error: &quick_xml::Error) -> String {
+    std::error::Error::source(error)
+        .map_or(error.to_string(), |detail| format!("{error}: {detail}"))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -178,7 +184,7 @@ fn from_attributes(tag: &BytesStart, offset: usize) -> Result<Property, Problem>
         let Some(attribute) = tag.try_get_attribute(name)? else { return Ok(String::new()) };
         Ok(attribute.normalized_value(XmlVersion::Explicit1_0)?.into_owned())
     };
-    let text = |name| attribute(name).map_err(|error| Problem::new(error.to_string(), REPAIR));
+    let text = |name| attribute(name).map_err(|error| Problem::new(describe(&error), REPAIR));
     Ok(Property {
         name: text("name")?.trim().into(),
         value: text("value")?,
