@@ -9,7 +9,7 @@ fn size(text: &str) -> Resources {
 }
 
 /// The line and key of each problem.
-fn places(toml: &str) -> Vec<(usize, String)> {
+fn places(toml: &str) -> Vec<(u32, String)> {
     let error = Settings::from_toml(toml).unwrap_err();
     let place = |each: &heddle::Problem| (each.line.unwrap(), each.key.clone().unwrap());
     let mut places: Vec<_> = error.problems().iter().map(place).collect();

@@ -1,7 +1,8 @@
 //! What is wrong with settings, and where.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -18,9 +19,9 @@ pub struct ConfigError {
 #[non_exhaustive]
 pub struct Problem {
     /// The file that it is in.
-    pub file: Option<PathBuf>,
+    pub file: Option<Arc<Path>>,
     /// The line of the file. The first is 1.
-    pub line: Option<usize>,
+    pub line: Option<u32>,
     /// The key, as the file's format spells it.
     pub key: Option<String>,
     /// The full path of the queue that it concerns.
@@ -84,8 +85,8 @@ impl Problem {
         Self { key: Some(key.into()), ..self }
     }
 
-    pub(super) fn at(self, file: Option<&Path>, line: Option<usize>) -> Self {
-        Self { file: file.map(Path::to_path_buf), line, ..self }
+    pub(super) fn at(self, file: Option<&Path>, line: Option<u32>) -> Self {
+        Self { file: file.map(Arc::from), line, ..self }
     }
 }
 

@@ -15,7 +15,7 @@ pub(super) const SCHEDULER_PREFIX: &str = "yarn.scheduler.capacity.";
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(super) struct Origin {
     pub(super) file: Option<Arc<Path>>,
-    pub(super) line: Option<usize>,
+    pub(super) line: Option<u32>,
 }
 
 impl Origin {

@@ -99,7 +99,7 @@ impl HadoopConf {
 
     pub(super) fn from_source(source: &Source) -> Result<Self, ConfigError> {
         let mut merge = Merge::default();
-        if source.text.trim_start().starts_with('{') {
+        if source.has_extension("json") || source.text.trim_start().starts_with('{') {
             let origin = Origin { file: source.file.clone(), line: None };
             json_properties(source)?.for_each(|property| merge.add(property, origin.clone()));
         } else {
@@ -168,7 +168,7 @@ fn json_properties(source: &Source) -> Result<impl Iterator<Item = Property>, Co
     let answer: Answer = serde_json::from_str(&source.text).map_err(|error| {
         let problem =
             Problem::new(error.to_string(), "save what /ws/v1/cluster/scheduler-conf answers");
-        ConfigError::unreadable(problem.at(source.file.as_deref(), Some(error.line())))
+        ConfigError::unreadable(problem.at(source.file.as_deref(), error.line().try_into().ok()))
     })?;
     Ok(answer.property.into_iter().map(|pair| {
         let value = match pair.value {

@@ -23,7 +23,8 @@ use source::Source;
 
 impl Settings {
     /// Reads and validates a Hadoop conf folder, one of its XML files, the JSON of
-    /// `/ws/v1/cluster/scheduler-conf`, or a TOML file. A file's format is told by its content.
+    /// `/ws/v1/cluster/scheduler-conf`, or a TOML file. A file is TOML unless it is named, or
+    /// starts, like XML or JSON.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
         let path = path.as_ref();
         if path.is_dir() {
@@ -36,9 +37,7 @@ impl Settings {
             return conf.settings();
         }
         let source = Source::read(path)?;
-        let is_named_hadoop = path.extension().is_some_and(|extension| {
-            extension.eq_ignore_ascii_case("xml") || extension.eq_ignore_ascii_case("json")
-        });
+        let is_named_hadoop = source.has_extension("xml") || source.has_extension("json");
         if is_named_hadoop || source.text.trim_start().starts_with(['<', '{']) {
             HadoopConf::from_source(&source)?.settings()
         } else {

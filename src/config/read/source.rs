@@ -47,9 +47,14 @@ impl Source {
         Ok(Self { file, text, line_ends })
     }
 
+    pub(super) fn has_extension(&self, wanted: &str) -> bool {
+        let extension = self.file.as_deref().and_then(Path::extension);
+        extension.is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+    }
+
     pub(super) fn origin(&self, offset: usize) -> Origin {
         let line = self.line_ends.partition_point(|&end| (end as usize) < offset) + 1;
-        Origin { file: self.file.clone(), line: Some(line) }
+        Origin { file: self.file.clone(), line: Some(line as u32) }
     }
 
     pub(super) fn unreadable(
