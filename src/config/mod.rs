@@ -33,5 +33,5 @@ pub use read::HadoopConf;
 pub use settings::Settings;
 pub use share::Share;
 
-pub(crate) use mapping::{Found, Placed, QueueDirectory};
+pub(crate) use mapping::{Found, QueueDirectory};
 pub(crate) use plan::*;

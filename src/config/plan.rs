@@ -264,6 +264,8 @@ pub enum BuiltInPlacement {
     Spread,
     /// The fullest node that has room.
     Pack,
+    /// The nodes that are least busy by what they really use, or have granted.
+    LeastBusy,
 }
 
 /// Whether a queue takes new applications.

@@ -82,9 +82,15 @@ impl Arithmetic {
         0..self.counted.min(MAX_TYPES)
     }
 
-    /// The one test of whether something fits a node or a limit.
+    /// Whether `amount` is within `room` in every type that counts.
     pub(crate) fn fits_in(&self, amount: &Vector, room: &Vector) -> bool {
         self.kinds().all(|kind| amount[kind] <= room[kind])
+    }
+
+    /// Like [`fits_in`](Self::fits_in) for room that may be overdrawn: a type of which there is
+    /// less than nothing stops only those who need some of it.
+    pub(crate) fn covers(&self, room: &Vector, size: &Vector) -> bool {
+        self.kinds().all(|kind| size[kind] <= room[kind].max(0))
     }
 
     pub(crate) fn any_positive(&self, amount: &Vector) -> bool {

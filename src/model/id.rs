@@ -32,6 +32,15 @@ impl NodeId {
     pub fn index(self) -> usize {
         self.slot as usize
     }
+
+    /// An address for whichever node has this slot. Real generations start at 1.
+    pub(crate) fn whoever_is_in(slot: u32) -> Self {
+        Self { slot, generation: 0 }
+    }
+
+    pub(crate) fn addresses(self, node: Self) -> bool {
+        self == node || self == Self::whoever_is_in(node.slot)
+    }
 }
 
 impl fmt::Display for NodeId {

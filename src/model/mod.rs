@@ -2,6 +2,8 @@
 
 mod calculator;
 mod constraint;
+mod devices;
+mod exit;
 mod id;
 mod label;
 mod resource_type;
@@ -12,6 +14,8 @@ mod vector;
 
 pub use calculator::Calculator;
 pub use constraint::{Constraint, Scope};
+pub use devices::Devices;
+pub use exit::Exit;
 pub use id::{AppId, ContainerId, NodeId};
 pub use label::{Label, LabelError, LabelSelector};
 pub use resource_type::ResourceType;
@@ -19,6 +23,7 @@ pub use resources::{ResourceError, Resources};
 
 pub(crate) use calculator::Arithmetic;
 pub(crate) use constraint::Condition;
+pub(crate) use devices::ones;
 pub(crate) use resource_type::ResourceTypes;
 pub(crate) use resources::{GPU, MEMORY, VCORES};
 pub(crate) use time::Time;

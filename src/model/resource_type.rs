@@ -89,6 +89,13 @@ impl ResourceTypes {
         Ok(base)
     }
 
+    /// The amounts that can be understood, for measurements, which nobody could be told to correct.
+    pub(crate) fn known_part(&self, resources: &Resources) -> Vector {
+        resources.amounts().iter().fold(Vector::ZERO, |known, amount| {
+            self.overlay(known, &Resources::from_amounts([amount.clone()])).unwrap_or(known)
+        })
+    }
+
     /// Names every type. Negative amounts become 0.
     pub(crate) fn resources(&self, vector: &Vector) -> Resources {
         Resources::from_amounts(self.amounts(vector))

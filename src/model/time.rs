@@ -14,6 +14,13 @@ impl Time {
         Duration::from_nanos(self.0)
     }
 
+    /// The next multiple of `interval` after now, so that periodic work keeps its beat even if it
+    /// is switched off while there is nothing to do.
+    pub(crate) fn next_beat(self, interval: Duration) -> Self {
+        let interval = (Self::START + interval).0.max(1);
+        Self((self.0 / interval + 1).saturating_mul(interval))
+    }
+
     /// The deadline of an optional timeout that starts now.
     pub(crate) fn after(self, timeout: Option<Duration>) -> Self {
         timeout.map_or(Self::NEVER, |timeout| self + timeout)

@@ -1,0 +1,137 @@
+//! What an application still wants.
+//!
+//! The queues keep their own count, of what they have yet to issue. The two are tied by changes,
+//! never by totals, so that tickets in flight are counted once: a grant lowers only this count, a
+//! ticket only theirs, and a grant that is turned down is given back to them as one more wanted.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::ledger::AskKey;
+use crate::model::{AppId, ContainerId, Resources};
+use crate::protocol::{Context, Demand, Outbox, QueueEvent};
+
+pub(super) struct Asks {
+    app: AppId,
+    open: BTreeMap<AskKey, OpenAsk>,
+    /// The version of each of the master's asks that is in force.
+    by_id: FxHashMap<u64, AskKey>,
+    next_key: u64,
+}
+
+pub(super) struct OpenAsk {
+    pub(super) demand: Arc<Demand>,
+    pub(super) size: Resources,
+    pub(super) purpose: Purpose,
+    pub(super) wanted: u32,
+    /// Granted and not handed over. If such a container ends, it is wanted again.
+    pub(super) uncollected: u32,
+    /// The members of a gang that have been placed, while others have not.
+    pub(super) assembling: Vec<ContainerId>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Master,
+    Work,
+    Lease,
+}
+
+impl Asks {
+    pub(super) fn new(app: AppId) -> Self {
+        Self { app, open: BTreeMap::new(), by_id: FxHashMap::default(), next_key: 0 }
+    }
+
+    pub(super) fn get(&self, key: AskKey) -> Option<&OpenAsk> {
+        self.open.get(&key)
+    }
+
+    pub(super) fn get_mut(&mut self, key: AskKey) -> Option<&mut OpenAsk> {
+        self.open.get_mut(&key)
+    }
+
+    pub(super) fn key_of(&self, id: u64) -> Option<AskKey> {
+        self.by_id.get(&id).copied()
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (AskKey, &OpenAsk)> {
+        self.open.iter().map(|(&key, ask)| (key, ask))
+    }
+
+    /// Opens an ask. The queues hear of a master's together with its attempt.
+    pub(super) fn open(
+        &mut self,
+        demand: Arc<Demand>,
+        count: u32,
+        purpose: Purpose,
+        cx: &mut Context<'_>,
+    ) -> AskKey {
+        let key = AskKey(self.next_key);
+        self.next_key += 1;
+        if purpose == Purpose::Work {
+            self.by_id.insert(demand.id, key);
+        }
+        if purpose != Purpose::Master {
+            let demand = Arc::clone(&demand);
+            cx.out.tell_queues(QueueEvent::Opened { app: self.app, ask: key, demand, count });
+        }
+        let size = cx.plan.types.resources(&demand.size);
+        let ask = OpenAsk {
+            demand,
+            size,
+            purpose,
+            wanted: count,
+            uncollected: 0,
+            assembling: Vec::new(),
+        };
+        self.open.insert(key, ask);
+        key
+    }
+
+    pub(super) fn set_wanted(&mut self, key: AskKey, count: u32, out: &mut Outbox) {
+        let Some(ask) = self.open.get_mut(&key) else { return };
+        let change = i64::from(count) - i64::from(ask.wanted);
+        ask.wanted = count;
+        if count == 0 && ask.uncollected == 0 {
+            self.close(key, out);
+        } else if change != 0 {
+            out.tell_queues(QueueEvent::Wanted { app: self.app, ask: key, change });
+        }
+    }
+
+    /// Gives the queues back the ticket of a grant that was not taken.
+    pub(super) fn turn_down(&self, key: AskKey, out: &mut Outbox) {
+        if self.open.contains_key(&key) {
+            out.tell_queues(QueueEvent::Wanted { app: self.app, ask: key, change: 1 });
+        }
+    }
+
+    /// One container of the ask has been handed over.
+    pub(super) fn collected(&mut self, key: AskKey, out: &mut Outbox) {
+        let Some(ask) = self.open.get_mut(&key) else { return };
+        ask.uncollected -= 1;
+        if ask.wanted == 0 && ask.uncollected == 0 {
+            self.close(key, out);
+        }
+    }
+
+    /// A container has ended before it was handed over, so it is wanted again.
+    pub(super) fn restore(&mut self, key: AskKey, container: ContainerId, out: &mut Outbox) {
+        let Some(ask) = self.open.get_mut(&key) else { return };
+        ask.assembling.retain(|&member| member != container);
+        ask.uncollected -= 1;
+        let wanted = ask.wanted.saturating_add(1);
+        self.set_wanted(key, wanted, out);
+    }
+
+    pub(super) fn close(&mut self, key: AskKey, out: &mut Outbox) -> Option<OpenAsk> {
+        let ask = self.open.remove(&key)?;
+        if self.key_of(ask.demand.id) == Some(key) {
+            self.by_id.remove(&ask.demand.id);
+        }
+        out.tell_queues(QueueEvent::Closed { app: self.app, ask: key });
+        Some(ask)
+    }
+}

@@ -1,0 +1,296 @@
+//! An application's containers, from the grant to the end.
+
+use std::mem;
+
+use super::AppActor;
+use super::asks::Purpose;
+use super::lifecycle::{self, Step};
+use crate::ledger::AskKey;
+use crate::model::{ContainerId, Devices, Exit, NodeId, Resources, Time};
+use crate::protocol::{
+    Allocation, Completion, Container, ContainerEvent, ContainerReport, ContainerState, Context,
+    NodeEvent, NoticeKind,
+};
+
+pub(super) struct Held {
+    pub(super) node: NodeId,
+    pub(super) devices: Devices,
+    pub(super) size: Resources,
+    pub(super) ask_id: u64,
+    pub(super) stage: Stage,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stage {
+    /// A member of a gang that is not complete. Nobody outside knows of it.
+    Assembling(AskKey),
+    Allocated(AskKey),
+    Acquired {
+        at: Time,
+    },
+    Running,
+    Leased,
+    /// Its claim has been removed, and the `Ended` for that is on its way.
+    Leaving {
+        state: ContainerState,
+        announced: bool,
+    },
+}
+
+impl Held {
+    pub(super) fn container(&self, id: ContainerId) -> Container {
+        let (node, ask, devices) = (self.node, self.ask_id, self.devices);
+        Container { id, node, ask, size: self.size.clone(), devices }
+    }
+
+    /// `None` for a container that is not, or no longer, the application's to use.
+    pub(super) fn state(&self) -> Option<ContainerState> {
+        match self.stage {
+            Stage::Allocated(_) => Some(ContainerState::Allocated),
+            Stage::Acquired { .. } => Some(ContainerState::Acquired),
+            Stage::Running | Stage::Leased => Some(ContainerState::Running),
+            Stage::Assembling(_) | Stage::Leaving { .. } => None,
+        }
+    }
+}
+
+impl AppActor {
+    pub(crate) fn handle_container(
+        &mut self,
+        id: ContainerId,
+        event: ContainerEvent,
+        cx: &mut Context<'_>,
+    ) {
+        match event {
+            ContainerEvent::Granted { ask, node, devices } => {
+                self.on_granted(id, ask, node, devices, cx)
+            }
+            ContainerEvent::Launched(node) => self.on_launched(id, node, cx),
+            ContainerEvent::Warned => self.on_warned(id, cx),
+            ContainerEvent::Ended(exit) => self.on_ended(id, exit, cx),
+        }
+    }
+
+    pub(crate) fn containers(&self) -> Vec<ContainerReport> {
+        let report = |(&id, held): (_, &Held)| {
+            Some(ContainerReport { state: held.state()?, container: held.container(id) })
+        };
+        let mut reports: Vec<_> = self.held.iter().filter_map(report).collect();
+        reports.sort_unstable_by_key(|report| report.container.id);
+        reports
+    }
+
+    /// The claims that are held for gangs that are not complete.
+    pub(crate) fn assembling(&self) -> impl Iterator<Item = ContainerId> {
+        self.asks.iter().flat_map(|(_, ask)| ask.assembling.iter().copied())
+    }
+
+    fn on_granted(
+        &mut self,
+        id: ContainerId,
+        key: AskKey,
+        node: NodeId,
+        devices: Devices,
+        cx: &mut Context<'_>,
+    ) {
+        let overtaken = !self.unmatched.is_empty() && self.unmatched.remove(&id);
+        let Some(ask) = self.asks.get_mut(key).filter(|ask| ask.wanted > 0 && !overtaken) else {
+            self.asks.turn_down(key, cx.out);
+            if !overtaken {
+                self.unmatched.insert(id);
+                cx.ledger.release(node, [(id, Exit::Released)], cx.out);
+            }
+            return;
+        };
+        ask.wanted -= 1;
+        ask.uncollected += 1;
+        let (size, ask_id, purpose) = (ask.size.clone(), ask.demand.id, ask.purpose);
+        self.held.insert(id, Held { node, devices, size, ask_id, stage: Stage::Assembling(key) });
+        if !ask.demand.asked.is_gang() {
+            return self.announce(&[id], key, purpose, cx);
+        }
+        ask.assembling.push(id);
+        if ask.wanted == 0 {
+            let members = mem::take(&mut ask.assembling);
+            self.announce(&members, key, purpose, cx);
+            // The next gang of the partition need not wait for this one to be collected.
+            self.asks.close(key, cx.out);
+        }
+    }
+
+    /// Makes containers known to whoever asked for them.
+    fn announce(
+        &mut self,
+        ids: &[ContainerId],
+        key: AskKey,
+        purpose: Purpose,
+        cx: &mut Context<'_>,
+    ) {
+        let stage = match purpose {
+            Purpose::Work => Stage::Allocated(key),
+            Purpose::Master => Stage::Acquired { at: cx.now },
+            Purpose::Lease => Stage::Leased,
+        };
+        let first = self.news.granted.len();
+        for &id in ids {
+            let held = self.held.get_mut(&id).expect("what is announced is held");
+            held.stage = stage;
+            cx.notify(|| NoticeKind::Granted { container: held.container(id) });
+            self.news.granted.push(held.container(id));
+        }
+        if purpose == Purpose::Work {
+            return;
+        }
+        let mut containers = self.news.granted.split_off(first);
+        self.asks.close(key, cx.out);
+        if purpose == Purpose::Lease {
+            self.leases.grant(containers, cx);
+        } else if let Some(master) = containers.pop() {
+            self.master_granted(master, cx);
+        }
+    }
+
+    fn on_launched(&mut self, id: ContainerId, node: NodeId, cx: &mut Context<'_>) {
+        match self.held.get_mut(&id).filter(|held| held.node == node) {
+            Some(held @ Held { stage: Stage::Acquired { .. }, .. }) => {
+                held.stage = Stage::Running;
+                self.ran_on.insert(node);
+            }
+            Some(Held { stage: Stage::Leaving { state, .. }, .. }) => {
+                *state = ContainerState::Running
+            }
+            Some(_) => {}
+            None => cx.out.tell_node(node, NodeEvent::Stop(id)),
+        }
+    }
+
+    fn on_warned(&mut self, id: ContainerId, cx: &mut Context<'_>) {
+        let Some(held) = self.held.get(&id).filter(|held| held.state().is_some()) else { return };
+        cx.notify(|| NoticeKind::Warned { container: id });
+        match held.stage {
+            Stage::Leased => self.leases.warn(held.ask_id),
+            _ => self.news.warned.push(id),
+        }
+    }
+
+    /// The only place where a container is forgotten, whoever removed its claim.
+    fn on_ended(&mut self, id: ContainerId, exit: Exit, cx: &mut Context<'_>) {
+        let Some(held) = self.held.remove(&id) else {
+            // Either this answers a grant that was turned down, or it has overtaken its grant.
+            if !self.unmatched.remove(&id) {
+                self.unmatched.insert(id);
+            }
+            return;
+        };
+        let (state, announced) = match held.stage {
+            Stage::Leaving { state, announced } => (state, announced),
+            _ => (held.state().unwrap_or(ContainerState::Allocated), held.state().is_some()),
+        };
+        if announced {
+            cx.notify(|| NoticeKind::Ended { container: id, exit });
+        }
+        if held.stage != Stage::Leased && lifecycle::needs_stopping(state, exit) {
+            cx.out.tell_node(held.node, NodeEvent::Stop(id));
+        }
+        match held.stage {
+            Stage::Assembling(key) | Stage::Allocated(key) if self.asks.get(key).is_some() => {
+                self.news.granted.retain(|container| container.id != id);
+                self.asks.restore(key, id, cx.out);
+            }
+            Stage::Leased => self.revoke_lease(held.ask_id, exit, cx),
+            _ if id.is_master() => self.master_ended(id, held.node, exit, cx),
+            Stage::Leaving { state: ContainerState::Allocated, .. } => {}
+            _ if id.attempt() < self.attempt.number && !self.spec.keep_containers => {}
+            _ => self.news.completed.push(Completion { id, exit }),
+        }
+    }
+
+    /// Removes a container's claim, unless somebody else just has. Either way `Ended` follows.
+    pub(super) fn release(&mut self, id: ContainerId, exit: Exit, cx: &mut Context<'_>) {
+        let Some(held) = self.held.get_mut(&id) else { return };
+        let (state, announced) = match held.stage {
+            Stage::Leaving { .. } => return,
+            Stage::Assembling(_) => (ContainerState::Allocated, false),
+            // Neither a master nor a node is to hear of the end of a lease.
+            Stage::Leased => (ContainerState::Allocated, true),
+            Stage::Allocated(_) | Stage::Acquired { .. } => (ContainerState::Acquired, true),
+            Stage::Running => (ContainerState::Running, true),
+        };
+        if let Stage::Allocated(key) =
+            mem::replace(&mut held.stage, Stage::Leaving { state, announced })
+        {
+            self.asks.collected(key, cx.out);
+        }
+        cx.ledger.release(held.node, [(id, exit)], cx.out);
+    }
+
+    /// Releases the containers that `chosen` picks, oldest first.
+    pub(super) fn release_where(
+        &mut self,
+        chosen: impl Fn(ContainerId, &Held) -> bool,
+        exit: Exit,
+        cx: &mut Context<'_>,
+    ) {
+        let matching = self.held.iter().filter(|(id, held)| chosen(**id, held));
+        let mut ids: Vec<_> = matching.map(|(&id, _)| id).collect();
+        ids.sort_unstable();
+        ids.into_iter().for_each(|id| self.release(id, exit, cx));
+    }
+
+    /// Closes an ask, and gives back the members of its gang if that is not complete.
+    pub(super) fn withdraw(&mut self, key: AskKey, cx: &mut Context<'_>) {
+        let members = self.asks.close(key, cx.out).map(|ask| ask.assembling).unwrap_or_default();
+        members.into_iter().for_each(|id| self.release(id, Exit::Released, cx));
+    }
+
+    /// Hands over all that has happened since the last call.
+    pub(super) fn collect(&mut self, cx: &mut Context<'_>) -> Allocation {
+        let news = mem::take(&mut self.news);
+        for container in &news.granted {
+            if let Some(held) = self.held.get_mut(&container.id)
+                && let Stage::Allocated(key) = held.stage
+            {
+                held.stage = Stage::Acquired { at: cx.now };
+                self.asks.collected(key, cx.out);
+            }
+        }
+        if !news.granted.is_empty() {
+            self.launch_check = self.launch_check.min(cx.now.after(cx.plan.liveness.launch));
+            cx.out.wake_at(self.launch_check);
+        }
+        news
+    }
+
+    /// Takes back containers that were collected and never started.
+    pub(super) fn expire_unlaunched(&mut self, cx: &mut Context<'_>) {
+        let (now, timeout) = (cx.now, cx.plan.liveness.launch);
+        let deadline = |id: ContainerId, held: &Held| match held.stage {
+            Stage::Acquired { at } if !id.is_master() => at.after(timeout),
+            _ => Time::NEVER,
+        };
+        self.release_where(|id, held| deadline(id, held) <= now, Exit::Missing, cx);
+        let next = self.held.iter().map(|(&id, held)| deadline(id, held)).min();
+        // Each check reads every container, so a busy application is not checked at every deadline.
+        self.launch_check = next.unwrap_or(Time::NEVER).max(now.after(timeout.map(|it| it / 64)));
+    }
+
+    fn master_granted(&mut self, master: Container, cx: &mut Context<'_>) {
+        for reply in self.awaiting_master.drain(..) {
+            cx.out.reply(reply, Ok(master.clone()));
+        }
+        self.attempt.master = Some(master);
+        self.attempt.last_heard = cx.now;
+        self.step(Step::GrantMaster, cx);
+        self.arm(cx);
+    }
+
+    fn master_ended(&mut self, id: ContainerId, node: NodeId, exit: Exit, cx: &mut Context<'_>) {
+        if id.attempt() == self.attempt.number {
+            if lifecycle::blames_node(exit) {
+                self.failed_on.push(node);
+            }
+            let reason = format!("the master ended without unregistering: {exit}");
+            self.lose_master(reason, lifecycle::counts_as_failure(exit), cx);
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Asks whose containers go straight to a waiting caller, and come back when it lets go.
+
+use std::collections::BTreeSet;
+use std::mem;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::AppActor;
+use super::asks::Purpose;
+use crate::ledger::AskKey;
+use crate::model::{ContainerId, Exit, Time};
+use crate::protocol::{Acquire, Container, Context, Error, LeaseWatchers, Responder};
+
+/// By the id of their ask, which the handle makes unique.
+#[derive(Default)]
+pub(super) struct Leases {
+    all: FxHashMap<u64, Lease>,
+    deadlines: BTreeSet<(Time, u64)>,
+}
+
+struct Lease {
+    ask: AskKey,
+    deadline: Time,
+    /// Until it is granted.
+    reply: Option<Responder<Vec<Container>>>,
+    containers: Vec<ContainerId>,
+    watchers: LeaseWatchers,
+}
+
+impl Leases {
+    pub(super) fn grant(&mut self, containers: Vec<Container>, cx: &mut Context<'_>) {
+        let id = containers[0].ask;
+        let lease = self.all.get_mut(&id).expect("an open ask for a lease has its lease");
+        self.deadlines.remove(&(lease.deadline, id));
+        lease.containers = containers.iter().map(|container| container.id).collect();
+        if let Some(reply) = lease.reply.take() {
+            cx.out.reply(reply, Ok(containers));
+        }
+    }
+
+    pub(super) fn warn(&mut self, id: u64) {
+        if let Some(warned) = self.all.get_mut(&id).and_then(|lease| lease.watchers.warned.take()) {
+            let _ = warned.send(());
+        }
+    }
+
+    pub(super) fn next_deadline(&self) -> Time {
+        self.deadlines.first().map_or(Time::NEVER, |&(deadline, _)| deadline)
+    }
+}
+
+impl LeaseWatchers {
+    /// Like a reply, this goes out behind the grant and the events that it is about.
+    fn revoke(self, exit: Exit, cx: &mut Context<'_>) {
+        if let Some(revoked) = self.revoked.filter(|revoked| !revoked.is_canceled()) {
+            cx.out.replies.push(Box::new(move || _ = revoked.send(exit)));
+        }
+    }
+}
+
+impl AppActor {
+    pub(super) fn acquire(&mut self, acquire: Acquire, cx: &mut Context<'_>) {
+        let Acquire { ask, timeout, reply, watchers } = acquire;
+        let vetted =
+            self.may_ask().and_then(|()| self.terms.vet(&ask, self.spec.label.as_ref(), cx.plan));
+        let demand = match vetted {
+            Ok(_) if ask.count == 0 => {
+                return reply
+                    .now(Err(Error::BadAsk { reason: "a gang needs at least one member".into() }));
+            }
+            Ok(demand) => Arc::new(demand),
+            Err(error) => return reply.now(Err(error)),
+        };
+        let deadline = cx.now.after(timeout);
+        if deadline < Time::NEVER {
+            self.leases.deadlines.insert((deadline, ask.id));
+            cx.out.wake_at(deadline);
+        }
+        let key = self.asks.open(demand, ask.count, Purpose::Lease, cx);
+        let lease =
+            Lease { ask: key, deadline, reply: Some(reply), containers: Vec::new(), watchers };
+        self.leases.all.insert(ask.id, lease);
+    }
+
+    /// Ends a lease or the wait for it, whichever it is by now. That one event serves for both is
+    /// what makes acquiring cancel-safe: a grant that crosses a cancellation is simply released.
+    pub(super) fn end_lease(&mut self, id: u64, exit: Exit, error: Error, cx: &mut Context<'_>) {
+        let Some(lease) = self.leases.all.remove(&id) else { return };
+        self.leases.deadlines.remove(&(lease.deadline, id));
+        self.withdraw(lease.ask, cx);
+        lease.containers.into_iter().for_each(|container| self.release(container, exit, cx));
+        if let Some(reply) = lease.reply {
+            cx.out.reply(reply, Err(error));
+        } else {
+            lease.watchers.revoke(exit, cx);
+        }
+    }
+
+    /// Tells the holder that a container is gone. The rest of a gang stays hers until she lets go.
+    pub(super) fn revoke_lease(&mut self, id: u64, exit: Exit, cx: &mut Context<'_>) {
+        if let Some(lease) = self.leases.all.get_mut(&id) {
+            mem::take(&mut lease.watchers).revoke(exit, cx);
+        }
+    }
+
+    pub(super) fn end_all_leases(&mut self, cx: &mut Context<'_>) {
+        let mut ids: Vec<u64> = self.leases.all.keys().copied().collect();
+        ids.sort_unstable();
+        for id in ids {
+            self.end_lease(id, Exit::AppEnded, self.wrong_state("ask for containers"), cx);
+        }
+    }
+
+    pub(super) fn time_out_leases(&mut self, cx: &mut Context<'_>) {
+        while let Some(&(_, id)) = self.leases.deadlines.first().filter(|(due, _)| *due <= cx.now) {
+            self.end_lease(id, Exit::Released, Error::TimedOut, cx);
+        }
+    }
+
+    /// Asks for a gang afresh, after its members have been given back.
+    pub(super) fn reassemble(&mut self, key: AskKey, cx: &mut Context<'_>) {
+        let Some(ask) = self.asks.get(key) else { return };
+        let count = ask.wanted + ask.assembling.len() as u32;
+        let (demand, purpose) = (Arc::clone(&ask.demand), ask.purpose);
+        let id = demand.id;
+        self.withdraw(key, cx);
+        let key = self.asks.open(demand, count, purpose, cx);
+        if let Some(lease) = self.leases.all.get_mut(&id).filter(|_| purpose == Purpose::Lease) {
+            lease.ask = key;
+        }
+    }
+}

@@ -1,0 +1,300 @@
+//! The application actor: its attempts, its asks, and its containers.
+
+mod asks;
+mod calls;
+mod containers;
+mod leases;
+mod lifecycle;
+mod node_set;
+
+use std::collections::BTreeSet;
+use std::mem;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use self::asks::{Asks, Purpose};
+use self::containers::{Held, Stage};
+use self::leases::Leases;
+use self::lifecycle::Step;
+use self::node_set::NodeSet;
+use crate::ledger::AskKey;
+use crate::model::{AppId, ContainerId, Exit, Name, NodeId, Time};
+use crate::protocol::{
+    Accepted, Allocation, AppEvent, AppReport, AppSpec, AppState, AttemptStarted, AttemptState,
+    Container, Context, Demand, Error, NodeEvent, NoticeKind, Outcome, QueueEvent, Responder,
+    Terms,
+};
+
+/// Attempt numbers must fit a container id. Only failures that do not count can get this far.
+const LAST_ATTEMPT: u32 = (1 << 24) - 1;
+
+pub(crate) struct AppActor {
+    id: AppId,
+    spec: Box<AppSpec>,
+    terms: Arc<Terms>,
+    priority: i32,
+    master: Option<Arc<Demand>>,
+    submitted: Time,
+    expires: Time,
+    ended: Option<Time>,
+    outcome: Option<Outcome>,
+    diagnostics: String,
+
+    attempt: Attempt,
+    /// When the failures that count happened.
+    failures: Vec<Time>,
+    failed_on: Vec<NodeId>,
+    awaiting_master: Vec<Responder<Container>>,
+
+    asks: Asks,
+    blacklist: BTreeSet<Name>,
+    held: FxHashMap<ContainerId, Held>,
+    /// Containers of which exactly one of `Granted` and `Ended` has come, and that are not held.
+    unmatched: FxHashSet<ContainerId>,
+    /// What the master has not collected yet.
+    news: Allocation,
+    launch_check: Time,
+    leases: Leases,
+    ran_on: NodeSet,
+}
+
+struct Attempt {
+    number: u32,
+    state: AttemptState,
+    master: Option<Container>,
+    last_heard: Time,
+}
+
+impl Attempt {
+    fn new(number: u32) -> Self {
+        Self { number, state: AttemptState::Scheduled, master: None, last_heard: Time::NEVER }
+    }
+}
+
+impl AppActor {
+    pub(crate) fn start(accepted: Accepted, cx: &mut Context<'_>) -> Self {
+        let Accepted { id, spec, terms, priority, lifetime, master, reply } = accepted;
+        let mut app = Self {
+            id,
+            spec: Box::new(spec),
+            terms,
+            priority,
+            master,
+            submitted: cx.now,
+            expires: cx.now.after(lifetime),
+            ended: None,
+            outcome: None,
+            diagnostics: String::new(),
+            attempt: Attempt::new(1),
+            failures: Vec::new(),
+            failed_on: Vec::new(),
+            awaiting_master: Vec::new(),
+            asks: Asks::new(id),
+            blacklist: BTreeSet::new(),
+            held: FxHashMap::default(),
+            unmatched: FxHashSet::default(),
+            news: Allocation::default(),
+            launch_check: Time::NEVER,
+            leases: Leases::default(),
+            ran_on: NodeSet::default(),
+        };
+        cx.notify(|| NoticeKind::App { app: id, state: AppState::Accepted });
+        app.schedule_attempt(cx);
+        app.arm(cx);
+        cx.out.reply(reply, Ok(id));
+        app
+    }
+
+    pub(crate) fn handle(&mut self, event: AppEvent, cx: &mut Context<'_>) {
+        match event {
+            AppEvent::Activated => _ = self.step(Step::Activate, cx),
+            AppEvent::Terms(terms) => self.terms = terms,
+            AppEvent::Priority(priority) => self.priority = priority,
+            AppEvent::Disband(ask) => self.reassemble(ask, cx),
+            AppEvent::LetGo(lease) => self.end_lease(lease, Exit::Released, Error::TimedOut, cx),
+            AppEvent::Close => drop(self.finish(Outcome::Succeeded, cx)),
+            AppEvent::Call(call) => self.on_call(*call, cx),
+        }
+    }
+
+    pub(crate) fn on_alarm(&mut self, cx: &mut Context<'_>) {
+        if self.expires <= cx.now {
+            self.kill("it reached the end of its lifetime".into(), cx);
+        }
+        if self.master_deadline(cx) <= cx.now {
+            self.lose_master("the master fell silent".into(), true, cx);
+        }
+        if self.launch_check <= cx.now {
+            self.expire_unlaunched(cx);
+        }
+        self.time_out_leases(cx);
+        self.arm(cx);
+    }
+
+    /// Fails the application after its handler has panicked.
+    pub(crate) fn abandon(&mut self, reason: String, cx: &mut Context<'_>) {
+        if self.ended.is_none() {
+            self.diagnostics = reason;
+            self.step(Step::LoseMaster, cx);
+            self.end(cx);
+        }
+    }
+
+    /// Whether it has ended, and the end of each of its containers has been seen.
+    pub(crate) fn is_spent(&self) -> bool {
+        self.ended.is_some() && self.held.is_empty()
+    }
+
+    pub(crate) fn needs(&self, node: NodeId) -> bool {
+        self.ended.is_none() && self.ran_on.contains(node)
+    }
+
+    /// What each open ask still wants.
+    pub(crate) fn wanted(&self) -> impl Iterator<Item = (AppId, AskKey, u32)> {
+        self.asks.iter().map(|(key, ask)| (self.id, key, ask.wanted))
+    }
+
+    pub(crate) fn report(&self, cx: &Context<'_>) -> AppReport {
+        let types = &cx.plan.types;
+        let live = || self.held.values().filter(|held| held.state().is_some());
+        let used = live().filter_map(|held| types.vector(&held.size).ok()).sum();
+        let outstanding = |ask: &asks::OpenAsk| u64::from(ask.wanted) + ask.assembling.len() as u64;
+        AppReport {
+            id: self.id,
+            name: self.spec.name.to_string(),
+            user: self.spec.owner.user.to_string(),
+            queue: self.terms.queue.to_string(),
+            priority: self.priority,
+            state: self.state(),
+            attempt: self.attempt.number,
+            attempt_state: self.attempt.state,
+            master: self.attempt.master.clone(),
+            containers: live().count(),
+            used: types.resources(&used),
+            outstanding: self.asks.iter().map(|(_, ask)| outstanding(ask)).sum(),
+            submitted_at: self.submitted.since_start(),
+            ended_at: self.ended.map(Time::since_start),
+            outcome: self.outcome,
+            diagnostics: self.diagnostics.clone(),
+        }
+    }
+
+    fn state(&self) -> AppState {
+        lifecycle::app_state(self.attempt.state)
+    }
+
+    /// Returns whether the step meant anything. A failed attempt is not yet a failed application.
+    fn step(&mut self, step: Step, cx: &mut Context<'_>) -> bool {
+        let Some(state) = lifecycle::next(self.attempt.state, step) else { return false };
+        let before = self.state();
+        self.attempt.state = state;
+        cx.notify(|| NoticeKind::Attempt { app: self.id, attempt: self.attempt.number, state });
+        if self.state() != before && state != AttemptState::Failed {
+            cx.notify(|| NoticeKind::App { app: self.id, state: self.state() });
+        }
+        true
+    }
+
+    fn schedule_attempt(&mut self, cx: &mut Context<'_>) {
+        let (app, attempt) = (self.id, self.attempt.number);
+        cx.notify(|| NoticeKind::Attempt { app, attempt, state: AttemptState::Scheduled });
+        let master = self
+            .master
+            .clone()
+            .map(|demand| (self.asks.open(Arc::clone(&demand), 1, Purpose::Master, cx), demand));
+        let started = AttemptStarted { app, attempt, master, failed_on: self.failed_on.clone() };
+        cx.out.tell_queues(QueueEvent::AttemptStarted(Box::new(started)));
+    }
+
+    fn kill(&mut self, reason: String, cx: &mut Context<'_>) {
+        if self.step(Step::Kill, cx) {
+            if self.state() == AppState::Killed {
+                self.diagnostics = reason;
+            }
+            self.end(cx);
+        }
+    }
+
+    /// Ends the attempt whose master is gone, and starts another if the application has one left.
+    fn lose_master(&mut self, reason: String, counts: bool, cx: &mut Context<'_>) {
+        let was_running = self.state() == AppState::Running;
+        if !self.step(Step::LoseMaster, cx) {
+            return;
+        }
+        if self.attempt.state == AttemptState::Finished {
+            return self.end(cx);
+        }
+        tracing::info!(app = %self.id, attempt = self.attempt.number, reason, "attempt failed");
+        self.diagnostics = reason;
+        self.failures.extend(counts.then_some(cx.now));
+        self.failures.retain(|failure| failure.after(self.spec.failure_window) > cx.now);
+        let retries = &cx.plan.retries;
+        let allowed =
+            self.spec.max_attempts.unwrap_or(retries.default_attempts).min(retries.max_attempts);
+        // One attempt means one, even if its end was not the master's fault.
+        let spent = allowed <= 1 || self.failures.len() >= allowed as usize;
+        if spent || self.master.is_none() || self.attempt.number == LAST_ATTEMPT {
+            return self.end(cx);
+        }
+        self.close_attempt(self.spec.keep_containers, cx);
+        self.attempt = Attempt::new(self.attempt.number + 1);
+        if was_running {
+            cx.notify(|| NoticeKind::App { app: self.id, state: AppState::Accepted });
+        }
+        self.schedule_attempt(cx);
+    }
+
+    fn close_attempt(&mut self, keep_containers: bool, cx: &mut Context<'_>) {
+        // The queues first learn that the attempt is over, so that what it frees is offered to
+        // the applications that this lets in as well.
+        cx.out.tell_queues(QueueEvent::AttemptEnded(self.id));
+        self.end_all_leases(cx);
+        self.withdraw_all(cx);
+        self.blacklist.clear();
+        let kept = |id: ContainerId, held: &Held| {
+            keep_containers && !id.is_master() && held.stage == Stage::Running
+        };
+        self.release_where(|id, held| !kept(id, held), Exit::AppEnded, cx);
+        let completed =
+            if keep_containers { mem::take(&mut self.news.completed) } else { Vec::new() };
+        self.news = Allocation { completed, ..Allocation::default() };
+    }
+
+    fn withdraw_all(&mut self, cx: &mut Context<'_>) {
+        let keys: Vec<_> = self.asks.iter().map(|(key, _)| key).collect();
+        keys.into_iter().for_each(|key| self.withdraw(key, cx));
+    }
+
+    fn end(&mut self, cx: &mut Context<'_>) {
+        let state = self.state();
+        tracing::info!(app = %self.id, %state, "application ended");
+        if state == AppState::Failed {
+            cx.notify(|| NoticeKind::App { app: self.id, state });
+        }
+        self.ended = Some(cx.now);
+        self.outcome.get_or_insert(if state == AppState::Killed {
+            Outcome::Killed
+        } else {
+            Outcome::Failed
+        });
+        self.close_attempt(false, cx);
+        cx.out.tell_queues(QueueEvent::AppEnded(self.id));
+        self.ran_on.iter().for_each(|node| cx.out.tell_node(node, NodeEvent::AppEnded(self.id)));
+        for reply in mem::take(&mut self.awaiting_master) {
+            cx.out.reply(reply, Err(self.wrong_state("start a master")));
+        }
+    }
+
+    fn master_deadline(&self, cx: &Context<'_>) -> Time {
+        let watched = self.attempt.master.is_some() && self.ended.is_none();
+        if watched { self.attempt.last_heard.after(cx.plan.liveness.master) } else { Time::NEVER }
+    }
+
+    fn arm(&self, cx: &mut Context<'_>) {
+        if self.ended.is_none() {
+            let deadlines = [self.expires, self.master_deadline(cx), self.launch_check];
+            cx.out.wake_at(deadlines.into_iter().fold(self.leases.next_deadline(), Time::min));
+        }
+    }
+}

@@ -1,0 +1,69 @@
+use std::time::Duration;
+
+use heddle::harness::bench::{Bench, BenchError, Measurement, Workload};
+
+use super::{Outcome, Verdict, print};
+
+/// Measure the threaded engine on a fixed workload, and check its books
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  heddle bench churn --scale 0.1 --seconds 2")]
+pub(super) struct Args {
+    /// fill, churn, wide, heartbeat or memory
+    workload: Workload,
+    /// Multiplies nodes, queues and applications; a multiple of 0.1
+    #[arg(long, value_name = "F", default_value_t = 1.0)]
+    scale: f64,
+    /// How long to time whole rounds for
+    #[arg(long, value_name = "N", default_value = "10", value_parser = seconds)]
+    seconds: Duration,
+    /// The engine's threads [default: one for each core, up to 8]
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+    /// Dispatchers for nodes and applications [default: one for each thread]
+    #[arg(long, value_name = "N")]
+    shards: Option<usize>,
+    /// Scheduler actors [default: one for every two threads]
+    #[arg(long, value_name = "N")]
+    schedulers: Option<usize>,
+    /// Among how many of the best nodes a scheduler picks [default: 10]
+    #[arg(long, value_name = "N")]
+    gap: Option<usize>,
+    /// Print one line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.ok_or("give a number of seconds, such as 10 or 0.5")
+}
+
+pub(super) fn run(args: &Args) -> Outcome {
+    let bench = Bench::new(args.workload).scale(args.scale).duration(args.seconds);
+    let bench =
+        bench.threads(args.threads).shards(args.shards).schedulers(args.schedulers).gap(args.gap);
+    match bench.run() {
+        Ok(measured) if args.json => print(serde_json::to_string(&measured)?)?,
+        Ok(measured) => print(summary(&measured))?,
+        Err(failed @ BenchError::Check(_)) => {
+            eprintln!("{failed}");
+            return Ok(Verdict::Bad);
+        }
+        Err(error) => return Err(error.into()),
+    }
+    Ok(Verdict::Good)
+}
+
+fn summary(measured: &Measurement) -> String {
+    let Measurement { workload, nodes, leaves, apps, mode, operations, seconds, .. } = measured;
+    let unit = if *workload == Workload::Heartbeat { "heartbeats" } else { "containers" };
+    let memory =
+        measured.peak_rss_mb.map_or(String::new(), |peak| format!(", at most {peak} MB of memory"));
+    format!(
+        "{workload}: {} {unit} a second\n\
+         {nodes} nodes, {leaves} leaves, {apps} applications; {mode}\n\
+         {operations} {unit} in {seconds:.2} s, with {:.2} s of processor time{memory}\n\
+         all checks passed",
+        measured.per_second, measured.cpu_seconds,
+    )
+}

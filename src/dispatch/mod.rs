@@ -1,0 +1,9 @@
+//! How mail gets from one thread to another. Nothing here knows what the mail says.
+
+mod door;
+mod exchange;
+mod inbox;
+
+pub(crate) use door::{Closed, Door};
+pub(crate) use exchange::{Exchange, Merge};
+pub(crate) use inbox::Inbox;

@@ -1,0 +1,113 @@
+use super::{Call, Engine, queue_call};
+use crate::config::Identity;
+use crate::model::{AppId, Resources};
+use crate::protocol::{
+    Allocate, Allocation, AppCall, AppEvent, AppReport, Container, ContainerReport, Event, Outcome,
+    QueueCall, Responder, Wait,
+};
+
+/// A handle on an application, for its client and for its master. Dropping it leaves it running.
+///
+/// With a [master](crate::AppSpec::master), a host waits for [`master`](Self::master), starts it,
+/// and lets it [`register`](Self::register), [`allocate`](Self::allocate) as often as it likes, and
+/// [`finish`](Self::finish). Without one, it begins with `allocate`.
+#[derive(Debug, Clone)]
+pub struct App {
+    pub(super) engine: Engine,
+    pub(super) id: AppId,
+}
+
+impl App {
+    /// Its id.
+    pub fn id(&self) -> AppId {
+        self.id
+    }
+
+    /// Waits until the present attempt's master has a container.
+    pub fn master(&self) -> Call<Container> {
+        self.call(AppCall::Master)
+    }
+
+    /// Says that the master is up. Returns the containers that earlier attempts have left to it.
+    pub fn register(&self) -> Call<Vec<Container>> {
+        self.call(AppCall::Register)
+    }
+
+    /// Changes asks, gives containers back, and collects what has been granted or has ended since
+    /// the last call. It does not wait for the new asks. It is also the master's heartbeat.
+    ///
+    /// As in YARN, a count is of what is still wanted, so a grant that crosses the call comes on top.
+    pub fn allocate(&self, request: impl Into<Allocate>) -> Call<Allocation> {
+        self.call(|reply| AppCall::Allocate(request.into(), reply))
+    }
+
+    /// Says that the work is done. An application with a master ends when that has exited; one
+    /// without ends at once.
+    pub fn finish(&self, outcome: Outcome) -> Call<()> {
+        self.call(|reply| AppCall::Finish(outcome, reply))
+    }
+
+    /// Fails the present attempt, as when its master could not be started.
+    pub fn fail_attempt(&self, reason: &str) -> Call<()> {
+        self.call(|reply| AppCall::FailAttempt(reason.into(), reply))
+    }
+
+    /// Kills it. If it has ended already, nothing changes.
+    pub fn kill(&self) -> Call<()> {
+        self.call(|reply| AppCall::Kill("it was killed".into(), reply))
+    }
+
+    /// Kills it for a user, who must be its owner or an administrator.
+    pub fn kill_as(&self, user: impl Into<Identity>) -> Call<()> {
+        self.engine.call(|reply| queue_call(QueueCall::Kill(self.id, user.into(), reply)))
+    }
+
+    /// Moves it, with its containers and asks, to another leaf.
+    pub fn move_to(&self, queue: &str) -> Call<()> {
+        self.engine.call(|reply| queue_call(QueueCall::Move(self.id, queue.into(), None, reply)))
+    }
+
+    /// Moves it for a user, who must be its owner or an administrator, and may submit there.
+    pub fn move_as(&self, queue: &str, user: impl Into<Identity>) -> Call<()> {
+        self.engine.call(|reply| {
+            queue_call(QueueCall::Move(self.id, queue.into(), Some(user.into()), reply))
+        })
+    }
+
+    /// Changes its priority. Returns the one that it got, which the settings may have capped.
+    pub fn set_priority(&self, priority: i32) -> Call<i32> {
+        self.engine.call(|reply| queue_call(QueueCall::SetPriority(self.id, priority, reply)))
+    }
+
+    /// How much more its user limit, its queue and the cluster would allow it now. Never negative.
+    pub fn headroom(&self) -> Call<Resources> {
+        self.engine.call(|reply| queue_call(QueueCall::Headroom(self.id, reply)))
+    }
+
+    /// Why it waits to start, or else why each of its asks waits. Empty if nothing does.
+    pub fn waits(&self) -> Call<Vec<Wait>> {
+        self.engine.call(|reply| queue_call(QueueCall::Explain(Some(self.id), reply)))
+    }
+
+    /// Its state and what it holds.
+    pub fn report(&self) -> Call<AppReport> {
+        self.call(AppCall::Report)
+    }
+
+    /// Its live containers, oldest first.
+    pub fn containers(&self) -> Call<Vec<ContainerReport>> {
+        self.call(AppCall::Containers)
+    }
+
+    fn call<T: Send + 'static>(&self, call: impl FnOnce(Responder<T>) -> AppCall) -> Call<T> {
+        self.engine.call(|reply| self.address(call(reply)))
+    }
+
+    /// Only the queues can tell whether a gang could ever run, so such a call goes by way of them.
+    pub(super) fn address(&self, call: AppCall) -> Event {
+        match call.asks().iter().any(|ask| ask.terms.is_gang()) {
+            true => queue_call(QueueCall::VetGangs(self.id, call)),
+            false => Event::App(self.id, AppEvent::Call(Box::new(call))),
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! One call to the engine, usable from async code and from plain threads.
+
+use std::fmt;
+use std::future::{IntoFuture, poll_fn};
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
+
+use futures_channel::oneshot;
+
+use super::Engine;
+use crate::protocol::{Error, Event, Responder};
+use crate::runtime::Mail;
+
+/// A command that has not been sent yet. `.await` it, or [`wait`](Self::wait) for it.
+///
+/// An engine admits a bounded number of commands at a time. When it is full, a caller waits; one
+/// that would rather not can use [`try_send`](Self::try_send). A command that was admitted is
+/// carried out even if nobody waits for its answer, and those for one node or one application are
+/// carried out in the order of admission.
+#[must_use = "nothing is sent until this is awaited, waited for or sent"]
+pub struct Call<T> {
+    command: Event,
+    answer: Pending<T>,
+}
+
+/// An answer that is yet to come. `.await` it, or [`wait`](Self::wait) for it.
+#[must_use = "the answer, and any error, is lost unless this is awaited or waited for"]
+pub struct Pending<T> {
+    engine: Engine,
+    future: Pin<Box<dyn Future<Output = Result<T, Error>> + Send>>,
+}
+
+impl Engine {
+    /// A call whose answer is passed on as it is.
+    pub(super) fn call<T: Send + 'static>(
+        &self,
+        command: impl FnOnce(Responder<T>) -> Event,
+    ) -> Call<T> {
+        self.call_then(command, |answer| answer)
+    }
+
+    pub(super) fn call_then<U: Send + 'static, T: 'static>(
+        &self,
+        command: impl FnOnce(Responder<U>) -> Event,
+        convert: impl FnOnce(U) -> T + Send + 'static,
+    ) -> Call<T> {
+        let (sender, receiver) = oneshot::channel();
+        let engine = self.clone();
+        let answer = self.pending(async move {
+            let answer = engine.driven(receiver).await;
+            answer.unwrap_or_else(|_| Err(engine.hub().silence())).map(convert)
+        });
+        Call { command: command(Responder::Direct(sender)), answer }
+    }
+
+    pub(super) fn pending<T>(
+        &self,
+        future: impl Future<Output = Result<T, Error>> + Send + 'static,
+    ) -> Pending<T> {
+        Pending { engine: self.clone(), future: Box::pin(future) }
+    }
+
+    /// Awaits something that only the actors can bring about. A simulated engine has no threads of
+    /// its own, so it runs on the caller's.
+    pub(super) async fn driven<F: Future + Unpin>(&self, mut future: F) -> F::Output {
+        poll_fn(|cx| {
+            self.drive();
+            Pin::new(&mut future).poll(cx)
+        })
+        .await
+    }
+
+    async fn admit(&self) -> Result<(), Error> {
+        let door = &self.hub().door;
+        let admitted = poll_fn(|cx| match door.admit(cx.waker()) {
+            Poll::Pending if self.drive() => door.admit(cx.waker()),
+            ready_or_not => ready_or_not,
+        });
+        Ok(admitted.await?)
+    }
+
+    /// Blocks on a future. On a simulated engine, what is not ready after one run never will be.
+    pub(super) fn block_on<T>(
+        &self,
+        future: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        if !self.is_simulated() {
+            return pollster::block_on(future);
+        }
+        match std::pin::pin!(future).poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(answer) => answer,
+            Poll::Pending => Err(Error::WouldHang),
+        }
+    }
+}
+
+impl<T: 'static> Call<T> {
+    /// Sends the command and blocks the thread until it is answered.
+    pub fn wait(self) -> Result<T, Error> {
+        self.send().wait()
+    }
+
+    /// Sends the command, blocking only while the engine is full. Many commands can be under way at
+    /// once like this, which is much faster than waiting for each.
+    pub fn send(self) -> Pending<T> {
+        let engine = &self.answer.engine;
+        let admitted = engine.block_on(engine.admit());
+        self.deliver(admitted)
+    }
+
+    /// Sends the command if the engine has room for it now, or else hands it back.
+    #[allow(clippy::result_large_err, reason = "handing the command back is the point")]
+    pub fn try_send(self) -> Result<Pending<T>, Self> {
+        match self.answer.engine.hub().door.admit(Waker::noop()) {
+            Poll::Ready(admitted) => Ok(self.deliver(admitted.map_err(Error::from))),
+            Poll::Pending => Err(self),
+        }
+    }
+
+    fn deliver(self, admitted: Result<(), Error>) -> Pending<T> {
+        let Self { command, answer } = self;
+        match admitted {
+            Ok(()) => {
+                answer.engine.hub().deliver(Mail::Command(command));
+                answer
+            }
+            Err(error) => answer.engine.pending(async { Err(error) }),
+        }
+    }
+}
+
+impl<T: 'static> IntoFuture for Call<T> {
+    type Output = Result<T, Error>;
+    type IntoFuture = Pending<T>;
+
+    fn into_future(self) -> Pending<T> {
+        let engine = self.answer.engine.clone();
+        engine.clone().pending(async move {
+            let admitted = engine.admit().await;
+            self.deliver(admitted).await
+        })
+    }
+}
+
+impl<T> Pending<T> {
+    /// Blocks the thread until the answer is there.
+    pub fn wait(self) -> Result<T, Error> {
+        self.engine.block_on(self.future)
+    }
+}
+
+impl<T> Future for Pending<T> {
+    type Output = Result<T, Error>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        self.future.as_mut().poll(cx)
+    }
+}
+
+impl<T> fmt::Debug for Call<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call").finish_non_exhaustive()
+    }
+}
+
+impl<T> fmt::Debug for Pending<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pending").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,329 @@
+//! Jobs and leases: resources for those who have never heard of masters and heartbeats.
+
+use std::fmt;
+use std::future::IntoFuture;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use futures_channel::oneshot;
+use futures_util::FutureExt;
+use futures_util::future::Shared;
+
+use super::{App, Call, Engine, Pending, queue_call};
+use crate::config::Identity;
+use crate::model::{Constraint, ContainerId, Devices, Exit, LabelSelector, Name, Resources};
+use crate::protocol::{
+    Acquire, AppCall, AppEvent, AppSpec, Ask, Container, Error, Event, LeaseWatchers, QueueCall,
+    QueueEvent, Responder, Wait,
+};
+use crate::runtime::Mail;
+
+/// A job to be opened. See [`Engine::job`].
+#[derive(Debug)]
+#[must_use = "nothing happens until it is opened"]
+pub struct JobBuilder {
+    engine: Engine,
+    spec: AppSpec,
+}
+
+/// One user's work in one queue, for which leases are acquired. It is cheap to clone.
+///
+/// It ends when its last clone and its last lease have been dropped.
+#[derive(Debug, Clone)]
+pub struct Job(Arc<OpenJob>);
+
+#[derive(Debug)]
+struct OpenJob(App);
+
+impl Drop for OpenJob {
+    fn drop(&mut self) {
+        let App { engine, id } = &self.0;
+        // An engine that has ended has no job left to close.
+        let _ = engine.hub().slip(|| Some(Mail::Signal(Event::App(*id, AppEvent::Close))));
+    }
+}
+
+impl JobBuilder {
+    pub(super) fn new(engine: Engine, spec: AppSpec) -> Self {
+        Self { engine, spec }
+    }
+
+    /// Whose job it is, for user limits and access lists.
+    pub fn user(self, user: impl Into<Identity>) -> Self {
+        Self { spec: self.spec.user(user), ..self }
+    }
+
+    /// A name for reports.
+    pub fn name(self, name: &str) -> Self {
+        Self { spec: self.spec.name(name), ..self }
+    }
+
+    /// In a FIFO queue a higher priority is served first.
+    pub fn priority(self, priority: i32) -> Self {
+        Self { spec: self.spec.priority(priority), ..self }
+    }
+
+    /// The partitions for leases that name none.
+    pub fn label(self, label: LabelSelector) -> Self {
+        Self { spec: self.spec.label(label), ..self }
+    }
+
+    /// Enters the job in its queue.
+    pub fn open(self) -> Call<Job> {
+        let Self { engine, spec } = self;
+        // The job is made where the answer is sent, so that it ends if nobody receives it.
+        let core = Arc::downgrade(&engine.core);
+        let adopt = move |id| {
+            let engine = Engine { core: core.upgrade().ok_or(Error::ShutDown)? };
+            Ok(Job(Arc::new(OpenJob(App { engine, id }))))
+        };
+        engine.call(|reply| queue_call(QueueCall::Submit(spec, reply.after(adopt))))
+    }
+}
+
+impl Job {
+    /// Waits for resources on one node. Giving up the wait at any point loses nothing.
+    pub fn acquire(&self, size: Resources) -> Acquiring<Lease> {
+        let single = |claim, mut granted: Vec<Granted>| Lease { claim, granted: granted.remove(0) };
+        Acquiring { job: self.clone(), ask: Ask::new(size), timeout: None, build: single }
+    }
+
+    /// Waits for `count` leases of one size, all or none. One that can never fit is refused.
+    pub fn acquire_gang(&self, count: u32, size: Resources) -> Acquiring<Gang> {
+        let all = |claim: Arc<Claim>, granted: Vec<Granted>| {
+            Gang(
+                granted
+                    .into_iter()
+                    .map(|granted| Lease { claim: Arc::clone(&claim), granted })
+                    .collect(),
+            )
+        };
+        Acquiring {
+            job: self.clone(),
+            ask: Ask::new(size).count(count).gang(),
+            timeout: None,
+            build: all,
+        }
+    }
+
+    /// Why each of its leases that is not granted yet waits.
+    pub fn waits(&self) -> Call<Vec<Wait>> {
+        self.app().waits()
+    }
+
+    /// The application behind it, to report on, move or kill.
+    pub fn app(&self) -> &App {
+        &self.0.0
+    }
+}
+
+/// A lease, or a gang of them, that has not been asked for yet. `.await` it, or
+/// [`wait`](Self::wait) for it.
+#[must_use = "nothing is asked for until this is awaited or waited for"]
+pub struct Acquiring<T> {
+    job: Job,
+    ask: Ask,
+    timeout: Option<Duration>,
+    build: fn(Arc<Claim>, Vec<Granted>) -> T,
+}
+
+impl<T: 'static> Acquiring<T> {
+    /// Gives up with [`Error::TimedOut`] after this long on the engine's clock.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// See [`Ask::label`].
+    pub fn label(self, label: LabelSelector) -> Self {
+        Self { ask: self.ask.label(label), ..self }
+    }
+
+    /// Prefers this node, or with [`strict`](Self::strict) requires it.
+    pub fn host(self, host: &str) -> Self {
+        Self { ask: self.ask.host(host), ..self }
+    }
+
+    /// Prefers this rack, or with [`strict`](Self::strict) requires it.
+    pub fn rack(self, rack: &str) -> Self {
+        Self { ask: self.ask.rack(rack), ..self }
+    }
+
+    /// See [`Ask::strict`].
+    pub fn strict(self) -> Self {
+        Self { ask: self.ask.strict(), ..self }
+    }
+
+    /// See [`Ask::tag`].
+    pub fn tag(self, tag: &str) -> Self {
+        Self { ask: self.ask.tag(tag), ..self }
+    }
+
+    /// See [`Ask::constraint`].
+    pub fn constraint(self, constraint: Constraint) -> Self {
+        Self { ask: self.ask.constraint(constraint), ..self }
+    }
+
+    /// Blocks the thread until it is granted.
+    pub fn wait(self) -> Result<T, Error> {
+        self.call().wait()
+    }
+
+    /// Asks now, and leaves the waiting for later. Dropping the answer withdraws the ask.
+    pub fn send(self) -> Pending<T> {
+        self.call().send()
+    }
+
+    fn call(self) -> Call<T> {
+        let Self { job, ask, timeout, build } = self;
+        let app = job.app().clone();
+        let id = app.engine.core.last_lease.fetch_add(1, Ordering::Relaxed);
+        let ((warn, warned), (revoke, revoked)) = (oneshot::channel(), oneshot::channel());
+        // The claim exists before the command is sent and lives in the answer, so wherever the wait
+        // is given up, dropping it tells the engine.
+        let claim = Arc::new(Claim {
+            job,
+            id,
+            is_gang: ask.terms.is_gang(),
+            warned: warned.shared(),
+            revoked: revoked.shared(),
+        });
+        let watchers = LeaseWatchers { warned: Some(warn), revoked: Some(revoke) };
+        let hub = Arc::downgrade(&app.engine.core.hub);
+        let name_nodes = move |containers: Vec<Container>| {
+            let hub = hub.upgrade().ok_or(Error::ShutDown)?;
+            Ok(containers
+                .into_iter()
+                .map(|container| Granted { node_name: hub.node_name(container.node), container })
+                .collect())
+        };
+        let command = |reply: Responder<_>| {
+            let reply = reply.after(name_nodes);
+            app.address(AppCall::Acquire(Acquire { ask: ask.id(id), timeout, reply, watchers }))
+        };
+        app.engine.call_then(command, move |granted| build(claim, granted))
+    }
+}
+
+impl<T: 'static> IntoFuture for Acquiring<T> {
+    type Output = Result<T, Error>;
+    type IntoFuture = Pending<T>;
+
+    fn into_future(self) -> Pending<T> {
+        self.call().into_future()
+    }
+}
+
+/// A wait for a lease or a gang, or the holding of it.
+struct Claim {
+    job: Job,
+    id: u64,
+    is_gang: bool,
+    warned: Shared<oneshot::Receiver<()>>,
+    revoked: Shared<oneshot::Receiver<Exit>>,
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let App { engine, id: app } = self.job.app();
+        // It must take the way that its ask took, or it could arrive first.
+        let event = match self.is_gang {
+            true => Event::Queue(QueueEvent::Forward(*app, AppEvent::LetGo(self.id))),
+            false => Event::App(*app, AppEvent::LetGo(self.id)),
+        };
+        let _ = engine.hub().slip(|| Some(Mail::Signal(event)));
+    }
+}
+
+struct Granted {
+    container: Container,
+    node_name: Name,
+}
+
+/// Resources on one node, held until this is dropped.
+#[must_use = "a lease is released when it is dropped"]
+pub struct Lease {
+    claim: Arc<Claim>,
+    granted: Granted,
+}
+
+/// Leases that were granted together. They are released together when this is dropped, and if one
+/// is revoked, each of them says so.
+#[derive(Debug)]
+#[must_use = "a gang is released when it is dropped"]
+pub struct Gang(Vec<Lease>);
+
+impl Lease {
+    /// The name of its node.
+    pub fn node(&self) -> &str {
+        &self.granted.node_name
+    }
+
+    /// The GPUs that it may use.
+    pub fn devices(&self) -> Devices {
+        self.granted.container.devices
+    }
+
+    /// What it holds, after rounding.
+    pub fn size(&self) -> &Resources {
+        &self.granted.container.size
+    }
+
+    /// Its id in notices and reports.
+    pub fn id(&self) -> ContainerId {
+        self.granted.container.id
+    }
+
+    /// Resolves when the lease is about to be preempted, or is gone already. There is then the
+    /// settings' grace period to save the work and let go.
+    pub fn warned(&self) -> Pending<()> {
+        let (engine, warned) = (self.engine().clone(), self.claim.warned.clone());
+        self.engine().pending(async move {
+            let _ = engine.driven(warned).await;
+            Ok(())
+        })
+    }
+
+    /// Resolves when the resources are no longer the holder's, with the reason: it was preempted,
+    /// its node was lost or its job was killed. It is an error if the engine has ended.
+    pub fn revoked(&self) -> Pending<Exit> {
+        let (engine, revoked) = (self.engine().clone(), self.claim.revoked.clone());
+        self.engine().pending(async move {
+            engine.driven(revoked).await.map_err(|_| engine.hub().silence())
+        })
+    }
+
+    /// The reason, if it has been revoked. It does not wait.
+    pub fn revocation(&self) -> Option<Exit> {
+        self.claim.revoked.clone().now_or_never()?.ok()
+    }
+
+    fn engine(&self) -> &Engine {
+        &self.claim.job.app().engine
+    }
+}
+
+impl std::ops::Deref for Gang {
+    type Target = [Lease];
+
+    fn deref(&self) -> &[Lease] {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Lease {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut lease = f.debug_struct("Lease");
+        lease
+            .field("node", &self.node())
+            .field("size", self.size())
+            .field("devices", &self.devices())
+            .finish()
+    }
+}
+
+impl<T> fmt::Debug for Acquiring<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Acquiring").field("ask", &self.ask).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,279 @@
+//! The public handles: start, commands, replies, notices, snapshots and shutdown.
+
+mod app;
+mod builder;
+mod call;
+mod lease;
+mod node;
+mod subscription;
+
+use std::fmt;
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use futures_channel::oneshot;
+use parking_lot::Mutex;
+
+pub use self::app::App;
+pub use self::builder::EngineBuilder;
+pub use self::call::{Call, Pending};
+pub use self::lease::{Acquiring, Gang, Job, JobBuilder, Lease};
+pub use self::node::Node;
+pub use self::subscription::{Missed, Subscription};
+use crate::config::Settings;
+use crate::dispatch::Closed;
+use crate::model::{AppId, Label, NodeId, Resources, Time};
+use crate::protocol::{
+    AppSpec, Audit, ContainerReport, Error, Event, NodeSpec, QueueCall, QueueEvent, Responder,
+    ShardEvent, Snapshot, Survey, SurveyScope, Wait,
+};
+use crate::runtime::{Hub, Mail, Simulation, Stats};
+
+/// A handle on a running resource manager. It is cheap to clone, and works from any thread.
+///
+/// The engine shuts down when the last handle is dropped; a [`Node`], [`App`], [`Job`] or [`Lease`]
+/// counts as one. Two engines share nothing.
+#[derive(Clone)]
+pub struct Engine {
+    core: Arc<Core>,
+}
+
+struct Core {
+    hub: Arc<Hub>,
+    simulation: Option<Mutex<Simulation>>,
+    last_lease: AtomicU64,
+}
+
+impl Drop for Core {
+    fn drop(&mut self) {
+        self.hub.close(Closed::ShutDown);
+        if let Some(simulation) = &mut self.simulation {
+            simulation.get_mut().run(&self.hub);
+        }
+    }
+}
+
+fn queue_call(call: QueueCall) -> Event {
+    Event::Queue(QueueEvent::Call(Box::new(call)))
+}
+
+impl Engine {
+    /// Starts to set one up.
+    pub fn builder() -> EngineBuilder {
+        EngineBuilder::default()
+    }
+
+    /// Adds a plain node. See [`register_node`](Self::register_node).
+    pub fn add_node(&self, name: &str, size: Resources) -> Call<Node> {
+        self.register_node(NodeSpec::new(name, size))
+    }
+
+    /// Adds a node. If there is one of that name, it takes the new size, labels and devices, and
+    /// keeps its containers.
+    pub fn register_node(&self, spec: NodeSpec) -> Call<Node> {
+        let engine = self.clone();
+        self.call_then(
+            |reply| queue_call(QueueCall::Register(spec, reply)),
+            |link| Node { engine, link },
+        )
+    }
+
+    /// The live node with this name.
+    pub fn node(&self, name: &str) -> Option<Node> {
+        let link = Arc::clone(&*self.hub().nodes_by_name.get(name)?);
+        Some(Node { engine: self.clone(), link })
+    }
+
+    /// The live node with this id.
+    pub fn node_by_id(&self, id: NodeId) -> Option<Node> {
+        let link = Arc::clone(&*self.hub().nodes_by_id.get(&id)?);
+        Some(Node { engine: self.clone(), link })
+    }
+
+    /// Declares a partition, or changes whether it is exclusive. One that is not lends its idle
+    /// nodes to asks without a label.
+    pub fn add_partition(&self, label: Label, exclusive: bool) -> Call<()> {
+        self.call(|reply| queue_call(QueueCall::AddPartition(label, exclusive, reply)))
+    }
+
+    /// Starts to open a job in a queue: the simple way to resources, through [`Lease`]s.
+    pub fn job(&self, queue: &str) -> JobBuilder {
+        JobBuilder::new(self.clone(), AppSpec::new(queue))
+    }
+
+    /// Submits an application: YARN's way to resources, through [`App::allocate`].
+    pub fn submit(&self, spec: AppSpec) -> Call<App> {
+        let engine = self.clone();
+        self.call_then(|reply| queue_call(QueueCall::Submit(spec, reply)), |id| App { engine, id })
+    }
+
+    /// A handle on an application that was submitted earlier.
+    pub fn app(&self, id: AppId) -> App {
+        App { engine: self.clone(), id }
+    }
+
+    /// Replaces the settings while running. They are checked as at start-up, and applied whole or
+    /// not at all. Threads, shards, schedulers, gap and placement stay as they were.
+    pub fn refresh(&self, settings: &Settings) -> Pending<()> {
+        let (engine, plan) = (self.clone(), settings.plan());
+        self.pending(async move {
+            let plan = Arc::new(plan?);
+            engine.call(|reply| queue_call(QueueCall::Refresh(plan, reply))).await
+        })
+    }
+
+    /// The partitions, queues, nodes and applications. Its cost grows with their number.
+    pub fn snapshot(&self) -> Call<Snapshot> {
+        self.call_then(|reply| survey(SurveyScope::Everything, reply), |survey| survey.snapshot)
+    }
+
+    /// A snapshot of the partitions and queues alone.
+    pub fn queues(&self) -> Call<Snapshot> {
+        let command =
+            |reply| queue_call(QueueCall::Survey(Survey::new(SurveyScope::Queues, reply)));
+        self.call_then(command, |survey| survey.snapshot)
+    }
+
+    /// Every live container, by id.
+    pub fn containers(&self) -> Call<Vec<ContainerReport>> {
+        self.call_then(
+            |reply| survey(SurveyScope::Containers, reply),
+            |mut survey| {
+                survey.containers.sort_unstable_by_key(|report| report.container.id);
+                survey.containers
+            },
+        )
+    }
+
+    /// For each application that waits, why it, or its first ask, does.
+    pub fn waits(&self) -> Call<Vec<Wait>> {
+        self.call(|reply| queue_call(QueueCall::Explain(None, reply)))
+    }
+
+    /// Backlog and handling time, by lane and type of event. It does not wait for the engine.
+    pub fn stats(&self) -> Stats {
+        self.hub().stats()
+    }
+
+    /// Tells all that happens from now on. A subscriber that falls more than `capacity` notices
+    /// behind loses the oldest and is told how many; it never holds up the engine.
+    pub fn subscribe(&self, capacity: usize) -> Subscription {
+        Subscription::new(self, capacity)
+    }
+
+    /// Waits until all that has been sent is handled, with all that follows from it.
+    pub fn settle(&self) -> Pending<()> {
+        let engine = self.clone();
+        self.pending(async move { engine.quiet().await })
+    }
+
+    /// Checks that no node or device is over capacity, that charges equal claims, and that each
+    /// ticket ended once. Other calls wait meanwhile, for a time that grows with the containers.
+    pub fn audit(&self) -> Pending<Audit> {
+        let engine = self.clone();
+        self.pending(async move {
+            let _hold = Hold::new(engine.hub());
+            engine.quiet().await?;
+            let (sender, receiver) = oneshot::channel();
+            engine.hub().door.sending(1);
+            engine
+                .hub()
+                .deliver(Mail::Signal(survey(SurveyScope::Audit, Responder::Direct(sender))));
+            let survey =
+                engine.driven(receiver).await.unwrap_or_else(|_| Err(engine.hub().silence()))?;
+            Ok(survey.audit)
+        })
+    }
+
+    /// The time on the engine's clock, which starts at zero.
+    pub fn now(&self) -> Duration {
+        self.hub().now().since_start()
+    }
+
+    /// When the next timeout or periodic job is due, if any is. Ask when the engine is quiet.
+    pub fn next_deadline(&self) -> Option<Duration> {
+        Some(self.hub().next_alarm()).filter(|&due| due < Time::NEVER).map(Time::since_start)
+    }
+
+    /// Moves a [manual clock](EngineBuilder::manual_clock) forward. Whenever all is quiet it jumps
+    /// to the next deadline, so hours pass in the time that their events take.
+    pub fn advance(&self, by: Duration) -> Pending<()> {
+        let engine = self.clone();
+        self.pending(async move {
+            let hub = engine.hub();
+            // `NEVER` must stay in the future.
+            let target = (hub.now() + by).min(Time(Time::NEVER.0 - 1));
+            loop {
+                engine.quiet().await?;
+                let next = hub.next_alarm();
+                hub.jump_to(next.min(target))?;
+                if next > target {
+                    return Ok(());
+                }
+            }
+        })
+    }
+
+    /// Refuses new calls from now on. The answer comes when all that was accepted has been handled
+    /// and the threads have ended. Those who still wait for resources get [`Error::ShutDown`].
+    pub fn shutdown(&self) -> Pending<()> {
+        let (engine, ended) = (self.clone(), self.hub().ended());
+        self.hub().close(Closed::ShutDown);
+        self.pending(async move {
+            let _ = engine.driven(ended).await;
+            match engine.hub().silence() {
+                Error::ShutDown => Ok(()),
+                fault => Err(fault),
+            }
+        })
+    }
+
+    fn new(core: Core) -> Self {
+        Self { core: Arc::new(core) }
+    }
+
+    fn hub(&self) -> &Hub {
+        &self.core.hub
+    }
+
+    fn is_simulated(&self) -> bool {
+        self.core.simulation.is_some()
+    }
+
+    /// Runs a simulated engine until it is quiet. Returns whether this is one.
+    fn drive(&self) -> bool {
+        self.core.simulation.as_ref().map(|simulation| simulation.lock().run(self.hub())).is_some()
+    }
+
+    async fn quiet(&self) -> Result<(), Error> {
+        Ok(self.driven(poll_fn(|cx| self.hub().door.quiet(cx.waker()))).await?)
+    }
+}
+
+fn survey(scope: SurveyScope, reply: Responder<Box<Survey>>) -> Event {
+    Event::Shard(0, ShardEvent::Survey(Survey::new(scope, reply)))
+}
+
+/// Keeps the door shut until it is dropped, so that an audit that is cancelled opens it too.
+struct Hold<'a>(&'a Hub);
+
+impl<'a> Hold<'a> {
+    fn new(hub: &'a Hub) -> Self {
+        hub.door.hold();
+        Self(hub)
+    }
+}
+
+impl Drop for Hold<'_> {
+    fn drop(&mut self) {
+        self.0.door.release().into_iter().for_each(|mail| self.0.deliver(mail));
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Engine").field("now", &self.now()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,62 @@
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+use async_broadcast::{Receiver, RecvError, TryRecvError};
+
+use super::{Core, Engine};
+use crate::protocol::Notice;
+
+/// The [`Notice`]s of an engine, from [`Engine::subscribe`]. It does not keep the engine running.
+pub struct Subscription {
+    receiver: Receiver<Notice>,
+    core: Weak<Core>,
+}
+
+/// A subscriber fell behind. It goes on with the oldest notice that was kept.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("{count} notices were missed; read them sooner, or subscribe with a larger capacity")]
+#[non_exhaustive]
+pub struct Missed {
+    /// How many it lost.
+    pub count: u64,
+}
+
+impl Subscription {
+    pub(super) fn new(engine: &Engine, capacity: usize) -> Self {
+        Self { receiver: engine.hub().subscribe(capacity), core: Arc::downgrade(&engine.core) }
+    }
+
+    /// The next notice, or `None` once the engine has ended.
+    pub async fn recv(&mut self) -> Option<Result<Notice, Missed>> {
+        self.drive();
+        match self.receiver.recv_direct().await {
+            Ok(notice) => Some(Ok(notice)),
+            Err(RecvError::Overflowed(count)) => Some(Err(Missed { count })),
+            Err(RecvError::Closed) => None,
+        }
+    }
+
+    /// Like [`recv`](Self::recv), blocking the thread. A simulated engine that is quiet gives `None`.
+    pub fn wait(&mut self) -> Option<Result<Notice, Missed>> {
+        if self.drive() { self.try_recv() } else { pollster::block_on(self.recv()) }
+    }
+
+    /// The next notice if there is one already.
+    pub fn try_recv(&mut self) -> Option<Result<Notice, Missed>> {
+        match self.receiver.try_recv() {
+            Ok(notice) => Some(Ok(notice)),
+            Err(TryRecvError::Overflowed(count)) => Some(Err(Missed { count })),
+            Err(TryRecvError::Empty | TryRecvError::Closed) => None,
+        }
+    }
+
+    fn drive(&self) -> bool {
+        self.core.upgrade().is_some_and(|core| Engine { core }.drive())
+    }
+}
+
+impl fmt::Debug for Subscription {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Subscription").field("waiting", &self.receiver.len()).finish()
+    }
+}

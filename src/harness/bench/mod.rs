@@ -1,0 +1,220 @@
+//! The benchmark workloads, through the public handle of the threaded engine.
+
+mod cluster;
+mod layout;
+mod meter;
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use self::cluster::Cluster;
+use self::layout::Layout;
+use self::meter::Stopwatch;
+use crate::{Error, Stats};
+
+/// What is run. `docs/performance.md` describes each.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Workload {
+    /// An empty cluster is filled.
+    Fill,
+    /// A full cluster with a backlog, whose oldest containers keep being replaced.
+    Churn,
+    /// `Churn` with 5,000 queues and 10,000 applications.
+    Wide,
+    /// 20,000 nodes report that nothing has changed.
+    Heartbeat,
+    /// One `Fill` without a warm-up, for its peak memory.
+    Memory,
+}
+
+impl Workload {
+    const ALL: [Self; 5] = [Self::Fill, Self::Churn, Self::Wide, Self::Heartbeat, Self::Memory];
+}
+
+impl fmt::Display for Workload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl FromStr for Workload {
+    type Err = BenchError;
+
+    fn from_str(name: &str) -> Result<Self, BenchError> {
+        Self::ALL.into_iter().find(|it| it.to_string().eq_ignore_ascii_case(name)).ok_or_else(
+            || {
+                let names = Self::ALL.map(|workload| workload.to_string()).join(", ");
+                BenchError::Usage(format!("there is no workload `{name}`; choose one of {names}"))
+            },
+        )
+    }
+}
+
+/// Why a benchmark gave no figure.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum BenchError {
+    /// It was set up wrongly.
+    #[error("{0}")]
+    Usage(String),
+    /// The engine turned a call down.
+    #[error(transparent)]
+    Engine(#[from] Error),
+    /// The engine gave a wrong result.
+    #[error("a check failed: {0}")]
+    Check(String),
+}
+
+/// One run of a workload.
+#[derive(Debug, Clone)]
+#[must_use = "nothing is measured until it is run"]
+pub struct Bench {
+    workload: Workload,
+    scale: f64,
+    duration: Duration,
+    threads: Option<usize>,
+    shards: Option<usize>,
+    schedulers: Option<usize>,
+    gap: Option<usize>,
+}
+
+/// What a run measured.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Measurement {
+    /// `heddle` and its version.
+    pub system: &'static str,
+    /// What was run.
+    pub workload: Workload,
+    /// At which scale.
+    pub scale: f64,
+    /// The numbers of shards and schedulers.
+    pub mode: String,
+    /// How many nodes there were.
+    pub nodes: usize,
+    /// How many leaf queues.
+    pub leaves: usize,
+    /// How many applications.
+    pub apps: usize,
+    /// Containers, or heartbeats, in the timed part.
+    pub operations: u64,
+    /// How long that took.
+    pub seconds: f64,
+    /// Operations a second.
+    pub per_second: f64,
+    /// The processor time of the whole process in the timed part.
+    pub cpu_seconds: f64,
+    /// The most memory that the process ever held, where the system tells.
+    pub peak_rss_mb: Option<f64>,
+    /// Containers at the end, without masters.
+    pub running: usize,
+    /// Leaves that still had asks at the end.
+    pub leaves_with_backlog: usize,
+    /// The engine's own figures, set-up included.
+    pub stats: Stats,
+}
+
+impl Bench {
+    /// The workload at scale 1, timed for ten seconds.
+    pub fn new(workload: Workload) -> Self {
+        let duration = Duration::from_secs(10);
+        Self {
+            workload,
+            scale: 1.0,
+            duration,
+            threads: None,
+            shards: None,
+            schedulers: None,
+            gap: None,
+        }
+    }
+
+    /// Multiplies nodes, parent queues and applications. It must be a multiple of 0.1.
+    pub fn scale(self, scale: f64) -> Self {
+        Self { scale, ..self }
+    }
+
+    /// Whole rounds are timed until this much time has passed.
+    pub fn duration(self, duration: Duration) -> Self {
+        Self { duration, ..self }
+    }
+
+    /// See [`Settings::threads`](crate::Settings::threads).
+    pub fn threads(self, threads: impl Into<Option<usize>>) -> Self {
+        Self { threads: threads.into(), ..self }
+    }
+
+    /// See [`Settings::shards`](crate::Settings::shards).
+    pub fn shards(self, shards: impl Into<Option<usize>>) -> Self {
+        Self { shards: shards.into(), ..self }
+    }
+
+    /// See [`Settings::schedulers`](crate::Settings::schedulers).
+    pub fn schedulers(self, schedulers: impl Into<Option<usize>>) -> Self {
+        Self { schedulers: schedulers.into(), ..self }
+    }
+
+    /// See [`Settings::gap`](crate::Settings::gap).
+    pub fn gap(self, gap: impl Into<Option<usize>>) -> Self {
+        Self { gap: gap.into(), ..self }
+    }
+
+    /// Sets the cluster up, runs the workload, and checks the books.
+    pub fn run(&self) -> Result<Measurement, BenchError> {
+        let layout = Layout::new(self.workload, self.scale)?;
+        let mut cluster = Cluster::start(&layout, self)?;
+        let mut watch = Stopwatch::default();
+        match self.workload {
+            Workload::Memory => watch.time(|| cluster.fill())?,
+            Workload::Fill => {
+                cluster.fill()?;
+                while watch.is_short_of(self.duration) {
+                    cluster.drain()?;
+                    watch.time(|| cluster.fill())?;
+                }
+            }
+            Workload::Churn | Workload::Wide => {
+                cluster.saturate()?;
+                (0..WARM_UP_ROUNDS).try_for_each(|_| cluster.churn().map(drop))?;
+                watch.repeat(self.duration, || cluster.churn())?;
+            }
+            Workload::Heartbeat => {
+                cluster.fill()?;
+                // Reported from lists of their own, so that each later one must be read.
+                cluster.repeat_heartbeats(&cluster.running_lists())?;
+                let lists = cluster.running_lists();
+                watch.repeat(self.duration, || cluster.repeat_heartbeats(&lists))?;
+            }
+        }
+        // Before the checks, whose reports are no part of the work.
+        let (peak_rss_mb, stats) = (meter::peak_rss_mb(), cluster.stats());
+        let leaves_with_backlog = cluster.check()?;
+        let lanes =
+            |kind: &str| stats.lanes.iter().filter(|lane| lane.name.starts_with(kind)).count();
+        Ok(Measurement {
+            system: concat!("heddle-", env!("CARGO_PKG_VERSION")),
+            workload: self.workload,
+            scale: self.scale,
+            mode: format!("shards={},schedulers={}", lanes("shard"), lanes("scheduler")),
+            nodes: layout.nodes,
+            leaves: layout.leaves(),
+            apps: layout.apps,
+            operations: watch.operations,
+            seconds: watch.elapsed.as_secs_f64(),
+            per_second: (watch.operations as f64 / watch.elapsed.as_secs_f64()).round(),
+            cpu_seconds: watch.cpu.as_secs_f64(),
+            peak_rss_mb,
+            running: cluster.running(),
+            leaves_with_backlog,
+            stats,
+        })
+    }
+}
+
+/// Enough to replace every container once.
+const WARM_UP_ROUNDS: usize = 10;

@@ -1,0 +1,3 @@
+//! Hosts that put an engine through its paces. They use the public API alone.
+
+pub mod bench;

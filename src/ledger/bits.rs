@@ -1,0 +1,72 @@
+use std::array;
+use std::ops::{BitAnd, BitOr};
+
+use crate::model::ones;
+
+const WORDS: usize = 8;
+
+/// A set of numbers below [`Bits::LIMIT`]: one cache line.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Bits([u64; WORDS]);
+
+impl Bits {
+    pub(super) const LIMIT: usize = WORDS * 64;
+    pub(super) const ALL: Self = Self([u64::MAX; WORDS]);
+
+    pub(super) fn set(&mut self, position: usize, member: bool) {
+        let word = &mut self.0[position / 64];
+        *word = *word & !(1 << (position % 64)) | u64::from(member) << (position % 64);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.iter().fold(0, |any, word| any | word) == 0
+    }
+
+    /// The members in rising order.
+    pub(super) fn iter(self) -> impl Iterator<Item = usize> {
+        (0..WORDS).flat_map(move |word| ones(self.0[word]).map(move |bit| word * 64 + bit))
+    }
+}
+
+impl BitAnd for Bits {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self(array::from_fn(|word| self.0[word] & other.0[word]))
+    }
+}
+
+impl BitOr for Bits {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(array::from_fn(|word| self.0[word] | other.0[word]))
+    }
+}
+
+/// The open nodes of one partition in one stripe, bucketed by rank. Moving a node is two bit
+/// flips, so nothing is ever sorted.
+#[derive(Debug)]
+pub(super) struct Ranking {
+    levels: Vec<Bits>,
+    occupied: Bits,
+}
+
+impl Ranking {
+    pub(super) fn new() -> Self {
+        Self { levels: vec![Bits::default(); 256], occupied: Bits::default() }
+    }
+
+    pub(super) fn set(&mut self, rank: u8, node: usize, member: bool) {
+        let level = &mut self.levels[usize::from(rank)];
+        level.set(node, member);
+        self.occupied.set(usize::from(rank), member || !level.is_empty());
+    }
+
+    /// The nodes of `among` with their ranks, best first.
+    pub(super) fn best_first(&self, among: Bits) -> impl Iterator<Item = (u8, usize)> {
+        self.occupied.iter().flat_map(move |rank| {
+            (self.levels[rank] & among).iter().map(move |node| (rank as u8, node))
+        })
+    }
+}

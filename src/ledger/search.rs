@@ -1,0 +1,169 @@
+//! Finding a node within one stripe. Each search runs under the stripe's lock.
+
+use std::sync::Arc;
+
+use fastrand::Rng;
+
+use super::Rules;
+use super::bits::Bits;
+use super::policy::AskView;
+use super::slot::Slot;
+use super::stripe::Stripe;
+use super::tags::{Site, TagBook};
+use super::ticket::Shape;
+use crate::model::Name;
+
+/// Once a node is found, so many that do not fit end the search for more. Without this, a nearly
+/// full stripe would be read to its end for every container.
+const PATIENCE: usize = 48;
+
+/// What is looked for.
+#[derive(Clone, Copy)]
+pub(super) struct Search<'a> {
+    pub(super) shape: &'a Arc<Shape>,
+    pub(super) rules: &'a Rules,
+    /// Held for shapes with tags.
+    pub(super) tags: Option<&'a TagBook>,
+}
+
+pub(super) enum Found {
+    Node(usize),
+    /// The best that fits here has this rank, which is worse than was asked for.
+    Outranked(u8),
+    Nothing,
+}
+
+impl Search<'_> {
+    pub(super) fn accepts(&self, slot: &Slot) -> bool {
+        slot.fits(&self.shape.size, self.rules)
+            && slot.admits(self.shape, |scope, tag| {
+                let site = Site { node: slot.id, rack: slot.spec.rack.clone() };
+                Some(self.tags?.count(self.shape.tagging()?.app, tag, scope, &site))
+            })
+    }
+}
+
+impl Stripe {
+    /// The gap shuffle: one of the best `gap` nodes that fit, each as likely as the others.
+    pub(super) fn pick(
+        &mut self,
+        search: Search<'_>,
+        racks: &[Name],
+        worst_rank: u8,
+        gap: usize,
+        dice: &mut Rng,
+    ) -> Found {
+        // Walking to a random one of the first `gap` needs no list. If there turn out to be fewer,
+        // a second walk is made to a random one of those, which keeps the choice even.
+        let mut wanted = dice.usize(..gap);
+        loop {
+            let (mut fitting, mut misses) = (0, 0);
+            for (rank, index) in self.candidates(search, racks) {
+                if !search.accepts(self.slot(index)) {
+                    misses += usize::from(fitting > 0);
+                    if misses > PATIENCE {
+                        break;
+                    }
+                } else if fitting == 0 && rank > worst_rank {
+                    return Found::Outranked(rank);
+                } else if fitting == wanted {
+                    return Found::Node(index);
+                } else {
+                    fitting += 1;
+                }
+            }
+            if fitting == 0 {
+                self.found_nothing(search, racks);
+                return Found::Nothing;
+            }
+            wanted = dice.usize(..fitting);
+        }
+    }
+
+    /// The node that the policy scores lowest, with its score and rank.
+    pub(super) fn best_scored(
+        &mut self,
+        search: Search<'_>,
+        racks: &[Name],
+    ) -> Option<(f64, u8, usize)> {
+        let rules = search.rules;
+        let ask = AskView { size: &search.shape.size, rules };
+        let best = self
+            .candidates(search, racks)
+            .filter(|&(_, index)| search.accepts(self.slot(index)))
+            .map(|(rank, index)| {
+                (rules.policy.score(&self.slot(index).view(rules), &ask), rank, index)
+            })
+            .min_by(|one, other| one.0.total_cmp(&other.0));
+        if best.is_none() {
+            self.found_nothing(search, racks);
+        }
+        best
+    }
+
+    /// The node on which the shape is nearest to fitting, of those that it may reserve.
+    pub(super) fn reservable(&mut self, search: Search<'_>) -> Option<usize> {
+        let Search { shape, rules, .. } = search;
+        if !shape.is_gang() && self.watches.get(&shape.id).is_some_and(|it| it.nothing_to_reserve) {
+            return None;
+        }
+        let suits = |&index: &usize| {
+            let slot = self.slot(index);
+            // What its own gang holds here will not come free while it waits.
+            let mates = match shape.is_gang() {
+                true => slot.claims.values().filter(|claim| claim.charge.shape == shape.id).count(),
+                false => 0,
+            };
+            slot.could_hold(&shape.size, rules) > mates as u64 && slot.admits(shape, |_, _| None)
+        };
+        let lack = |&index: &usize| {
+            let slot = self.slot(index);
+            let missing = (shape.size - slot.free).non_negative();
+            rules.arithmetic.dominant_share(&shape.size, &missing).to_bits()
+        };
+        let unreserved = self.ranked(shape, Bits::ALL).map(|(_, index)| index);
+        // A gang may displace a single container, which could otherwise wait for the gang's room
+        // while the gang waits for its node.
+        let displaceable = || {
+            self.reserved.iter().filter(|&index| {
+                let slot = self.slot(index);
+                slot.spec.partition == shape.partition
+                    && slot.reservation.as_ref().is_some_and(|held| !held.shape.is_gang())
+            })
+        };
+        let found =
+            unreserved.filter(suits).take(8).min_by_key(lack).or_else(|| {
+                shape.is_gang().then(|| displaceable().filter(suits).min_by_key(lack))?
+            });
+        if found.is_none() {
+            self.watch(shape).nothing_to_reserve = true;
+        }
+        found
+    }
+
+    /// The open nodes that may fit, best first. With `racks`, only those in one of them.
+    fn candidates(&self, search: Search<'_>, racks: &[Name]) -> impl Iterator<Item = (u8, usize)> {
+        let Search { shape, rules, tags } = search;
+        // Tags change without this stripe's lock, so an earlier failure proves nothing for them.
+        let hopeless = tags.is_none() && self.watches.contains_key(&shape.id);
+        let mut among = if racks.is_empty() { Bits::ALL } else { Bits::default() };
+        for rack in racks.iter().filter_map(|rack| self.racks.get(rack)) {
+            among = among | *rack;
+        }
+        for kind in rules.arithmetic.kinds().filter(|&kind| shape.size[kind] > 0) {
+            among = among & self.stocked[kind];
+        }
+        (!hopeless && !among.is_empty()).then(|| self.ranked(shape, among)).into_iter().flatten()
+    }
+
+    fn ranked(&self, shape: &Shape, among: Bits) -> impl Iterator<Item = (u8, usize)> {
+        let ranking = self.ranking_of(&shape.partition).map(|index| &self.rankings[index].1);
+        ranking.into_iter().flat_map(move |ranking| ranking.best_first(among))
+    }
+
+    fn found_nothing(&mut self, search: Search<'_>, racks: &[Name]) {
+        if racks.is_empty() {
+            self.watch(search.shape);
+        }
+    }
+}

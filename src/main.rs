@@ -1,0 +1,7 @@
+//! The `heddle` command.
+
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::run()
+}

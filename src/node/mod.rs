@@ -1,0 +1,289 @@
+//! The node actor: registration, liveness, health, decommissioning, and what heartbeats say.
+
+mod lifecycle;
+mod roster;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustc_hash::FxHashSet;
+
+use self::lifecycle::Step;
+use self::roster::Roster;
+use crate::ledger::Hardware;
+use crate::model::{AppId, Exit, NodeId, Resources, Time, Vector};
+use crate::protocol::{
+    ContainerEvent, Context, Departure, Event, Heartbeat, Member, NodeCall, NodeEvent, NodeLink,
+    NodeReport, NodeState, NoticeKind, QueueEvent, ShardEvent, Utilization,
+};
+
+pub(crate) struct NodeActor {
+    id: NodeId,
+    link: Arc<NodeLink>,
+    hardware: Hardware,
+    state: NodeState,
+    unhealthy: Option<String>,
+    last_heard: Time,
+    roster: Roster,
+    in_use: Option<Box<Vector>>,
+    drain: Option<Box<Drain>>,
+}
+
+/// A graceful decommission. It waits for the applications that ran on the node as well as for its
+/// containers, since the node may still serve their intermediate files.
+struct Drain {
+    deadline: Time,
+    /// Shards that have not said yet which of their applications ran here.
+    unanswered: usize,
+    apps: FxHashSet<AppId>,
+}
+
+impl NodeActor {
+    pub(crate) fn join(
+        link: Arc<NodeLink>,
+        hardware: Hardware,
+        unhealthy: Option<String>,
+        cx: &mut Context<'_>,
+    ) -> Self {
+        let state = if unhealthy.is_some() { NodeState::Unhealthy } else { NodeState::Running };
+        let (last_heard, roster) = (cx.now, Roster::default());
+        let node = Self {
+            id: link.id,
+            link,
+            hardware,
+            state,
+            unhealthy,
+            last_heard,
+            roster,
+            in_use: None,
+            drain: None,
+        };
+        cx.notify(|| NoticeKind::Node { node: node.id(), state });
+        node.publish(cx);
+        node.arm(cx);
+        node
+    }
+
+    /// Registers again, perhaps with another size or label. Its containers stay.
+    pub(crate) fn rejoin(
+        &mut self,
+        hardware: Hardware,
+        unhealthy: Option<String>,
+        cx: &mut Context<'_>,
+    ) {
+        self.hardware = hardware;
+        self.last_heard = cx.now;
+        self.set_health(unhealthy, cx);
+        self.publish(cx);
+    }
+
+    pub(crate) fn id(&self) -> NodeId {
+        self.id
+    }
+
+    pub(crate) fn link(&self) -> &Arc<NodeLink> {
+        &self.link
+    }
+
+    pub(crate) fn has_left(&self) -> bool {
+        self.state.has_left()
+    }
+
+    pub(crate) fn in_use(&self) -> Option<&Vector> {
+        self.in_use.as_deref()
+    }
+
+    pub(crate) fn handle(&mut self, event: NodeEvent, cx: &mut Context<'_>) {
+        match event {
+            NodeEvent::Heartbeat => {
+                if let Some(heartbeat) = self.link.exchange.take() {
+                    self.on_heartbeat(heartbeat, cx);
+                }
+            }
+            NodeEvent::Stop(container) => {
+                self.link.exchange.order(|orders| orders.stop.push(container))
+            }
+            NodeEvent::AppEnded(app) => {
+                self.link.exchange.order(|orders| orders.ended_apps.push(app));
+                if let Some(drain) = &mut self.drain {
+                    drain.apps.remove(&app);
+                }
+            }
+            NodeEvent::NeededBy(apps) => {
+                if let Some(drain) = &mut self.drain {
+                    drain.unanswered = drain.unanswered.saturating_sub(1);
+                    drain.apps.extend(apps);
+                }
+            }
+            NodeEvent::Drained => self.publish(cx),
+            NodeEvent::Call(call) => self.on_call(*call, cx),
+        }
+        let unneeded = |drain: &Drain| drain.unanswered == 0 && drain.apps.is_empty();
+        if self.drain.as_deref().is_some_and(unneeded)
+            && cx.ledger.read(self.id(), |books| books.containers()).unwrap_or(0) == 0
+        {
+            self.step(Step::Leave(Departure::Decommissioned), cx);
+        }
+    }
+
+    pub(crate) fn on_alarm(&mut self, cx: &mut Context<'_>) {
+        if self.last_heard.after(cx.plan.liveness.node) <= cx.now {
+            self.step(Step::Leave(Departure::Lost), cx);
+        } else if self.drain.as_ref().is_some_and(|drain| drain.deadline <= cx.now) {
+            self.step(Step::Leave(Departure::Decommissioned), cx);
+        } else {
+            self.arm(cx);
+        }
+    }
+
+    /// Gives the node up after its handler has panicked.
+    pub(crate) fn abandon(&mut self, cx: &mut Context<'_>) {
+        self.step(Step::Leave(Departure::Lost), cx);
+    }
+
+    pub(crate) fn report(&self, cx: &Context<'_>) -> NodeReport {
+        let (types, hardware) = (&cx.plan.types, &self.hardware);
+        let books = cx.ledger.read(self.id(), |books| {
+            let reserved_for = books.reservation().map(|(ticket, _)| ticket.container.app());
+            (books.used(), books.containers(), reserved_for)
+        });
+        let (used, containers, reserved_for) = books.unwrap_or_default();
+        let total = types.resources(&hardware.total);
+        let attributes = hardware.attributes.iter();
+        NodeReport {
+            id: self.id(),
+            name: self.link.name.to_string(),
+            host: hardware.host.to_string(),
+            rack: hardware.rack.to_string(),
+            label: hardware.partition.clone(),
+            attributes: attributes
+                .map(|(name, value)| (name.to_string(), value.to_string()))
+                .collect(),
+            state: self.state,
+            health_report: self.unhealthy.clone(),
+            utilization: self.in_use().map_or_else(Utilization::default, |in_use| {
+                Utilization::new(types.resources(in_use), &total)
+            }),
+            total,
+            devices: hardware.devices,
+            used: types.resources(&used),
+            containers,
+            reserved_for,
+            last_heard_at: self.last_heard.since_start(),
+        }
+    }
+
+    /// A heartbeat without news ends here: no other actor and no lock of the ledger sees it.
+    fn on_heartbeat(&mut self, heartbeat: Heartbeat, cx: &mut Context<'_>) {
+        let Heartbeat { running, mut completed, health, utilization } = heartbeat;
+        self.last_heard = cx.now;
+        if let Some(running) = running {
+            completed.sort_by_key(|&(container, _)| container);
+            let news = self.roster.update(running, &completed);
+            for container in news.launched {
+                cx.out.send(Event::Container(container, ContainerEvent::Launched(self.id())));
+            }
+            completed.extend(news.missing.into_iter().map(|container| (container, Exit::Missing)));
+        }
+        if !completed.is_empty() {
+            cx.ledger.release(self.id(), completed, cx.out);
+        }
+        if let Some(health) = health {
+            self.set_health(health.err().map(String::from), cx);
+        }
+        if let Some(in_use) = utilization {
+            self.set_utilization(&in_use, cx);
+        }
+    }
+
+    fn on_call(&mut self, call: NodeCall, cx: &mut Context<'_>) {
+        let reply = match call {
+            NodeCall::Report(reply) => return reply.now(Ok(self.report(cx))),
+            NodeCall::Decommission(timeout, reply) => {
+                self.start_drain(timeout, cx);
+                reply
+            }
+            NodeCall::Recommission(reply) => {
+                self.step(Step::Recommission, cx);
+                let unhealthy = self.unhealthy.take();
+                self.set_health(unhealthy, cx);
+                reply
+            }
+            NodeCall::Leave(departure, reply) => {
+                self.step(Step::Leave(departure), cx);
+                reply
+            }
+        };
+        cx.out.reply_through_queues(reply, ());
+    }
+
+    fn start_drain(&mut self, timeout: Option<Duration>, cx: &mut Context<'_>) {
+        let deadline = cx.now.after(timeout.or(cx.plan.liveness.decommission));
+        self.step(Step::Drain, cx);
+        let node = self.id();
+        let drain = self.drain.get_or_insert_with(|| {
+            cx.out.tell_shards(|| ShardEvent::WhoRanOn(node));
+            Box::new(Drain {
+                deadline,
+                unanswered: cx.out.layout.shards,
+                apps: FxHashSet::default(),
+            })
+        });
+        drain.deadline = deadline;
+        self.arm(cx);
+    }
+
+    fn set_health(&mut self, unhealthy: Option<String>, cx: &mut Context<'_>) {
+        let step = if unhealthy.is_some() { Step::Unhealthy } else { Step::Healthy };
+        self.unhealthy = unhealthy;
+        self.step(step, cx);
+    }
+
+    fn set_utilization(&mut self, in_use: &Resources, cx: &mut Context<'_>) {
+        let in_use = cx.plan.types.known_part(in_use);
+        if self.in_use() != Some(&in_use) {
+            self.in_use = Some(Box::new(in_use));
+            let busy = cx.plan.arithmetic.dominant_share(&self.hardware.total, &in_use);
+            cx.ledger.set_busy(self.id(), busy, cx.out);
+        }
+    }
+
+    fn step(&mut self, step: Step, cx: &mut Context<'_>) {
+        let state = lifecycle::next(self.state, step);
+        if state == self.state {
+            return;
+        }
+        tracing::info!(node = %self.link.name, ?state, "node changed state");
+        self.state = state;
+        if state != NodeState::Decommissioning {
+            self.drain = None;
+        }
+        if state.has_left() {
+            self.link.exchange.order(|orders| orders.left = Some(state));
+        }
+        cx.notify(|| NoticeKind::Node { node: self.id(), state });
+        self.publish(cx);
+    }
+
+    /// Tells the ledger and the queues what the node offers in its present state.
+    fn publish(&self, cx: &mut Context<'_>) {
+        let open = self.state == NodeState::Running;
+        if !open && self.state != NodeState::Decommissioning {
+            cx.ledger.remove(self.id(), cx.out);
+            return cx.out.tell_queues(QueueEvent::NodeChanged(self.id(), None));
+        }
+        cx.ledger.fit(self.id(), self.hardware.clone(), open, cx.out);
+        let Hardware { host, rack, partition, mut total, .. } = self.hardware.clone();
+        if !open {
+            // The queues are still charged for what runs here, so that much must still count.
+            total = cx.ledger.read(self.id(), |books| books.used()).unwrap_or_default();
+        }
+        let member = Box::new(Member { host, rack, partition, total });
+        cx.out.tell_queues(QueueEvent::NodeChanged(self.id(), Some(member)));
+    }
+
+    fn arm(&self, cx: &mut Context<'_>) {
+        cx.out.wake_at(self.last_heard.after(cx.plan.liveness.node));
+        cx.out.wake_at(self.drain.as_ref().map_or(Time::NEVER, |drain| drain.deadline));
+    }
+}

@@ -1,0 +1,283 @@
+//! The events of the actors. Rare and large ones are boxed, which keeps a batch of the others dense.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_channel::oneshot;
+
+use super::ask::AskTerms;
+use super::{
+    Allocate, Allocation, AppReport, AppSpec, Ask, Container, ContainerReport, Departure, Error,
+    NodeLink, NodeReport, NodeSpec, Outcome, Responder, Survey, Wait,
+};
+use crate::config::{Identity, Plan};
+use crate::ledger::{AskKey, Charge, Hardware, Preference, Reach, Refund, Shape, ShapeId, Ticket};
+use crate::model::{
+    AppId, ContainerId, Devices, Exit, Label, LabelSelector, Name, NodeId, Resources, Vector,
+};
+
+/// An event with its address.
+pub(crate) enum Event {
+    Node(NodeId, NodeEvent),
+    App(AppId, AppEvent),
+    /// For the actor of the container's application.
+    Container(ContainerId, ContainerEvent),
+    Shard(usize, ShardEvent),
+    Queue(QueueEvent),
+    Scheduler(usize, SchedulerEvent),
+}
+
+pub(crate) enum NodeEvent {
+    /// A heartbeat waits in the node's exchange.
+    Heartbeat,
+    /// A container that the node reported has lost its claim.
+    Stop(ContainerId),
+    AppEnded(AppId),
+    /// A container has left the node while it drains.
+    Drained,
+    /// One shard's answer to [`ShardEvent::WhoRanOn`].
+    NeededBy(Vec<AppId>),
+    Call(Box<NodeCall>),
+}
+
+pub(crate) enum NodeCall {
+    Decommission(Option<Duration>, Responder<()>),
+    Recommission(Responder<()>),
+    Leave(Departure, Responder<()>),
+    Report(Responder<NodeReport>),
+}
+
+pub(crate) enum AppEvent {
+    /// An application without a master has been let past the limit on parallel ones.
+    Activated,
+    Terms(Arc<Terms>),
+    Priority(i32),
+    /// The gang that is being put together can no longer be completed; its members must go back.
+    Disband(AskKey),
+    /// The holder of a lease, or of the wait for it, has let go.
+    LetGo(u64),
+    /// The last handle of a job is gone.
+    Close,
+    Call(Box<AppCall>),
+}
+
+pub(crate) enum AppCall {
+    Master(Responder<Container>),
+    Register(Responder<Vec<Container>>),
+    Allocate(Allocate, Responder<Allocation>),
+    Acquire(Acquire),
+    Finish(Outcome, Responder<()>),
+    FailAttempt(String, Responder<()>),
+    Kill(String, Responder<()>),
+    Report(Responder<AppReport>),
+    Containers(Responder<Vec<ContainerReport>>),
+}
+
+/// An ask whose containers go straight to the caller, as leases.
+pub(crate) struct Acquire {
+    pub(crate) ask: Ask,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) reply: Responder<Vec<Container>>,
+    pub(crate) watchers: LeaseWatchers,
+}
+
+/// Where a lease hears of its fate. Each is told at most once.
+#[derive(Default)]
+pub(crate) struct LeaseWatchers {
+    pub(crate) warned: Option<oneshot::Sender<()>>,
+    pub(crate) revoked: Option<oneshot::Sender<Exit>>,
+}
+
+pub(crate) enum ContainerEvent {
+    Granted {
+        ask: AskKey,
+        node: NodeId,
+        devices: Devices,
+    },
+    Launched(NodeId),
+    Warned,
+    /// Its claim has been removed. This can overtake `Granted`.
+    Ended(Exit),
+}
+
+pub(crate) enum ShardEvent {
+    Register(Box<Registration>),
+    Accepted(Box<Accepted>),
+    Plan(Arc<Plan>),
+    WhoRanOn(NodeId),
+    Survey(Box<Survey>),
+}
+
+/// A node that the queues have found acceptable.
+pub(crate) struct Registration {
+    pub(crate) name: Name,
+    pub(crate) hardware: Hardware,
+    pub(crate) unhealthy: Option<String>,
+    pub(crate) reply: Responder<Arc<NodeLink>>,
+}
+
+/// An application that its queue has admitted.
+pub(crate) struct Accepted {
+    pub(crate) id: AppId,
+    pub(crate) spec: AppSpec,
+    pub(crate) terms: Arc<Terms>,
+    pub(crate) priority: i32,
+    pub(crate) lifetime: Option<Duration>,
+    pub(crate) master: Option<Arc<Demand>>,
+    pub(crate) reply: Responder<AppId>,
+}
+
+/// What a leaf allows, so that its applications can refuse an ask without asking it.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Terms {
+    pub(crate) queue: Name,
+    pub(crate) max_allocation: Vector,
+    pub(crate) access: crate::config::LabelAccess,
+    pub(crate) default_label: Option<LabelSelector>,
+    /// Every partition of the cluster, if an ask may name only those.
+    pub(crate) partitions: Option<Arc<[Label]>>,
+}
+
+/// An ask that has been checked and rounded.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Demand {
+    pub(crate) id: u64,
+    pub(crate) size: Vector,
+    pub(crate) label: LabelSelector,
+    pub(crate) asked: AskTerms,
+}
+
+pub(crate) enum QueueEvent {
+    Opened {
+        app: AppId,
+        ask: AskKey,
+        demand: Arc<Demand>,
+        count: u32,
+    },
+    /// The application wants so many more, or fewer.
+    Wanted {
+        app: AppId,
+        ask: AskKey,
+        change: i64,
+    },
+    Closed {
+        app: AppId,
+        ask: AskKey,
+    },
+    Blacklist {
+        app: AppId,
+        places: Arc<BTreeSet<Name>>,
+    },
+    AttemptStarted(Box<AttemptStarted>),
+    AttemptEnded(AppId),
+    AppEnded(AppId),
+
+    Reserved {
+        charge: Charge,
+        stamp: u32,
+    },
+    Unreserved(Charge),
+    Refunded(Box<Ticket>, Refund),
+    Released(Charge),
+    Room(ShapeId),
+    /// What a node now adds to its partition; `None` if it takes no part in scheduling.
+    NodeChanged(NodeId, Option<Box<Member>>),
+    /// The last pass stopped at its cap.
+    Continue,
+    /// Passes an event on, behind the calls that went by way of the queues.
+    Forward(AppId, AppEvent),
+    /// Replies once all that was sent before has been handled.
+    Confirm(Box<dyn FnOnce() + Send>),
+    Call(Box<QueueCall>),
+}
+
+pub(crate) struct AttemptStarted {
+    pub(crate) app: AppId,
+    pub(crate) attempt: u32,
+    pub(crate) master: Option<(AskKey, Arc<Demand>)>,
+    /// Where earlier masters failed.
+    pub(crate) failed_on: Vec<NodeId>,
+}
+
+/// A node as the queues know it.
+#[derive(Debug, Clone)]
+pub(crate) struct Member {
+    pub(crate) host: Name,
+    pub(crate) rack: Name,
+    pub(crate) partition: Label,
+    pub(crate) total: Vector,
+}
+
+pub(crate) enum QueueCall {
+    Register(NodeSpec, Responder<Arc<NodeLink>>),
+    AddPartition(Label, bool, Responder<()>),
+    Submit(AppSpec, Responder<AppId>),
+    Kill(AppId, Identity, Responder<()>),
+    /// With an identity, that user must have the right.
+    Move(AppId, String, Option<Identity>, Responder<()>),
+    SetPriority(AppId, i32, Responder<i32>),
+    /// Passes a call on to its application, unless it has a gang that could never run.
+    VetGangs(AppId, AppCall),
+    Refresh(Arc<Plan>, Responder<()>),
+    Headroom(AppId, Responder<Resources>),
+    /// For one application, or all.
+    Explain(Option<AppId>, Responder<Vec<Wait>>),
+    Survey(Box<Survey>),
+}
+
+pub(crate) enum SchedulerEvent {
+    Place(Box<Tickets>),
+    /// Reservations of this shape may fit elsewhere now.
+    Reoffer(Arc<Shape>),
+}
+
+/// Tickets in the order in which they were issued. Shapes are listed once for all of them, so
+/// that no reference count is touched for each.
+#[derive(Default)]
+pub(crate) struct Tickets {
+    pub(crate) shapes: Vec<Arc<Shape>>,
+    pub(crate) orders: Vec<Order>,
+}
+
+pub(crate) struct Order {
+    pub(crate) ticket: Ticket,
+    /// An index into [`Tickets::shapes`].
+    pub(crate) shape: u32,
+    pub(crate) near: Option<(Arc<Preference>, Reach)>,
+}
+
+impl AppCall {
+    /// The asks that it makes.
+    pub(crate) fn asks(&self) -> &[Ask] {
+        match self {
+            Self::Allocate(request, _) => &request.asks,
+            Self::Acquire(acquire) => std::slice::from_ref(&acquire.ask),
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn refuse(self, error: Error) {
+        match self {
+            Self::Master(reply) => reply.now(Err(error)),
+            Self::Register(reply) | Self::Acquire(Acquire { reply, .. }) => reply.now(Err(error)),
+            Self::Allocate(_, reply) => reply.now(Err(error)),
+            Self::Finish(_, reply) | Self::FailAttempt(_, reply) | Self::Kill(_, reply) => {
+                reply.now(Err(error));
+            }
+            Self::Report(reply) => reply.now(Err(error)),
+            Self::Containers(reply) => reply.now(Err(error)),
+        }
+    }
+}
+
+impl NodeCall {
+    pub(crate) fn refuse(self, error: Error) {
+        match self {
+            Self::Decommission(_, reply) | Self::Recommission(reply) | Self::Leave(_, reply) => {
+                reply.now(Err(error));
+            }
+            Self::Report(reply) => reply.now(Err(error)),
+        }
+    }
+}

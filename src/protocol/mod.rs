@@ -1,0 +1,29 @@
+//! What hosts and actors say to each other. Actors know these types and nothing else of each other.
+
+mod allocate;
+mod app;
+mod ask;
+mod error;
+mod event;
+mod node;
+mod notice;
+mod outbox;
+mod snapshot;
+mod terms;
+mod wait;
+
+pub use allocate::{Allocate, Allocation, Completion, Container};
+pub use app::{
+    AppReport, AppSpec, AppState, AttemptState, ContainerReport, ContainerState, Outcome,
+};
+pub use ask::Ask;
+pub use error::Error;
+pub use node::{Departure, Heartbeat, NodeReport, NodeSpec, NodeState, Orders, Utilization};
+pub use notice::{Notice, NoticeKind};
+pub use snapshot::{Audit, PartitionReport, QueueReport, QueueShare, Snapshot};
+pub use wait::{Cause, Wait};
+
+pub(crate) use event::*;
+pub(crate) use node::NodeLink;
+pub(crate) use outbox::{Context, Layout, Outbox, Responder};
+pub(crate) use snapshot::{Scope as SurveyScope, Survey};

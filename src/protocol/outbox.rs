@@ -1,0 +1,184 @@
+use std::hash::BuildHasher;
+use std::mem;
+
+use futures_channel::oneshot;
+use rustc_hash::FxBuildHasher;
+
+use super::{
+    AppEvent, ContainerEvent, Error, Event, NodeEvent, Notice, NoticeKind, QueueEvent, ShardEvent,
+};
+use crate::config::Plan;
+use crate::ledger::{Change, Ledger, Sink};
+use crate::model::{AppId, NodeId, Time};
+
+/// All that an actor can reach while it handles an event.
+pub(crate) struct Context<'a> {
+    pub(crate) now: Time,
+    pub(crate) plan: &'a Plan,
+    pub(crate) ledger: &'a Ledger,
+    pub(crate) out: &'a mut Outbox,
+}
+
+/// Which lane handles what. The queues have lane 0; the schedulers and then the shards follow.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Layout {
+    pub(crate) schedulers: usize,
+    pub(crate) shards: usize,
+}
+
+impl Layout {
+    pub(crate) fn lanes(self) -> usize {
+        1 + self.schedulers + self.shards
+    }
+
+    pub(crate) fn lane_of(self, event: &Event) -> usize {
+        let shard = match event {
+            Event::Queue(_) => return 0,
+            Event::Scheduler(scheduler, _) => return 1 + scheduler,
+            Event::Shard(shard, _) => *shard,
+            Event::Node(node, _) => node.index() % self.shards,
+            Event::App(app, _) => self.shard_of(*app),
+            Event::Container(container, _) => self.shard_of(container.app()),
+        };
+        1 + self.schedulers + shard
+    }
+
+    pub(crate) fn shard_of(self, app: AppId) -> usize {
+        (app.number() % self.shards as u64) as usize
+    }
+
+    /// The shard that registers a node of this name, and gives it a slot that leads back there.
+    pub(crate) fn shard_for_name(self, name: &str) -> usize {
+        ((FxBuildHasher.hash_one(name) >> 32) % self.shards as u64) as usize
+    }
+}
+
+/// The way back to a caller.
+pub(crate) enum Responder<T> {
+    Direct(oneshot::Sender<Result<T, Error>>),
+    Converting(Box<dyn FnOnce(Result<T, Error>) + Send>),
+}
+
+impl<T: Send + 'static> Responder<T> {
+    /// A responder for what `convert` turns into this one's answer.
+    pub(crate) fn after<U>(
+        self,
+        convert: impl FnOnce(U) -> Result<T, Error> + Send + 'static,
+    ) -> Responder<U> {
+        Responder::Converting(Box::new(move |answer| self.now(answer.and_then(convert))))
+    }
+
+    /// Answers ahead of the events in the outbox, which is right for a call that changed nothing.
+    pub(crate) fn now(self, answer: Result<T, Error>) {
+        match self {
+            // A caller that has stopped listening has no use for the answer.
+            Self::Direct(sender) => drop(sender.send(answer)),
+            Self::Converting(forward) => forward(answer),
+        }
+    }
+}
+
+/// What actors have produced in one turn of a lane.
+///
+/// A driver delivers the batches in the order of the lanes, then the notices, then the replies.
+/// So the queues hear of a change before anyone who could react to it does, and a caller's next
+/// command arrives after all that its last one sent.
+pub(crate) struct Outbox {
+    pub(crate) layout: Layout,
+    pub(crate) batches: Vec<Vec<Event>>,
+    pub(crate) notices: Vec<Notice>,
+    pub(crate) replies: Vec<Box<dyn FnOnce() + Send>>,
+    /// Whether anybody subscribes to notices.
+    pub(crate) observed: bool,
+    alarm: Time,
+}
+
+impl Outbox {
+    pub(crate) fn new(layout: Layout) -> Self {
+        Self {
+            layout,
+            batches: (0..layout.lanes()).map(|_| Vec::new()).collect(),
+            notices: Vec::new(),
+            replies: Vec::new(),
+            observed: false,
+            alarm: Time::NEVER,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn send(&mut self, event: Event) {
+        self.batches[self.layout.lane_of(&event)].push(event);
+    }
+
+    pub(crate) fn tell_queues(&mut self, event: QueueEvent) {
+        self.send(Event::Queue(event));
+    }
+
+    pub(crate) fn tell_app(&mut self, app: AppId, event: AppEvent) {
+        self.send(Event::App(app, event));
+    }
+
+    pub(crate) fn tell_node(&mut self, node: NodeId, event: NodeEvent) {
+        self.send(Event::Node(node, event));
+    }
+
+    pub(crate) fn tell_shards(&mut self, event: impl Fn() -> ShardEvent) {
+        (0..self.layout.shards).for_each(|shard| self.send(Event::Shard(shard, event())));
+    }
+
+    pub(crate) fn reply<T: Send + 'static>(&mut self, to: Responder<T>, answer: Result<T, Error>) {
+        self.replies.push(Box::new(move || to.now(answer)));
+    }
+
+    /// Replies once the queues have handled all that was sent to them so far, and have told the
+    /// applications what that changes.
+    pub(crate) fn reply_through_queues<T: Send + 'static>(&mut self, to: Responder<T>, answer: T) {
+        self.tell_queues(QueueEvent::Confirm(Box::new(move || to.now(Ok(answer)))));
+    }
+
+    /// Asks for the current actor to be woken at `time`, or earlier.
+    pub(crate) fn wake_at(&mut self, time: Time) {
+        self.alarm = self.alarm.min(time);
+    }
+
+    pub(crate) fn take_alarm(&mut self) -> Time {
+        mem::replace(&mut self.alarm, Time::NEVER)
+    }
+}
+
+impl Context<'_> {
+    pub(crate) fn notify(&mut self, kind: impl FnOnce() -> NoticeKind) {
+        if self.out.observed {
+            self.out.notices.push(Notice { at: self.now.since_start(), kind: kind() });
+        }
+    }
+}
+
+/// Whoever changes the ledger tells those concerned, so each ticket is accounted for exactly once.
+impl Sink for Outbox {
+    #[inline]
+    fn note(&mut self, change: Change) {
+        match change {
+            Change::Granted { ticket, node, devices } => {
+                let granted = ContainerEvent::Granted { ask: ticket.ask, node, devices };
+                self.send(Event::Container(ticket.container, granted));
+            }
+            Change::Released { container, charge, exit } => {
+                self.tell_queues(QueueEvent::Released(charge));
+                self.send(Event::Container(container, ContainerEvent::Ended(exit)));
+            }
+            Change::Reserved(ticket) => {
+                self.tell_queues(QueueEvent::Reserved {
+                    charge: ticket.charge,
+                    stamp: ticket.stamp,
+                });
+            }
+            Change::Unreserved(charge) => self.tell_queues(QueueEvent::Unreserved(charge)),
+            Change::Refunded(ticket, why) => {
+                self.tell_queues(QueueEvent::Refunded(Box::new(ticket), why))
+            }
+            Change::Room(shape) => self.tell_queues(QueueEvent::Room(shape)),
+            Change::Drained(node) => self.tell_node(node, NodeEvent::Drained),
+        }
+    }
+}

@@ -1,0 +1,205 @@
+use std::fmt;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::{AppReport, ContainerReport, NodeReport, Responder, Utilization};
+use crate::config::QueueState;
+use crate::ledger::AskKey;
+use crate::model::{AppId, ContainerId, Label, NodeId, Resources, Vector};
+
+/// The cluster at one moment.
+///
+/// The figures of partitions and queues always agree with each other. They agree with those of
+/// nodes and applications if the engine was quiet.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// When it was taken, on the engine's clock.
+    pub at: Duration,
+    /// The default partition first.
+    pub partitions: Vec<PartitionReport>,
+    /// Each parent before its children, in the order of the settings.
+    pub queues: Vec<QueueReport>,
+    /// By name, including those that have left.
+    pub nodes: Vec<NodeReport>,
+    /// By id, including those that ended recently.
+    pub apps: Vec<AppReport>,
+    /// What all nodes report as really in use.
+    pub utilization: Utilization,
+}
+
+impl Snapshot {
+    /// The queue with this full path.
+    pub fn queue(&self, path: &str) -> Option<&QueueReport> {
+        self.queues.iter().find(|queue| queue.path == path)
+    }
+
+    /// The node with this name.
+    pub fn node(&self, name: &str) -> Option<&NodeReport> {
+        self.nodes.iter().find(|node| node.name == name)
+    }
+
+    /// The application with this id.
+    pub fn app(&self, id: AppId) -> Option<&AppReport> {
+        self.apps.iter().find(|app| app.id == id)
+    }
+}
+
+/// The nodes with one set of labels.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct PartitionReport {
+    /// That set.
+    pub label: Label,
+    /// Whether it is closed to asks without a label even when idle.
+    pub exclusive: bool,
+    /// How many nodes it has.
+    pub nodes: usize,
+    /// What they offer.
+    pub total: Resources,
+}
+
+/// A queue at one moment. A parent's figures cover all that is below it.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct QueueReport {
+    /// Its full path.
+    pub path: String,
+    /// Whether applications run in it.
+    pub leaf: bool,
+    /// Whether it was created on demand.
+    pub dynamic: bool,
+    /// Whether it takes new applications.
+    pub state: QueueState,
+    /// How many applications it has.
+    pub apps: u32,
+    /// How many of those have been let past the limits on masters and parallel applications.
+    pub active_apps: u32,
+    /// How many a leaf may have.
+    pub max_apps: Option<u32>,
+    /// How many one user may have in a leaf.
+    pub max_apps_per_user: Option<u32>,
+    /// The largest container that the settings allow in it. Types without a maximum are left out.
+    pub max_allocation: Resources,
+    /// Its figures in each partition, the default one first.
+    pub shares: Vec<QueueShare>,
+    /// Its part of what nodes report as really in use: each node's figure is divided among its
+    /// containers by their size. Only [`Engine::snapshot`](crate::Engine::snapshot) fills it in.
+    pub utilization: Utilization,
+}
+
+impl QueueReport {
+    /// Its figures in the default partition.
+    pub fn share(&self) -> &QueueShare {
+        &self.shares[0]
+    }
+
+    /// Its figures in a partition, if there is such a partition.
+    pub fn share_in(&self, partition: &Label) -> Option<&QueueShare> {
+        self.shares.iter().find(|share| share.partition == *partition)
+    }
+}
+
+/// A queue's figures in one partition.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct QueueShare {
+    /// The partition.
+    pub partition: Label,
+    /// Whether the queue may ask for it.
+    pub accessible: bool,
+    /// What it is entitled to.
+    pub guarantee: Resources,
+    /// What it may grow to.
+    pub maximum: Resources,
+    /// What its containers hold.
+    pub used: Resources,
+    /// How many those are.
+    pub containers: u64,
+    /// What is charged to it for nodes that are held until they have room.
+    pub reserved: Resources,
+    /// What is asked for and not granted yet, reservations included.
+    pub pending: Resources,
+    /// How many containers that is.
+    pub pending_containers: u64,
+    /// What the masters of its active applications take.
+    pub masters: Resources,
+    /// What masters may take of a leaf.
+    pub master_limit: Option<Resources>,
+    /// What a lone user may hold in a leaf of an otherwise idle cluster.
+    pub lone_user_limit: Option<Resources>,
+}
+
+/// The verdict of [`Engine::audit`](crate::Engine::audit).
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Audit {
+    /// Each broken invariant, as a sentence.
+    pub violations: Vec<String>,
+    /// How many containers are live.
+    pub containers: u64,
+    /// How many have been released since the start.
+    pub released: u64,
+    /// How many times a ticket reserved a node.
+    pub reservations: u64,
+    /// How many tickets came back unused.
+    pub refunds: u64,
+    /// How many containers were preempted.
+    pub preemptions: u64,
+}
+
+impl Audit {
+    /// Whether every invariant holds.
+    pub fn is_clean(&self) -> bool {
+        self.violations.is_empty()
+    }
+}
+
+impl fmt::Display for Audit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_clean() {
+            f.write_str("clean")
+        } else {
+            f.write_str(&self.violations.join("; "))
+        }
+    }
+}
+
+/// A question to the whole engine. It visits each shard in turn, and the queues last.
+pub(crate) struct Survey {
+    pub(crate) scope: Scope,
+    pub(crate) snapshot: Snapshot,
+    pub(crate) containers: Vec<ContainerReport>,
+    /// The claims of gangs that are not complete.
+    pub(crate) assembling: Vec<ContainerId>,
+    /// What each node reports as in use.
+    pub(crate) in_use: Vec<(NodeId, Vector)>,
+    /// What each ask still wants, by its application's count.
+    pub(crate) wanted: Vec<(AppId, AskKey, u32)>,
+    pub(crate) audit: Audit,
+    pub(crate) reply: Option<Responder<Box<Survey>>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    Queues,
+    Everything,
+    Containers,
+    Audit,
+}
+
+impl Survey {
+    pub(crate) fn new(scope: Scope, reply: Responder<Box<Self>>) -> Box<Self> {
+        Box::new(Self {
+            scope,
+            snapshot: Snapshot::default(),
+            containers: Vec::new(),
+            assembling: Vec::new(),
+            in_use: Vec::new(),
+            wanted: Vec::new(),
+            audit: Audit::default(),
+            reply: Some(reply),
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! Gangs: charged whole, placed member by member, and only one at a time in a partition.
+
+use std::mem;
+
+use super::Queues;
+use super::books::{AppSlot, AskId};
+use super::cluster::Pool;
+use super::demand::filter_of;
+use crate::ledger::{Shape, ShapeId};
+use crate::model::Vector;
+use crate::protocol::{AppEvent, Ask, Context, Demand, Error};
+
+impl Queues {
+    pub(super) fn is_assembling(&self, id: AskId) -> bool {
+        let ask = &self.asks[id];
+        let assembles_in = |pool: Pool| self.cluster.partitions[pool.partition].gang == Some(id);
+        ask.gang.is_some() && ask.offers.iter().any(|offer| assembles_in(offer.pool))
+    }
+
+    /// Whether a gang may be issued in a pool now, room aside.
+    pub(super) fn gang_may_start(&self, id: AskId, pool: Pool, cx: &Context<'_>) -> bool {
+        match self.cluster.partitions[pool.partition].gang {
+            Some(assembling) => assembling == id,
+            None => !self.is_assembling(id) && self.nodes_could_hold(id, pool, cx),
+        }
+    }
+
+    fn nodes_could_hold(&self, id: AskId, pool: Pool, cx: &Context<'_>) -> bool {
+        let ask = &self.asks[id];
+        let members = ask.gang.unwrap_or(1) as u64;
+        cx.ledger.could_hold(&self.shapes[ask.offer(pool).shape].shape, members) == members
+    }
+
+    /// Called before an ask closes. If it was being put together, the next gang may start.
+    pub(super) fn end_gang(&mut self, id: AskId) {
+        if !self.is_assembling(id) {
+            return;
+        }
+        for offer in self.asks[id].offers.clone() {
+            self.cluster.partitions[offer.pool.partition].gang.take_if(|gang| *gang == id);
+            mem::take(&mut self.shapes[offer.shape].stranded)
+                .into_iter()
+                .for_each(|it| self.refund(it));
+        }
+        self.unshelve();
+    }
+
+    /// Rolls back gangs that the cluster has become too small for, so that they block nobody.
+    pub(super) fn disband_hopeless_gangs(&mut self, cx: &mut Context<'_>) {
+        for (partition, state) in self.cluster.partitions.iter().enumerate() {
+            let pool = Pool::own(partition);
+            let Some(id) = state.gang else { continue };
+            let ask = &self.asks[id];
+            let mut whole = Vector::ZERO;
+            whole.add_times(&ask.demand.size, ask.gang.unwrap_or(1));
+            if !self.nodes_could_hold(id, pool, cx)
+                || !self.could_ever_afford(ask.app, pool, &whole)
+            {
+                cx.out.tell_app(self.apps[ask.app].id, AppEvent::Disband(ask.key));
+            }
+        }
+    }
+
+    /// Refuses a gang that no partition could hold even if nothing else ran.
+    pub(super) fn vet_gang(&self, slot: AppSlot, ask: &Ask, cx: &Context<'_>) -> Result<(), Error> {
+        let app = &self.apps[slot];
+        let demand = self.terms(app.leaf).vet(ask, app.label.as_ref(), &self.plan)?;
+        let mut pools = self.pools(slot, &demand.label, true);
+        // Nodes may be yet to join, so a partition without any refuses nothing.
+        pools.retain(|pool| self.cluster.partitions[pool.partition].nodes > 0);
+        let mut obstacles =
+            pools.iter().map(|&pool| self.obstacle(slot, &demand, ask.count, pool, cx));
+        match obstacles.by_ref().collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().next())
+        {
+            Some(reason) => Err(Error::ImpossibleGang {
+                count: ask.count,
+                size: ask.terms.size.clone(),
+                reason,
+            }),
+            None => Ok(()),
+        }
+    }
+
+    fn obstacle(
+        &self,
+        slot: AppSlot,
+        demand: &Demand,
+        count: u32,
+        pool: Pool,
+        cx: &Context<'_>,
+    ) -> Option<String> {
+        let app = &self.apps[slot];
+        let shape = Shape {
+            id: ShapeId(u64::MAX),
+            partition: self.cluster.partitions[pool.partition].label.clone(),
+            size: demand.size,
+            filter: Some(Box::new(filter_of(app.id, demand, &app.blacklist))),
+        };
+        let places = cx.ledger.could_hold(&shape, count.into());
+        if places < count.into() {
+            return Some(format!(
+                "the nodes hold only {places} even when empty; ask for fewer, or add nodes"
+            ));
+        }
+        // Its master stays for as long as it waits.
+        let mut whole =
+            app.master.filter(|it| it.0 == pool.partition).map_or(Vector::ZERO, |it| it.1);
+        whole.add_times(&demand.size, count.into());
+        (!self.could_ever_afford(slot, pool, &whole)).then(|| {
+            let (queue, most) = (&self.tree[app.leaf].path, self.most_for(slot, pool));
+            format!(
+                "it needs {} in all, and its user may hold only {} in queue `{queue}`; ask for fewer, or \
+                 raise the queue's maximum or user limit",
+                self.plan.types.resources(&whole),
+                self.plan.types.resources(&most),
+            )
+        })
+    }
+}

@@ -1,0 +1,265 @@
+//! All that the lanes and the handles of one engine share.
+
+use std::collections::VecDeque;
+use std::slice;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use dashmap::DashMap;
+use futures_channel::oneshot;
+use parking_lot::Mutex;
+use rustc_hash::FxBuildHasher;
+
+use super::lane::Lane;
+use super::stats::{Sent, Stats, Work};
+use crate::config::Plan;
+use crate::dispatch::{Closed, Door, Inbox};
+use crate::ledger::{Ledger, Placement, Rules, STRIPE_LEN};
+use crate::model::{Name, NodeId, Time};
+use crate::protocol::{Error, Event, Layout, NodeLink, Notice};
+
+/// With [`STRIPE_LEN`], this bounds a cluster at 262,144 nodes.
+const STRIPES: usize = 512;
+
+/// How many nodes that have left are remembered.
+pub(super) const DEPARTED_KEPT: usize = 4096;
+
+pub(crate) enum Mail {
+    /// It holds one of the door's places until it is handled.
+    Command(Event),
+    /// It slipped in without one.
+    Signal(Event),
+    /// From another lane.
+    Batch(Vec<Event>),
+    /// The alarm of this lane is due.
+    Alarm(usize),
+}
+
+impl Mail {
+    fn events(&self) -> &[Event] {
+        match self {
+            Self::Command(event) | Self::Signal(event) => slice::from_ref(event),
+            Self::Batch(events) => events,
+            Self::Alarm(_) => &[],
+        }
+    }
+}
+
+/// What an engine is started with.
+pub(crate) struct Setup {
+    pub(crate) plan: Arc<Plan>,
+    pub(crate) layout: Layout,
+    pub(crate) policy: Arc<dyn Placement>,
+    pub(crate) gap: usize,
+    pub(crate) seed: u64,
+    pub(crate) door_capacity: usize,
+    pub(crate) manual_clock: bool,
+}
+
+pub(crate) struct Hub {
+    pub(crate) layout: Layout,
+    pub(crate) door: Door<Mail>,
+    /// The live nodes. Only the shard that hosts a node writes its entries.
+    pub(crate) nodes_by_name: DashMap<Name, Arc<NodeLink>, FxBuildHasher>,
+    pub(crate) nodes_by_id: DashMap<NodeId, Arc<NodeLink>, FxBuildHasher>,
+    /// The latest to have left, for grants that were on their way when they did.
+    departed: Mutex<VecDeque<(NodeId, Name)>>,
+    pub(super) ledger: Ledger,
+    pub(super) ports: Vec<Port>,
+    clock: Clock,
+    subscribers: Mutex<Vec<async_broadcast::Sender<Notice>>>,
+    observed: AtomicBool,
+    /// Those who wait for the engine's end; `None` once it has come.
+    mourners: Mutex<Option<Vec<oneshot::Sender<()>>>>,
+}
+
+/// The outside of one lane.
+pub(super) struct Port {
+    pub(super) inbox: Inbox<Mail>,
+    /// Unset in a simulation, where nobody sleeps.
+    pub(super) wake: OnceLock<Box<dyn Fn() + Send + Sync>>,
+    pub(super) alarm: AtomicU64,
+    pub(super) work: Mutex<Work>,
+    sent: Sent,
+}
+
+enum Clock {
+    Real(Instant),
+    Manual(AtomicU64),
+}
+
+impl Hub {
+    pub(crate) fn new(setup: &Setup) -> (Arc<Self>, Vec<Lane>) {
+        let (inboxes, receivers): (Vec<_>, Vec<_>) =
+            (0..setup.layout.lanes()).map(|_| Inbox::new()).unzip();
+        let port = |inbox| Port {
+            inbox,
+            wake: OnceLock::new(),
+            alarm: AtomicU64::new(Time::NEVER.0),
+            work: Mutex::default(),
+            sent: Sent::default(),
+        };
+        let rules =
+            Rules::new(setup.plan.types.clone(), setup.plan.arithmetic, Arc::clone(&setup.policy));
+        let hub = Arc::new(Self {
+            layout: setup.layout,
+            door: Door::new(setup.door_capacity),
+            nodes_by_name: DashMap::default(),
+            nodes_by_id: DashMap::default(),
+            departed: Mutex::default(),
+            ledger: Ledger::new(rules, STRIPES, STRIPE_LEN),
+            ports: inboxes.into_iter().map(port).collect(),
+            clock: if setup.manual_clock {
+                Clock::Manual(AtomicU64::new(0))
+            } else {
+                Clock::Real(Instant::now())
+            },
+            subscribers: Mutex::default(),
+            observed: AtomicBool::new(false),
+            mourners: Mutex::new(Some(Vec::new())),
+        });
+        let lanes = receivers
+            .into_iter()
+            .enumerate()
+            .map(|(index, it)| Lane::new(index, it, setup, &hub))
+            .collect();
+        (hub, lanes)
+    }
+
+    /// Pushes mail that the door has counted.
+    pub(crate) fn deliver(&self, mail: Mail) {
+        let lane = match &mail {
+            Mail::Alarm(lane) => *lane,
+            _ => self.layout.lane_of(&mail.events()[0]),
+        };
+        let port = &self.ports[lane];
+        port.sent.add(mail.events());
+        if port.inbox.push(mail)
+            && let Some(wake) = port.wake.get()
+        {
+            wake();
+        }
+    }
+
+    /// Sends what `write` returns without waiting for room. See [`Door::slip`].
+    pub(crate) fn slip(&self, write: impl FnOnce() -> Option<Mail>) -> Result<(), Error> {
+        self.door.slip(write)?.into_iter().for_each(|mail| self.deliver(mail));
+        Ok(())
+    }
+
+    pub(crate) fn close(&self, why: Closed) {
+        self.door.close(why).into_iter().for_each(|mail| self.deliver(mail));
+    }
+
+    /// Why an answer will never come.
+    pub(crate) fn silence(&self) -> Error {
+        self.door.closed().map_or_else(
+            || Error::Failed { reason: "the handler of this call panicked".into() },
+            Error::from,
+        )
+    }
+
+    /// The name of a node, even of one that has just left.
+    pub(crate) fn node_name(&self, node: NodeId) -> Name {
+        let live = self.nodes_by_id.get(&node).map(|link| link.name.clone());
+        let departed = || {
+            self.departed.lock().iter().find(|(id, _)| *id == node).map(|(_, name)| name.clone())
+        };
+        live.or_else(departed).unwrap_or_else(|| node.to_string().into())
+    }
+
+    pub(super) fn enrol(&self, link: &Arc<NodeLink>) {
+        self.nodes_by_name.insert(link.name.clone(), Arc::clone(link));
+        self.nodes_by_id.insert(link.id, Arc::clone(link));
+    }
+
+    pub(super) fn strike_off(&self, link: &NodeLink) {
+        let mut departed = self.departed.lock();
+        departed.truncate(DEPARTED_KEPT - 1);
+        departed.push_front((link.id, link.name.clone()));
+        self.nodes_by_name.remove(&link.name);
+        self.nodes_by_id.remove(&link.id);
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        match &self.clock {
+            Clock::Real(start) => Time::START + start.elapsed(),
+            Clock::Manual(now) => Time(now.load(Ordering::Acquire)),
+        }
+    }
+
+    pub(crate) fn has_manual_clock(&self) -> bool {
+        matches!(self.clock, Clock::Manual(_))
+    }
+
+    /// The earliest alarm of any lane. It is final only while the engine is quiet.
+    pub(crate) fn next_alarm(&self) -> Time {
+        self.ports
+            .iter()
+            .map(|port| Time(port.alarm.load(Ordering::Acquire)))
+            .min()
+            .unwrap_or(Time::NEVER)
+    }
+
+    /// Moves a manual clock forward, and wakes the lanes whose alarms that passes.
+    pub(crate) fn jump_to(&self, time: Time) -> Result<(), Error> {
+        let Clock::Manual(now) = &self.clock else { return Err(Error::RealClock) };
+        now.fetch_max(time.0, Ordering::AcqRel);
+        let due = |&lane: &usize| self.ports[lane].alarm.load(Ordering::Acquire) <= time.0;
+        (0..self.ports.len()).filter(due).try_for_each(|lane| self.slip(|| Some(Mail::Alarm(lane))))
+    }
+
+    pub(crate) fn subscribe(&self, capacity: usize) -> async_broadcast::Receiver<Notice> {
+        let (mut sender, receiver) = async_broadcast::broadcast(capacity.max(1));
+        // The oldest notices make way, so a slow subscriber never holds up a lane.
+        sender.set_overflow(true);
+        let mourners = self.mourners.lock();
+        if mourners.is_some() {
+            let mut subscribers = self.subscribers.lock();
+            subscribers.push(sender);
+            self.observed.store(true, Ordering::Release);
+        }
+        receiver
+    }
+
+    pub(super) fn is_observed(&self) -> bool {
+        self.observed.load(Ordering::Acquire)
+    }
+
+    pub(super) fn publish(&self, notices: &[Notice]) {
+        let mut subscribers = self.subscribers.lock();
+        subscribers
+            .retain(|it| notices.iter().all(|notice| it.try_broadcast(notice.clone()).is_ok()));
+        self.observed.store(!subscribers.is_empty(), Ordering::Release);
+    }
+
+    /// Resolves, as cancelled, once every lane is gone.
+    pub(crate) fn ended(&self) -> oneshot::Receiver<()> {
+        let (sender, receiver) = oneshot::channel();
+        if let Some(mourners) = &mut *self.mourners.lock() {
+            mourners.push(sender);
+        }
+        receiver
+    }
+
+    pub(super) fn announce_end(&self) {
+        let mourners = self.mourners.lock().take();
+        self.subscribers.lock().clear();
+        drop(mourners);
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        let name = |lane: usize| match lane.checked_sub(1) {
+            None => "queues".to_string(),
+            Some(index) if index < self.layout.schedulers => format!("scheduler-{index}"),
+            Some(index) => format!("shard-{}", index - self.layout.schedulers),
+        };
+        let ports = self.ports.iter().enumerate();
+        Stats {
+            lanes: ports
+                .map(|(lane, port)| port.work.lock().report(name(lane), &port.sent))
+                .collect(),
+        }
+    }
+}

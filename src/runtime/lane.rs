@@ -1,0 +1,188 @@
+//! A lane: one inbox, and the actors that it feeds.
+
+use std::any::Any;
+use std::mem;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use super::hub::{Hub, Mail, Setup};
+use super::shard::Shard;
+use super::stats::{Kind, Work};
+use crate::config::Plan;
+use crate::dispatch::Closed;
+use crate::ledger::Placer;
+use crate::model::Time;
+use crate::protocol::{Context, Event, Outbox, ShardEvent};
+use crate::queue::Queues;
+use crate::scheduler::Scheduler;
+use crate::sync::Receiver;
+
+pub(crate) struct Lane {
+    pub(super) index: usize,
+    receiver: Receiver<Mail>,
+    plan: Arc<Plan>,
+    host: Host,
+    out: Outbox,
+    work: Work,
+}
+
+enum Host {
+    Queues(Box<Queues>, Time),
+    Scheduler(Scheduler),
+    Shard(Box<Shard>),
+}
+
+impl Lane {
+    pub(super) fn new(index: usize, receiver: Receiver<Mail>, setup: &Setup, hub: &Hub) -> Self {
+        let (plan, schedulers) = (Arc::clone(&setup.plan), setup.layout.schedulers);
+        let mut out = Outbox::new(setup.layout);
+        let host = match index.checked_sub(1) {
+            None => {
+                let mut cx =
+                    Context { now: Time::START, plan: &plan, ledger: &hub.ledger, out: &mut out };
+                Host::Queues(Box::new(Queues::new(Arc::clone(&plan), &mut cx)), Time::NEVER)
+            }
+            Some(seat) if seat < schedulers => {
+                let seed =
+                    setup.seed.wrapping_add(seat as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+                Host::Scheduler(Scheduler::new(Placer::new(seat, schedulers, setup.gap, seed)))
+            }
+            Some(seat) => Host::Shard(Box::new(Shard::new(seat - schedulers))),
+        };
+        Self { index, receiver, plan, host, out, work: Work::default() }
+    }
+
+    pub(super) fn has_mail(&self) -> bool {
+        !self.receiver.is_empty()
+    }
+
+    /// Returns whether there is more to do. See [`Inbox::rest`](crate::dispatch::Inbox::rest).
+    pub(super) fn rest(&self, hub: &Hub) -> bool {
+        hub.ports[self.index].inbox.rest(&self.receiver)
+    }
+
+    pub(super) fn next_alarm(&self) -> Time {
+        match &self.host {
+            Host::Queues(_, alarm) => *alarm,
+            Host::Scheduler(_) => Time::NEVER,
+            Host::Shard(shard) => shard.next_alarm(),
+        }
+    }
+
+    /// Handles mail until `enough` events have been seen or none is left, and only then sends what
+    /// they caused: flushing after each piece would break the batches into crumbs.
+    ///
+    /// A panic that the shard cannot pin on one node or application stops the engine, and
+    /// then this returns false.
+    pub(super) fn turn(&mut self, hub: &Hub, enough: usize) -> bool {
+        let started = Instant::now();
+        self.out.observed = hub.is_observed();
+        match panic::catch_unwind(AssertUnwindSafe(|| self.handle_mail(hub, enough))) {
+            Ok((mail, commands)) => {
+                let port = &hub.ports[self.index];
+                port.alarm.store(self.next_alarm().0, Ordering::Release);
+                self.work.turns += 1;
+                self.work.busy += started.elapsed();
+                *port.work.lock() = self.work;
+                self.flush(hub);
+                hub.door.handled(mail, commands);
+                true
+            }
+            Err(payload) => {
+                let reason = panic_message(&*payload);
+                tracing::error!(lane = self.index, reason, "a handler panicked; the engine stops");
+                hub.close(Closed::Failed(reason.into()));
+                false
+            }
+        }
+    }
+
+    /// Returns how many pieces of mail it took, and how many of them were commands.
+    fn handle_mail(&mut self, hub: &Hub, enough: usize) -> (usize, usize) {
+        let (mut mail, mut commands, mut events) = (0, 0, 0);
+        let mut now = hub.now();
+        while events < enough
+            && let Ok(next) = self.receiver.try_recv()
+        {
+            mail += 1;
+            events += 1;
+            // A manual clock may have jumped since this turn began, and an alarm must not look early.
+            if hub.has_manual_clock() || matches!(next, Mail::Alarm(_)) {
+                now = hub.now();
+            }
+            match next {
+                Mail::Command(event) => {
+                    commands += 1;
+                    self.handle(event, now, hub);
+                }
+                Mail::Signal(event) => self.handle(event, now, hub),
+                Mail::Batch(batch) => {
+                    events += batch.len() - 1;
+                    batch.into_iter().for_each(|event| self.handle(event, now, hub));
+                }
+                Mail::Alarm(_) => self.ring(now, hub),
+            }
+        }
+        let mut cx = Context { now, plan: &self.plan, ledger: &hub.ledger, out: &mut self.out };
+        match &mut self.host {
+            Host::Queues(queues, alarm) => {
+                queues.end_turn(&mut cx);
+                *alarm = cx.out.take_alarm().min(*alarm);
+            }
+            Host::Scheduler(scheduler) => self.work.collisions = scheduler.collisions(),
+            Host::Shard(_) => {}
+        }
+        (mail, commands)
+    }
+
+    #[inline]
+    fn handle(&mut self, event: Event, now: Time, hub: &Hub) {
+        if let Event::Shard(_, ShardEvent::Plan(plan)) = &event {
+            self.plan = Arc::clone(plan);
+        }
+        let mut cx = Context { now, plan: &self.plan, ledger: &hub.ledger, out: &mut self.out };
+        self.work.count(Kind::of(&event), || match (&mut self.host, event) {
+            (Host::Queues(queues, _), Event::Queue(event)) => queues.handle(event, &mut cx),
+            (Host::Scheduler(scheduler), Event::Scheduler(_, event)) => {
+                scheduler.handle(event, &mut cx)
+            }
+            (Host::Shard(shard), event) => shard.handle(event, hub, &mut cx),
+            _ => unreachable!("events are routed by their address"),
+        });
+    }
+
+    fn ring(&mut self, now: Time, hub: &Hub) {
+        let mut cx = Context { now, plan: &self.plan, ledger: &hub.ledger, out: &mut self.out };
+        match &mut self.host {
+            Host::Queues(queues, alarm) => {
+                *alarm = Time::NEVER;
+                queues.on_alarm(&mut cx);
+            }
+            Host::Scheduler(_) => {}
+            Host::Shard(shard) => shard.ring(hub, &mut cx),
+        }
+    }
+
+    fn flush(&mut self, hub: &Hub) {
+        let batches = self.out.batches.iter().filter(|batch| !batch.is_empty()).count();
+        if batches > 0 {
+            hub.door.sending(batches);
+        }
+        for batch in self.out.batches.iter_mut().filter(|batch| !batch.is_empty()) {
+            let next = Vec::with_capacity(batch.len());
+            hub.deliver(Mail::Batch(mem::replace(batch, next)));
+        }
+        if !self.out.notices.is_empty() {
+            hub.publish(&self.out.notices);
+            self.out.notices.clear();
+        }
+        self.out.replies.drain(..).for_each(|reply| reply());
+    }
+}
+
+pub(super) fn panic_message(payload: &(dyn Any + Send)) -> &str {
+    let owned = payload.downcast_ref::<String>().map(String::as_str);
+    owned.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("a panic without a message")
+}

@@ -1,0 +1,316 @@
+//! A shard hosts many node and application actors, and keeps a fault in one from the others.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::hub::{DEPARTED_KEPT, Hub};
+use super::lane::panic_message;
+use super::timers::Timers;
+use crate::app::AppActor;
+use crate::dispatch::Exchange;
+use crate::model::{AppId, Exit, NodeId, Time};
+use crate::node::NodeActor;
+use crate::protocol::{
+    AppCall, AppEvent, AppReport, ContainerEvent, Context, Error, Event, NodeCall, NodeEvent,
+    NodeLink, NodeReport, QueueCall, QueueEvent, Registration, ShardEvent, Survey, SurveyScope,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Tenant {
+    Node(NodeId),
+    App(AppId),
+}
+
+struct Hosted<A> {
+    actor: A,
+    alarm: Time,
+}
+
+pub(super) struct Shard {
+    index: usize,
+    /// A node's slot is its position here times the number of shards, plus this shard's index.
+    nodes: Vec<Option<Hosted<NodeActor>>>,
+    vacant: Vec<usize>,
+    generation: u32,
+    departed: VecDeque<NodeReport>,
+    apps: FxHashMap<AppId, Box<Hosted<AppActor>>>,
+    ended: BTreeMap<AppId, AppReport>,
+    ended_order: VecDeque<AppId>,
+    timers: Timers<Tenant>,
+}
+
+impl Shard {
+    pub(super) fn new(index: usize) -> Self {
+        Self {
+            index,
+            nodes: Vec::new(),
+            vacant: Vec::new(),
+            generation: 0,
+            departed: VecDeque::new(),
+            apps: FxHashMap::default(),
+            ended: BTreeMap::new(),
+            ended_order: VecDeque::new(),
+            timers: Timers::new(),
+        }
+    }
+
+    pub(super) fn next_alarm(&self) -> Time {
+        self.timers.next()
+    }
+
+    #[inline]
+    pub(super) fn handle(&mut self, event: Event, hub: &Hub, cx: &mut Context<'_>) {
+        match event {
+            Event::Node(id, event) => {
+                if let Some(NodeEvent::Call(call)) =
+                    self.visit_node(id, event, NodeActor::handle, hub, cx)
+                {
+                    self.answer_for_departed(id, *call);
+                }
+            }
+            Event::App(id, event) => {
+                if let Some(AppEvent::Call(call)) = self.visit_app(id, event, AppActor::handle, cx)
+                {
+                    self.answer_for_ended(id, *call);
+                }
+            }
+            Event::Container(id, event) => {
+                let handle = |app: &mut AppActor, event, cx: &mut Context<'_>| {
+                    app.handle_container(id, event, cx)
+                };
+                match self.visit_app(id.app(), event, handle, cx) {
+                    Some(ContainerEvent::Granted { node, .. }) => {
+                        cx.ledger.release(node, [(id, Exit::AppEnded)], cx.out);
+                    }
+                    Some(ContainerEvent::Launched(node)) => {
+                        cx.out.tell_node(node, NodeEvent::Stop(id))
+                    }
+                    _ => {}
+                }
+            }
+            Event::Shard(_, event) => self.handle_own(event, hub, cx),
+            Event::Queue(_) | Event::Scheduler(..) => {
+                unreachable!("events are routed by their address")
+            }
+        }
+    }
+
+    pub(super) fn ring(&mut self, hub: &Hub, cx: &mut Context<'_>) {
+        while let Some(tenant) = self.timers.pop_due(cx.now) {
+            match tenant {
+                Tenant::Node(id) => {
+                    self.nodes[id.index() / hub.layout.shards]
+                        .iter_mut()
+                        .for_each(|it| it.alarm = Time::NEVER);
+                    self.visit_node(id, (), |node, (), cx| node.on_alarm(cx), hub, cx);
+                }
+                Tenant::App(id) => {
+                    self.apps.entry(id).and_modify(|hosted| hosted.alarm = Time::NEVER);
+                    self.visit_app(id, (), |app, (), cx| app.on_alarm(cx), cx);
+                }
+            }
+        }
+    }
+
+    fn handle_own(&mut self, event: ShardEvent, hub: &Hub, cx: &mut Context<'_>) {
+        match event {
+            ShardEvent::Register(registration) => self.register(*registration, hub, cx),
+            ShardEvent::Accepted(accepted) => {
+                let id = accepted.id;
+                let mut hosted =
+                    Hosted { actor: AppActor::start(*accepted, cx), alarm: Time::NEVER };
+                self.timers.arm(Tenant::App(id), &mut hosted.alarm, cx.out.take_alarm());
+                self.apps.insert(id, Box::new(hosted));
+            }
+            ShardEvent::WhoRanOn(node) => {
+                let apps = self.apps.iter().filter(|(_, hosted)| hosted.actor.needs(node));
+                cx.out.tell_node(node, NodeEvent::NeededBy(apps.map(|(&id, _)| id).collect()));
+            }
+            ShardEvent::Survey(mut survey) => {
+                self.survey(&mut survey, cx);
+                cx.out.send(match self.index + 1 {
+                    next if next < hub.layout.shards => {
+                        Event::Shard(next, ShardEvent::Survey(survey))
+                    }
+                    _ => Event::Queue(QueueEvent::Call(Box::new(QueueCall::Survey(survey)))),
+                });
+            }
+            // Timeouts may have changed.
+            ShardEvent::Plan(_) => {
+                let nodes: Vec<_> =
+                    self.nodes.iter().flatten().map(|it| it.actor.link().id).collect();
+                for id in nodes {
+                    self.visit_node(id, (), |node, (), cx| node.on_alarm(cx), hub, cx);
+                }
+                let apps: Vec<_> = self.apps.keys().copied().collect();
+                for id in apps {
+                    self.visit_app(id, (), |app, (), cx| app.on_alarm(cx), cx);
+                }
+            }
+        }
+    }
+
+    /// Runs a handler of a node, or hands the event back if the node has left.
+    #[inline]
+    fn visit_node<E>(
+        &mut self,
+        id: NodeId,
+        event: E,
+        handle: impl FnOnce(&mut NodeActor, E, &mut Context<'_>),
+        hub: &Hub,
+        cx: &mut Context<'_>,
+    ) -> Option<E> {
+        let position = id.index() / hub.layout.shards;
+        let hosted = self.nodes.get_mut(position).and_then(Option::as_mut);
+        let Some(Hosted { actor, alarm }) = hosted.filter(|it| id.addresses(it.actor.id())) else {
+            return Some(event);
+        };
+        if let Some(reason) = contain(cx, |cx| handle(actor, event, cx)) {
+            tracing::error!(node = %actor.link().name, reason, "a node's handler panicked; the node is lost");
+            actor.abandon(cx);
+        }
+        self.timers.arm(Tenant::Node(actor.id()), alarm, cx.out.take_alarm());
+        if actor.has_left() {
+            self.evict_node(position, hub, cx);
+        }
+        None
+    }
+
+    /// Runs a handler of an application, or hands the event back if the application is gone.
+    #[inline]
+    fn visit_app<E>(
+        &mut self,
+        id: AppId,
+        event: E,
+        handle: impl FnOnce(&mut AppActor, E, &mut Context<'_>),
+        cx: &mut Context<'_>,
+    ) -> Option<E> {
+        let Some(Hosted { actor, alarm }) = self.apps.get_mut(&id).map(|hosted| &mut **hosted)
+        else {
+            return Some(event);
+        };
+        if let Some(reason) = contain(cx, |cx| handle(actor, event, cx)) {
+            tracing::error!(app = %id, reason, "an application's handler panicked; the application fails");
+            actor.abandon(format!("its handler panicked: {reason}"), cx);
+        }
+        self.timers.arm(Tenant::App(id), alarm, cx.out.take_alarm());
+        if actor.is_spent() {
+            self.evict_app(id, cx);
+        }
+        None
+    }
+
+    fn register(&mut self, registration: Registration, hub: &Hub, cx: &mut Context<'_>) {
+        let Registration { name, hardware, unhealthy, reply } = registration;
+        if let Some(link) = hub.nodes_by_name.get(&name).map(|link| Arc::clone(&link)) {
+            self.visit_node(
+                link.id,
+                (),
+                |node, (), cx| node.rejoin(hardware, unhealthy, cx),
+                hub,
+                cx,
+            );
+            return cx.out.reply_through_queues(reply, link);
+        }
+        let position = self.vacant.pop().unwrap_or(self.nodes.len());
+        let slot = position * hub.layout.shards + self.index;
+        if slot >= cx.ledger.slots() {
+            let reason =
+                format!("the cluster is at its limit of about {} nodes", cx.ledger.slots());
+            return reply.now(Err(Error::BadNode { node: name.to_string(), reason }));
+        }
+        self.generation = self.generation.checked_add(1).unwrap_or(1);
+        let id = NodeId { slot: slot as u32, generation: self.generation };
+        let link = Arc::new(NodeLink { id, name: name.clone(), exchange: Exchange::new() });
+        self.departed.retain(|report| report.name != *name);
+        hub.enrol(&link);
+        let mut hosted = Hosted {
+            actor: NodeActor::join(Arc::clone(&link), hardware, unhealthy, cx),
+            alarm: Time::NEVER,
+        };
+        self.timers.arm(Tenant::Node(id), &mut hosted.alarm, cx.out.take_alarm());
+        self.nodes.resize_with(self.nodes.len().max(position + 1), || None);
+        self.nodes[position] = Some(hosted);
+        cx.out.reply_through_queues(reply, link);
+    }
+
+    #[cold]
+    fn evict_node(&mut self, position: usize, hub: &Hub, cx: &Context<'_>) {
+        let Some(Hosted { actor, alarm }) = self.nodes[position].take() else { return };
+        self.timers.cancel(Tenant::Node(actor.id()), alarm);
+        hub.strike_off(actor.link());
+        self.vacant.push(position);
+        if self.departed.len() == DEPARTED_KEPT {
+            self.departed.pop_front();
+        }
+        self.departed.push_back(actor.report(cx));
+    }
+
+    #[cold]
+    fn evict_app(&mut self, id: AppId, cx: &Context<'_>) {
+        let Some(hosted) = self.apps.remove(&id) else { return };
+        self.timers.cancel(Tenant::App(id), hosted.alarm);
+        self.ended.insert(id, hosted.actor.report(cx));
+        self.ended_order.push_back(id);
+        while self.ended.len() > cx.plan.admission.max_ended_apps.div_ceil(cx.out.layout.shards) {
+            self.ended_order.pop_front().and_then(|oldest| self.ended.remove(&oldest));
+        }
+    }
+
+    fn answer_for_departed(&self, id: NodeId, call: NodeCall) {
+        match (self.departed.iter().find(|report| report.id == id), call) {
+            (Some(report), NodeCall::Report(reply)) => reply.now(Ok(report.clone())),
+            (report, call) => call.refuse(Error::NodeGone {
+                node: report.map_or(id.to_string(), |it| it.name.clone()),
+            }),
+        }
+    }
+
+    fn answer_for_ended(&self, app: AppId, call: AppCall) {
+        match (self.ended.get(&app), call) {
+            (Some(report), AppCall::Report(reply)) => reply.now(Ok(report.clone())),
+            (Some(_), AppCall::Containers(reply)) => reply.now(Ok(Vec::new())),
+            (Some(_), AppCall::Kill(_, reply)) => reply.now(Ok(())),
+            (Some(report), call) => {
+                call.refuse(Error::WrongState { app, state: report.state, action: "do that" })
+            }
+            (None, call) => call.refuse(Error::UnknownApp { app }),
+        }
+    }
+
+    fn survey(&self, survey: &mut Survey, cx: &Context<'_>) {
+        let apps = || self.apps.values().map(|hosted| &hosted.actor);
+        match survey.scope {
+            SurveyScope::Queues => {}
+            SurveyScope::Everything => {
+                let nodes = || self.nodes.iter().flatten().map(|hosted| &hosted.actor);
+                survey.in_use.extend(nodes().filter_map(|node| Some((node.id(), *node.in_use()?))));
+                survey.snapshot.nodes.extend(
+                    nodes().map(|node| node.report(cx)).chain(self.departed.iter().cloned()),
+                );
+                survey
+                    .snapshot
+                    .apps
+                    .extend(apps().map(|app| app.report(cx)).chain(self.ended.values().cloned()));
+            }
+            SurveyScope::Containers | SurveyScope::Audit => {
+                survey.containers.extend(apps().flat_map(AppActor::containers));
+                survey.assembling.extend(apps().flat_map(AppActor::assembling));
+                survey.wanted.extend(apps().flat_map(AppActor::wanted));
+            }
+        }
+    }
+}
+
+/// Catches a panic and returns its message, unless it tore the ledger, which all actors share.
+#[inline]
+fn contain(cx: &mut Context<'_>, handle: impl FnOnce(&mut Context<'_>)) -> Option<String> {
+    let payload = panic::catch_unwind(AssertUnwindSafe(|| handle(cx))).err()?;
+    if cx.ledger.is_torn() {
+        panic::resume_unwind(payload);
+    }
+    Some(panic_message(&*payload).into())
+}
