@@ -9,12 +9,12 @@ use crate::sync::Mutex;
 ///
 /// The count is never zero early because of two rules:
 /// 1. Mail is counted before it is pushed: by [`admit`], [`slip`] or [`sending`].
-/// 2. A lane reports mail as [`handled`] only after it has counted all that the mail caused.
+/// 2. [`relay`] reports mail as handled only after it has counted all that the mail caused.
 ///
 /// [`admit`]: Self::admit
 /// [`slip`]: Self::slip
 /// [`sending`]: Self::sending
-/// [`handled`]: Self::handled
+/// [`relay`]: Self::relay
 pub(crate) struct Door<M> {
     capacity: usize,
     state: Mutex<State<M>>,
@@ -90,6 +90,15 @@ impl<M> Door<M> {
     /// Counts mail from inside, which is never refused.
     pub(crate) fn sending(&self, mail: usize) {
         self.state.lock().in_flight += mail;
+    }
+
+    /// Ends a lane's turn, in which it took `mail` and wrote `caused` more, which `push` sends.
+    pub(crate) fn relay(&self, mail: usize, commands: usize, caused: usize, push: impl FnOnce()) {
+        if caused > 0 {
+            self.sending(caused);
+        }
+        push();
+        self.handled(mail, commands);
     }
 
     /// `commands` are those of the `mail` that came through [`admit`](Self::admit).

@@ -1,10 +1,13 @@
-use std::mem;
-
 use crate::sync::Mutex;
 
 /// A report that can absorb a later one without losing what either says.
 pub(crate) trait Merge {
     fn merge(&mut self, later: Self);
+}
+
+/// Orders that gather until they are picked up.
+pub(crate) trait PickUp: Default {
+    fn pick_up(&mut self) -> Self;
 }
 
 /// Where a node leaves its heartbeat and picks up its orders.
@@ -14,7 +17,7 @@ pub(crate) struct Exchange<Report, Orders> {
     state: Mutex<(Option<Report>, Orders)>,
 }
 
-impl<Report: Merge, Orders: Default> Exchange<Report, Orders> {
+impl<Report: Merge, Orders: PickUp> Exchange<Report, Orders> {
     pub(crate) fn new() -> Self {
         Self { state: Mutex::new((None, Orders::default())) }
     }
@@ -27,7 +30,7 @@ impl<Report: Merge, Orders: Default> Exchange<Report, Orders> {
             Some(earlier) => earlier.merge(report),
             None => *waiting = Some(report),
         }
-        (first, mem::take(orders))
+        (first, orders.pick_up())
     }
 
     pub(crate) fn take(&self) -> Option<Report> {

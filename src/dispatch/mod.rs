@@ -5,5 +5,5 @@ mod exchange;
 mod inbox;
 
 pub(crate) use door::{Closed, Door};
-pub(crate) use exchange::{Exchange, Merge};
+pub(crate) use exchange::{Exchange, Merge, PickUp};
 pub(crate) use inbox::Inbox;

@@ -89,6 +89,7 @@ pub(crate) struct LeaseWatchers {
     pub(crate) revoked: Option<oneshot::Sender<Exit>>,
 }
 
+#[derive(Clone, Copy)]
 pub(crate) enum ContainerEvent {
     Granted {
         ask: AskKey,

@@ -1,10 +1,11 @@
 use std::collections::BTreeMap;
+use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::dispatch::{Exchange, Merge};
+use crate::dispatch::{Exchange, Merge, PickUp};
 use crate::model::{AppId, ContainerId, Devices, Exit, GPU, Label, Name, NodeId, Resources};
 
 /// A node to be registered.
@@ -151,6 +152,13 @@ pub struct Orders {
     pub ended_apps: Vec<AppId>,
     /// Set if the node is no longer part of the cluster, with the state that it ended in.
     pub left: Option<NodeState>,
+}
+
+impl PickUp for Orders {
+    /// A node that has left is told so for as long as it goes on talking.
+    fn pick_up(&mut self) -> Self {
+        mem::replace(self, Self { left: self.left, ..Self::default() })
+    }
 }
 
 /// What the handle of a node shares with its actor.

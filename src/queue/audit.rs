@@ -81,8 +81,9 @@ impl Queues {
 
     /// The queues will issue exactly what the applications still want.
     fn check_demand(&self, survey: &Survey, violations: &mut Vec<String>) {
-        if survey.wanted.len() != self.open_asks {
-            let (theirs, ours) = (survey.wanted.len(), self.open_asks);
+        let (theirs, ours) =
+            (survey.wanted.len(), self.asks.values().filter(|ask| ask.open).count());
+        if theirs != ours {
             violations.push(format!("applications have {theirs} open asks, and the queues {ours}"));
         }
         for &(app, key, wanted) in &survey.wanted {

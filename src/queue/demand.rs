@@ -41,7 +41,6 @@ impl Queues {
         let app = &mut self.apps[slot];
         app.asks.insert(key, id);
         app.entries += 1;
-        self.open_asks += 1;
         self.remake_offers(id);
         self.demand_changed(id, cx);
     }
@@ -69,7 +68,6 @@ impl Queues {
         ask.open = false;
         self.apps[ask.app].asks.remove(&key);
         self.shelf.remove(&id);
-        self.open_asks -= 1;
         self.remake_offers(id);
         self.demand_changed(id, cx);
         self.forget_ask_if_spent(id);
@@ -107,7 +105,6 @@ impl Queues {
         if self.tree[self.apps[slot].leaf].rules.app_order == AppOrder::FairBySize {
             self.rerank(slot);
         }
-        self.arm_preemption(cx);
     }
 
     /// Gives up the reservations that an ask no longer needs.
@@ -131,6 +128,7 @@ impl Queues {
         let hungry = ask.outstanding() > 0;
         if mem::replace(&mut ask.hungry, hungry) != hungry {
             app.hungry_asks = if hungry { app.hungry_asks + 1 } else { app.hungry_asks - 1 };
+            self.hungry_asks = if hungry { self.hungry_asks + 1 } else { self.hungry_asks - 1 };
             let slot = ask.app;
             self.sync_hunger(slot);
         }

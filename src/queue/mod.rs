@@ -53,7 +53,8 @@ pub(crate) struct Queues {
     app_slots: FxHashMap<AppId, AppSlot>,
     last_app: u64,
     asks: SlotMap<AskId, Ask>,
-    open_asks: usize,
+    /// How many asks want more.
+    hungry_asks: usize,
     shapes: Shapes,
 
     /// Applications that a limit on parallel ones holds back, by their user in their leaf.
@@ -92,7 +93,7 @@ impl Queues {
             app_slots: FxHashMap::default(),
             last_app: 0,
             asks: SlotMap::with_key(),
-            open_asks: 0,
+            hungry_asks: 0,
             shapes: Shapes::default(),
             queued: BTreeMap::new(),
             runnable_by_user: FxHashMap::default(),
@@ -161,6 +162,7 @@ impl Queues {
     /// Called after the events of a turn, so that one pass serves them all.
     pub(crate) fn end_turn(&mut self, cx: &mut Context<'_>) {
         self.run_pass(cx);
+        self.arm_preemption(cx);
     }
 
     pub(crate) fn on_alarm(&mut self, cx: &mut Context<'_>) {

@@ -137,7 +137,10 @@ impl Queues {
             if self.arithmetic.covers(&room, &need) {
                 return Some(id);
             }
-            if !self.could_ever_afford(self.asks[id].app, pool, &need) {
+            let entry = &mut self.shapes[self.asks[id].offer(pool).shape];
+            let placeable =
+                *entry.placeable.get_or_insert_with(|| cx.ledger.could_hold(&entry.shape, 1) > 0);
+            if !placeable || !self.could_ever_afford(self.asks[id].app, pool, &need) {
                 self.shelve(id, pool);
                 continue;
             }

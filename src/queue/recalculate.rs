@@ -51,7 +51,10 @@ impl Queues {
     pub(super) fn recalculate_if_stale(&mut self, cx: &mut Context<'_>) {
         if mem::take(&mut self.nodes_changed) {
             self.recalculate(cx);
-            self.shapes.ids().into_iter().for_each(|shape| self.on_room(shape, cx));
+            for shape in self.shapes.ids() {
+                self.shapes[shape].placeable = None;
+                self.on_room(shape, cx);
+            }
         }
     }
 

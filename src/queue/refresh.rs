@@ -20,7 +20,6 @@ impl Queues {
         self.apply_plan(cx);
         self.remake_all_offers();
         self.dequeue(cx);
-        self.arm_preemption(cx);
         tracing::info!(queues = self.tree.len(), "settings refreshed");
         Ok(())
     }

@@ -28,6 +28,8 @@ pub(super) struct ShapeEntry {
     pub(super) references: i64,
     pub(super) reserved: i64,
     pub(super) parking: Parking,
+    /// Whether some node could hold it if it were empty, once that has been looked up.
+    pub(super) placeable: Option<bool>,
     /// Asks that are out of the order because it is parked.
     pub(super) sleepers: BTreeSet<AskId>,
     /// Tickets of a gang that found no place. They stay charged until they do.
@@ -60,6 +62,7 @@ impl Shapes {
                 references: 0,
                 reserved: 0,
                 parking: Parking::default(),
+                placeable: None,
                 sleepers: BTreeSet::new(),
                 stranded: Vec::new(),
                 listed_in: (u64::MAX, 0),

@@ -86,8 +86,8 @@ impl Lane {
                 self.work.turns += 1;
                 self.work.busy += started.elapsed();
                 *port.work.lock() = self.work;
-                self.flush(hub);
-                hub.door.handled(mail, commands);
+                let caused = self.out.batches.iter().filter(|batch| !batch.is_empty()).count();
+                hub.door.relay(mail, commands, caused, || self.flush(hub));
                 true
             }
             Err(payload) => {
@@ -166,10 +166,6 @@ impl Lane {
     }
 
     fn flush(&mut self, hub: &Hub) {
-        let batches = self.out.batches.iter().filter(|batch| !batch.is_empty()).count();
-        if batches > 0 {
-            hub.door.sending(batches);
-        }
         for batch in self.out.batches.iter_mut().filter(|batch| !batch.is_empty()) {
             let next = Vec::with_capacity(batch.len());
             hub.deliver(Mail::Batch(mem::replace(batch, next)));

@@ -83,7 +83,7 @@ impl Layout {
     pub(super) fn settings(&self) -> Result<Settings, BenchError> {
         let mut conf = HadoopConf::new();
         let mut set =
-            |key: &str, value: &str| conf.set(&format!("yarn.scheduler.capacity.{key}"), value);
+            |key: &str, value: &str| conf.set(format!("yarn.scheduler.capacity.{key}"), value);
         set(
             "resource-calculator",
             "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator",

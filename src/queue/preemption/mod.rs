@@ -34,7 +34,7 @@ impl Queues {
     pub(super) fn arm_preemption(&mut self, cx: &mut Context<'_>) {
         if let Some(settings) = &self.plan.preemption
             && self.preemption.next == Time::NEVER
-            && self.open_asks > 0
+            && self.hungry_asks > 0
         {
             self.preemption.next = cx.now.next_beat(settings.interval);
             cx.out.wake_at(self.preemption.next);
@@ -68,7 +68,6 @@ impl Queues {
                 }
             }
         }
-        self.arm_preemption(cx);
     }
 
     fn choose_victims(

@@ -1,0 +1,11 @@
+//! The engine's behaviour, through its public API.
+
+mod apps;
+mod dispatch;
+mod gangs;
+mod leases;
+mod nodes;
+mod placement;
+mod queues;
+mod resources;
+mod support;
