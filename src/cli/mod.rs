@@ -1,6 +1,7 @@
 //! Arguments, output and exit codes. Results go to standard output, all else to standard error.
 
 mod bench;
+mod scenario;
 
 use std::error::Error;
 use std::io::{self, IsTerminal, Write};
@@ -20,6 +21,7 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Bench(bench::Args),
+    Scenario(scenario::Args),
 }
 
 /// How a command that could do its job came out.
@@ -29,6 +31,8 @@ enum Verdict {
     Good,
     /// Exit status 1.
     Bad,
+    /// Exit status 2, for input whose faults have been reported already.
+    Unusable,
 }
 
 /// An error is bad usage or unreadable input: exit status 2.
@@ -41,10 +45,12 @@ pub(crate) fn run() -> ExitCode {
     log.with_ansi(io::stderr().is_terminal()).init();
     let outcome = match command {
         Command::Bench(args) => bench::run(&args),
+        Command::Scenario(args) => scenario::run(&args),
     };
     match outcome {
         Ok(Verdict::Good) => ExitCode::SUCCESS,
         Ok(Verdict::Bad) => ExitCode::from(1),
+        Ok(Verdict::Unusable) => ExitCode::from(2),
         Err(error) => {
             eprintln!("error: {error}");
             ExitCode::from(2)

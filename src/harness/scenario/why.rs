@@ -1,0 +1,34 @@
+//! The `why` command: what an application waits for.
+
+use super::cluster::Cluster;
+use super::error::Halt;
+use crate::{AppId, Cause, Wait};
+
+pub(super) fn lines(cluster: &Cluster, name: &str) -> Result<Vec<String>, Halt> {
+    let Some(client) = cluster.client(name) else { return Ok(vec![format!("{name} absent")]) };
+    let waits = match client.report.state.has_ended() {
+        true => Vec::new(),
+        false => client.app.waits().wait()?,
+    };
+    if waits.is_empty() {
+        return Ok(vec![format!("{name} not waiting")]);
+    }
+    let line =
+        |wait: &Wait| format!("{name} cause={} {}", wait.cause.name(), sentence(cluster, wait));
+    Ok(waits.iter().map(line).collect())
+}
+
+/// The engine's sentence, with the scenario's names in place of ids.
+fn sentence(cluster: &Cluster, wait: &Wait) -> String {
+    let name_of = |id: AppId| {
+        let client = cluster.clients.iter().find(|client| client.app.id() == id);
+        client.map_or_else(|| id.to_string(), |client| client.name.clone())
+    };
+    let mut sentence = wait.to_string();
+    if let Cause::GangAhead { app, .. } = wait.cause
+        && let Some((before, after)) = sentence.rsplit_once(&app.to_string())
+    {
+        sentence = format!("{before}{}{after}", name_of(app));
+    }
+    sentence.replacen(&wait.app.to_string(), &name_of(wait.app), 1)
+}

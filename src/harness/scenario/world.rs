@@ -1,0 +1,88 @@
+//! Carries out commands, from the first setting on.
+
+use super::Driver;
+use super::cluster::Cluster;
+use super::command::Command;
+use super::draft::Draft;
+use super::error::Halt;
+use crate::Engine;
+
+pub(crate) struct World {
+    driver: Driver,
+    written: Draft,
+    in_force: Draft,
+    cluster: Option<Cluster>,
+}
+
+impl World {
+    pub(crate) fn new(driver: Driver) -> Self {
+        Self { driver, written: Draft::new(), in_force: Draft::new(), cluster: None }
+    }
+
+    /// Carries out one command, lets the cluster come to rest and audits it. Returns what the
+    /// command prints.
+    pub(crate) fn execute(&mut self, command: &Command) -> Result<Vec<String>, Halt> {
+        if let Command::Setting(setting) = command {
+            self.written.write(setting, self.cluster.is_some()).map_err(Halt::Mistake)?;
+            return Ok(Vec::new());
+        }
+        self.cluster()?;
+        let printed = self.perform(command);
+        if matches!(printed, Ok(_) | Err(Halt::Refused(_))) && !command.is_question() {
+            let cluster = self.cluster()?;
+            // Whatever did go well has come to rest already.
+            if printed.is_err() {
+                cluster.settle()?;
+            }
+            cluster.audit()?;
+        }
+        printed
+    }
+
+    /// The cluster, which is started if it has not been yet.
+    pub(crate) fn cluster(&mut self) -> Result<&mut Cluster, Halt> {
+        let cluster = match self.cluster.take() {
+            Some(cluster) => cluster,
+            None => self.start()?,
+        };
+        Ok(self.cluster.insert(cluster))
+    }
+
+    fn start(&mut self) -> Result<Cluster, Halt> {
+        let settings = self.written.settings()?;
+        let builder = Engine::builder().settings(settings.clone()).seed(self.driver.seed);
+        let engine = match self.driver.threads {
+            None => builder.simulate()?,
+            Some(threads) => builder.threads(threads).manual_clock().start()?,
+        };
+        self.in_force = self.written.clone();
+        Ok(Cluster::new(engine, &settings))
+    }
+
+    fn perform(&mut self, command: &Command) -> Result<Vec<String>, Halt> {
+        match command {
+            Command::Show(show) => return show.lines(self.cluster()?),
+            Command::Why { app } => return super::why::lines(self.cluster()?, app),
+            Command::Refresh => self.refresh()?,
+            Command::Advance(by) => self.cluster()?.advance(*by)?,
+            _ => {
+                let cluster = self.cluster()?;
+                for act in cluster.acts(command)? {
+                    let sent = cluster.send(act)?;
+                    cluster.receive(sent)?;
+                    cluster.settle()?;
+                }
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// A refresh that is refused forgets all that was written since the last good one.
+    fn refresh(&mut self) -> Result<(), Halt> {
+        let draft = std::mem::replace(&mut self.written, self.in_force.clone());
+        let settings = draft.settings()?;
+        self.cluster()?.engine.refresh(&settings).wait()?;
+        (self.written, self.in_force) = (draft.clone(), draft);
+        self.cluster()?.settle()
+    }
+}
