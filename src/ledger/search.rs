@@ -17,6 +17,9 @@ use crate::model::Name;
 /// full stripe would be read to its end for every container.
 const PATIENCE: usize = 48;
 
+/// A reservation goes to whichever of so many of the best nodes lacks least.
+const RESERVATION_CHOICES: usize = 8;
+
 /// What is looked for.
 #[derive(Clone, Copy)]
 pub(super) struct Search<'a> {
@@ -114,27 +117,18 @@ impl Stripe {
                 true => slot.claims.values().filter(|claim| claim.charge.shape == shape.id).count(),
                 false => 0,
             };
-            slot.could_hold(&shape.size, rules) > mates as u64 && slot.admits(shape, |_, _| None)
+            slot.is_worth_reserving(&shape.size, rules) && slot.could_hold(&shape.size, rules) > mates as u64 && slot.is_open_to(shape)
         };
         let lack = |&index: &usize| {
             let slot = self.slot(index);
             let missing = (shape.size - slot.free).non_negative();
             rules.arithmetic.dominant_share(&shape.size, &missing).to_bits()
         };
-        let unreserved = self.ranked(shape, Bits::ALL).map(|(_, index)| index);
-        // A gang may displace a single container, which could otherwise wait for the gang's room
-        // while the gang waits for its node.
-        let displaceable = || {
-            self.reserved.iter().filter(|&index| {
-                let slot = self.slot(index);
-                slot.spec.partition == shape.partition
-                    && slot.reservation.as_ref().is_some_and(|held| !held.shape.is_gang())
-            })
-        };
-        let found =
-            unreserved.filter(suits).take(8).min_by_key(lack).or_else(|| {
-                shape.is_gang().then(|| displaceable().filter(suits).min_by_key(lack))?
-            });
+        let stocked = self.stocked_for(search);
+        let unreserved = self.ranked(shape, stocked).map(|(_, index)| index);
+        let displaceable = if shape.is_gang() { self.reserved & stocked } else { Bits::default() };
+        let found = unreserved.filter(suits).take(RESERVATION_CHOICES).min_by_key(lack);
+        let found = found.or_else(|| displaceable.iter().filter(suits).min_by_key(lack));
         if found.is_none() {
             self.watch(shape).nothing_to_reserve = true;
         }
@@ -143,17 +137,21 @@ impl Stripe {
 
     /// The open nodes that may fit, best first. With `racks`, only those in one of them.
     fn candidates(&self, search: Search<'_>, racks: &[Name]) -> impl Iterator<Item = (u8, usize)> {
-        let Search { shape, rules, tags } = search;
+        let Search { shape, tags, .. } = search;
         // Tags change without this stripe's lock, so an earlier failure proves nothing for them.
         let hopeless = tags.is_none() && self.watches.contains_key(&shape.id);
         let mut among = if racks.is_empty() { Bits::ALL } else { Bits::default() };
         for rack in racks.iter().filter_map(|rack| self.racks.get(rack)) {
             among = among | *rack;
         }
-        for kind in rules.arithmetic.kinds().filter(|&kind| shape.size[kind] > 0) {
-            among = among & self.stocked[kind];
-        }
+        let among = among & self.stocked_for(search);
         (!hopeless && !among.is_empty()).then(|| self.ranked(shape, among)).into_iter().flatten()
+    }
+
+    /// The nodes that have some of every type that the shape needs.
+    fn stocked_for(&self, Search { shape, rules, .. }: Search<'_>) -> Bits {
+        let needed = rules.arithmetic.kinds().filter(|&kind| shape.size[kind] > 0);
+        needed.fold(Bits::ALL, |among, kind| among & self.stocked[kind])
     }
 
     fn ranked(&self, shape: &Shape, among: Bits) -> impl Iterator<Item = (u8, usize)> {

@@ -103,6 +103,24 @@ impl Slot {
         rules.fits(size, &self.free) && (count == 0 || devices_fit())
     }
 
+    /// Whether `size` does not only fit the empty node, but has something to gather here already.
+    /// A reservation on a node without that would only take room from its queue's limits.
+    pub(super) fn is_worth_reserving(&self, size: &Vector, rules: &Rules) -> bool {
+        let arithmetic = &rules.arithmetic;
+        arithmetic.covers(&self.free, &arithmetic.minimum)
+            && arithmetic.kinds().all(|kind| size[kind] == 0 || self.free[kind] > 0)
+            && rules.fits(size, &self.spec.total)
+    }
+
+    /// Whether a shape may reserve it. A gang displaces a single container, which could otherwise
+    /// wait for the gang's room while the gang waits for its node.
+    pub(super) fn is_open_to(&self, shape: &Shape) -> bool {
+        self.open
+            && self.spec.partition == shape.partition
+            && self.reservation.as_ref().is_none_or(|held| shape.is_gang() && !held.shape.is_gang())
+            && self.admits(shape, |_, _| None)
+    }
+
     /// How many of `size` would fit if the node held nothing.
     pub(super) fn could_hold(&self, size: &Vector, rules: &Rules) -> u64 {
         let needed = rules.arithmetic.kinds().filter(|&kind| size[kind] > 0);

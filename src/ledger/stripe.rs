@@ -35,6 +35,7 @@ pub(super) struct Stripe {
 pub(super) struct Watch {
     shape: Weak<Shape>,
     size: Vector,
+    is_gang: bool,
     pub(super) nothing_to_reserve: bool,
 }
 
@@ -193,21 +194,23 @@ impl Stripe {
         self.watches.entry(shape.id).or_insert_with(|| Watch {
             shape: Arc::downgrade(shape),
             size: shape.size,
+            is_gang: shape.is_gang(),
             nothing_to_reserve: false,
         })
     }
 
     fn wake_watchers(&mut self, index: usize, rules: &Rules, sink: &mut impl Sink) {
-        let Some(slot) = self.slots[index].as_ref().filter(|slot| slot.rank.is_some()) else {
-            return;
-        };
+        let Some(slot) = &self.slots[index] else { return };
         self.watches.retain(|&id, watch| {
-            let reservable = watch.nothing_to_reserve && rules.fits(&watch.size, &slot.spec.total);
+            if slot.rank.is_none() && !watch.is_gang {
+                return true;
+            }
+            let reservable = watch.nothing_to_reserve && slot.is_worth_reserving(&watch.size, rules);
             if !reservable && !slot.fits(&watch.size, rules) {
                 return true;
             }
             let Some(shape) = watch.shape.upgrade() else { return false };
-            let usable = shape.partition == slot.spec.partition && slot.admits(&shape, |_, _| None);
+            let usable = slot.is_open_to(&shape);
             if usable {
                 sink.note(Change::Room(id));
             }

@@ -50,9 +50,9 @@ fn a_device_is_never_shared_past_its_whole() {
 #[test]
 fn a_claim_that_races_a_release_gets_the_room() {
     exhaustively(|| {
-        let (world, all) = (World::new(&[size(2, 0)]), shape(1, size(2, 0), None));
-        world.given(2, &all);
-        let notes = world.race(placing(3, &all), |world, notes| world.release(0, 2, notes));
+        let (world, most) = (World::new(&[size(3, 0)]), shape(1, size(2, 0), None));
+        world.given(2, &most);
+        let notes = world.race(placing(3, &most), |world, notes| world.release(0, 2, notes));
         assert_eq!((notes.granted(), notes.released(), world.live()), (1, 1, (1, 0)));
     });
 }
@@ -71,11 +71,11 @@ fn a_container_that_two_threads_release_is_released_once() {
 fn a_ticket_that_races_node_loss_comes_back_exactly_once() {
     for taken in [false, true] {
         exhaustively(move || {
-            let (world, all) = (World::new(&[size(2, 0)]), shape(1, size(2, 0), None));
+            let (world, most) = (World::new(&[size(3, 0)]), shape(1, size(2, 0), None));
             if taken {
-                world.given(2, &all);
+                world.given(2, &most);
             }
-            let notes = world.race(placing(3, &all), |world, notes| world.0.remove(node(0), notes));
+            let notes = world.race(placing(3, &most), |world, notes| world.0.remove(node(0), notes));
             assert_eq!(notes.refunded() + notes.released(), 1 + usize::from(taken));
             assert_eq!(world.live(), (0, 0));
         });
@@ -99,9 +99,9 @@ fn nothing_is_granted_past_a_node_that_has_shrunk() {
 #[test]
 fn a_reservation_is_converted_or_cancelled_exactly_once() {
     exhaustively(|| {
-        let (world, all) = (World::new(&[size(2, 0)]), shape(1, size(2, 0), None));
-        world.given(2, &all);
-        assert!(matches!(world.given(3, &all), Change::Reserved(_)));
+        let (world, most) = (World::new(&[size(3, 0)]), shape(1, size(2, 0), None));
+        world.given(2, &most);
+        assert!(matches!(world.given(3, &most), Change::Reserved(_)));
         let notes = world.race(
             |world, notes| world.release(0, 2, notes),
             |world, notes| world.0.withdraw(1, 1, notes),
@@ -115,13 +115,13 @@ fn a_reservation_is_converted_or_cancelled_exactly_once() {
 #[test]
 fn a_reservation_that_moves_while_its_node_frees_up_is_granted_once() {
     exhaustively(|| {
-        let (world, all) = (World::new(&[size(2, 0)]), shape(1, size(2, 0), None));
-        world.given(2, &all);
-        world.given(3, &all);
+        let (world, most) = (World::new(&[size(3, 0)]), shape(1, size(2, 0), None));
+        world.given(2, &most);
+        world.given(3, &most);
         world.fit(1, size(2, 0), &mut Notes::default());
         let notes = world.race(
             |world, notes| world.release(0, 2, notes),
-            |world, notes| Placer::new(0, 1, 1, 0).reoffer(&world.0, &all, notes),
+            |world, notes| Placer::new(0, 1, 1, 0).reoffer(&world.0, &most, notes),
         );
         assert_eq!((notes.granted(), notes.refunded(), world.live()), (1, 0, (1, 0)));
     });
@@ -130,7 +130,7 @@ fn a_reservation_that_moves_while_its_node_frees_up_is_granted_once() {
 #[test]
 fn a_gang_displaces_a_single_reservation_but_never_another_gang() {
     exhaustively(|| {
-        let (world, single) = (World::new(&[size(2, 0)]), shape(1, size(2, 0), None));
+        let (world, single) = (World::new(&[size(3, 0)]), shape(1, size(2, 0), None));
         world.given(2, &single);
         world.given(3, &single);
         let notes = world.race(placing(4, &gang(2, 2)), placing(5, &gang(3, 2)));
@@ -151,7 +151,7 @@ fn a_gang_displaces_a_single_reservation_but_never_another_gang() {
 #[test]
 fn a_gang_that_is_rolled_back_while_its_last_member_lands_leaves_nothing() {
     exhaustively(|| {
-        let (world, members) = (World::new(&[size(2, 0), size(2, 0)]), gang(2, 2));
+        let (world, members) = (World::new(&[size(3, 0), size(3, 0)]), gang(2, 2));
         world.given(2, &members);
         world.given(9, &shape(1, size(2, 0), None));
         assert!(matches!(world.given(3, &members), Change::Reserved(_)));
@@ -171,9 +171,9 @@ fn a_gang_that_is_rolled_back_while_its_last_member_lands_leaves_nothing() {
 #[test]
 fn parking_against_freed_room_loses_no_wake_up() {
     exhaustively(|| {
-        let world = World::new(&[size(2, 0)]);
-        let (one, other) = (shape(1, size(1, 0), None), shape(2, size(1, 0), None));
-        world.given(2, &shape(3, size(2, 0), None));
+        let world = World::new(&[size(4, 0)]);
+        let (one, other) = (shape(1, size(2, 0), None), shape(2, size(2, 0), None));
+        world.given(2, &shape(3, size(3, 0), None));
         // The node is reserved, so the ticket below can only be granted or refunded.
         world.given(3, &other);
         let notes = world.race(placing(4, &one), |world, notes| world.release(0, 2, notes));
