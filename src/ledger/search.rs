@@ -117,7 +117,9 @@ impl Stripe {
                 true => slot.claims.values().filter(|claim| claim.charge.shape == shape.id).count(),
                 false => 0,
             };
-            slot.is_worth_reserving(&shape.size, rules) && slot.could_hold(&shape.size, rules) > mates as u64 && slot.is_open_to(shape)
+            slot.is_worth_reserving(&shape.size, rules)
+                && slot.could_hold(&shape.size, rules) > mates as u64
+                && slot.is_open_to(shape)
         };
         let lack = |&index: &usize| {
             let slot = self.slot(index);

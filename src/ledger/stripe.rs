@@ -205,7 +205,8 @@ impl Stripe {
             if slot.rank.is_none() && !watch.is_gang {
                 return true;
             }
-            let reservable = watch.nothing_to_reserve && slot.is_worth_reserving(&watch.size, rules);
+            let reservable =
+                watch.nothing_to_reserve && slot.is_worth_reserving(&watch.size, rules);
             if !reservable && !slot.fits(&watch.size, rules) {
                 return true;
             }

@@ -109,12 +109,14 @@ impl Queues {
                     if self.cluster.partitions.len() == 1 && self.all_have_masters() =>
                 {
                     if !self.arithmetic.fits_in(&(taken + self.arithmetic.minimum), &limit) {
-                        return;
+                        break;
                     }
                 }
                 Some(_) => {}
             }
         }
+        let leaf = self.tree[leaf].leaf_mut();
+        leaf.waiting_users_seen = leaf.waiting_users;
     }
 
     fn all_have_masters(&self) -> bool {

@@ -46,7 +46,9 @@ impl Divider<'_> {
         let weights = sum(children, 0, weight);
         for (allotment, child) in allotments.iter_mut().zip(children) {
             allotment.fixed = self.absolute(&child.capacity);
-            allotment.share = match self.relative(&child.capacity, weights) {
+            let nominal =
+                self.relative(&child.capacity, weights).filter(|_| self.sharing == Sharing::Legacy);
+            allotment.share = match nominal {
                 Some(part) => parent.share * part,
                 None => parent.share * self.ratio(&allotment.guarantee, &parent.guarantee),
             };

@@ -186,7 +186,7 @@ impl Queues {
         limit: &Vector,
     ) -> Vector {
         let (arithmetic, queue) = (&self.arithmetic, &self.tree[leaf]);
-        let users = (queue.leaf().active_users + queue.leaf().waiting_users).max(1);
+        let users = (queue.leaf().active_users + queue.leaf().waiting_users_seen).max(1);
         let part = (queue.rules.minimum_user_share.max(1.0 / f64::from(users)) * weight).min(1.0);
         let factor = match (queue.rules.user_limit_factor, self.plan.limits) {
             (Some(factor), _) => part * factor,

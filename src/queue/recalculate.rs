@@ -9,7 +9,7 @@ use super::capacity::{self, Allotment, Divider};
 use super::cluster::{DEFAULT, PartitionId};
 use super::heap::Heap;
 use super::tree::QueueId;
-use crate::config::{LimitStyle, PartitionRules};
+use crate::config::{LimitStyle, PartitionRules, Sharing};
 use crate::model::{Label, Vector};
 use crate::protocol::{AppEvent, Context, Error, Terms};
 
@@ -193,14 +193,8 @@ impl Queues {
         let allotments = || queue.accounts.iter().map(|account| &account.allotment);
         let is_fixed = allotments().any(|allotment| allotment.fixed.is_some());
         let share = match self.cluster.nodes() {
-            // An absolute guarantee is no share of anything yet.
-            0 if self
-                .tree
-                .lineage(id)
-                .any(|it| self.tree[it].accounts[DEFAULT].allotment.fixed.is_some()) =>
-            {
-                1.0
-            }
+            // Only in the legacy mode can a share be known before there is anything to share.
+            0 if is_fixed || self.plan.sharing != Sharing::Legacy => 1.0,
             _ => allotments().map(|allotment| allotment.share).fold(0.0, f64::max),
         };
         let base = admission.max_apps.into_iter().chain(admission.max_apps_per_queue).min();

@@ -83,6 +83,9 @@ pub(super) struct Leaf {
     pub(super) active_weight: f64,
     /// Users whose applications all wait.
     pub(super) waiting_users: u32,
+    /// How many those were when masters were last let in. Hadoop's count lags like this, so a
+    /// newcomer does not lower her own master limit.
+    pub(super) waiting_users_seen: u32,
     /// How far it could grow in the default partition when a pass last came by.
     /// Hadoop bases the master limit on this, stale as it may be.
     pub(super) limit_seen: Vector,

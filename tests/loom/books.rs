@@ -75,7 +75,8 @@ fn a_ticket_that_races_node_loss_comes_back_exactly_once() {
             if taken {
                 world.given(2, &most);
             }
-            let notes = world.race(placing(3, &most), |world, notes| world.0.remove(node(0), notes));
+            let notes =
+                world.race(placing(3, &most), |world, notes| world.0.remove(node(0), notes));
             assert_eq!(notes.refunded() + notes.released(), 1 + usize::from(taken));
             assert_eq!(world.live(), (0, 0));
         });
