@@ -1,0 +1,69 @@
+use std::path::PathBuf;
+
+use comfy_table::{CellAlignment, Table, presets};
+use heddle::machine::{GpuDiscovery, Machine, MachineSettings};
+use heddle::{Devices, Resources, Utilization};
+use serde::Serialize;
+
+use super::{Outcome, Verdict, print};
+
+/// Show what this machine would register as a node, and how busy it is
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:\n  heddle node --gpus 0,2\n  heddle node --conf conf/ --json")]
+pub(super) struct Args {
+    /// Ask nvidia-smi, offer no GPUs, or offer those in a list such as 0,2 [default: what --conf
+    /// says, else auto if there is an nvidia-smi]
+    #[arg(long, value_name = "auto|off|LIST")]
+    gpus: Option<GpuDiscovery>,
+    /// A Hadoop conf folder, a yarn-site.xml, or a node's .toml file
+    #[arg(long, value_name = "PATH")]
+    conf: Option<PathBuf>,
+    /// Print one line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    resources: &'a Resources,
+    devices: Devices,
+    utilization: Utilization,
+}
+
+pub(super) fn run(args: &Args) -> Outcome {
+    let mut settings =
+        args.conf.as_ref().map(MachineSettings::load).transpose()?.unwrap_or_default();
+    if let Some(gpus) = args.gpus {
+        settings = settings.gpus(gpus);
+    }
+    let mut machine = Machine::new(settings)?;
+    machine.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+    let measured = machine.measure();
+    measured.failures.iter().for_each(|failure| eprintln!("warning: {failure}"));
+    let report = Report {
+        resources: machine.size(),
+        devices: machine.devices(),
+        utilization: measured.utilization,
+    };
+    print(if args.json { serde_json::to_string(&report)? } else { summary(&report) })?;
+    Ok(Verdict::Good)
+}
+
+fn summary(Report { resources, devices, utilization }: &Report<'_>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header([
+        "",
+        "total in use",
+        "average per unit or device",
+    ]);
+    for (name, _) in resources.iter().filter(|&(_, offered)| offered > 0.0) {
+        let average = 100.0 * utilization.average_per_unit.get(name);
+        table.add_row(match utilization.total.iter().find(|&(measured, _)| measured == name) {
+            Some((_, total)) => [name.into(), total.to_string(), format!("{average:.1}%")],
+            None => [name, "not measured", "-"].map(String::from),
+        });
+    }
+    table.column_iter_mut().skip(1).for_each(|it| it.set_cell_alignment(CellAlignment::Right));
+    let devices = if devices.is_empty() { "none".into() } else { devices.to_string() };
+    format!("resources: {resources}\ndevices: {devices}\nutilization:\n{}", table.trim_fmt())
+}
