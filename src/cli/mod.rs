@@ -1,6 +1,7 @@
 //! Arguments, output and exit codes. Results go to standard output, all else to standard error.
 
 mod bench;
+mod check;
 mod scenario;
 
 use std::error::Error;
@@ -21,6 +22,7 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Bench(bench::Args),
+    Check(check::Args),
     Scenario(scenario::Args),
 }
 
@@ -45,6 +47,7 @@ pub(crate) fn run() -> ExitCode {
     log.with_ansi(io::stderr().is_terminal()).init();
     let outcome = match command {
         Command::Bench(args) => bench::run(&args),
+        Command::Check(args) => check::run(&args),
         Command::Scenario(args) => scenario::run(&args),
     };
     match outcome {

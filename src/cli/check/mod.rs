@@ -1,0 +1,98 @@
+//! `heddle check`: validates settings, and shows what they come to on a cluster.
+
+mod advice;
+mod json;
+mod table;
+
+use std::error::Error;
+use std::path::PathBuf;
+
+use clap::value_parser;
+use heddle::{Engine, Problem, Resources, Settings, Snapshot};
+
+use super::{Outcome, Verdict, print};
+
+const MOST_NODES: i64 = 100_000;
+const NODE_MEMORY_MB: u64 = 65_536;
+const NODE_VCORES: u64 = 32;
+const NODE_CUSTOM: f64 = 4.0;
+
+/// Validate queue settings, and show what each queue really gets
+#[derive(Debug, clap::Args)]
+#[command(
+    after_help = "Example:\n  heddle check conf/ --nodes 800 --node-size memory=256Gi,vcores=64"
+)]
+pub(super) struct Args {
+    /// A Hadoop conf folder, one XML file, the JSON of /ws/v1/cluster/scheduler-conf, or a TOML file
+    conf: PathBuf,
+    /// How many nodes the cluster has, from 1 to 100000
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    #[arg(value_parser = value_parser!(u32).range(1..=MOST_NODES))]
+    nodes: u32,
+    /// Each node's size [default: 65536 MB, 32 vcores and 4 of each custom type]
+    #[arg(long, value_name = "memory=MB,vcores=N,TYPE=N")]
+    node_size: Option<Resources>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(args: &Args) -> Outcome {
+    let settings = match Settings::load(&args.conf) {
+        Ok(settings) => settings,
+        Err(error) if error.is_unreadable() => return Err(error.into()),
+        Err(error) => {
+            if args.json {
+                print(json::invalid(&error)?)?;
+            } else {
+                warn(error.warnings());
+                error.problems().iter().try_for_each(|it| print(format_args!("problem: {it}")))?;
+                print(format_args!("invalid: {}", count(error.problems().len(), "problem")))?;
+            }
+            return Ok(Verdict::Bad);
+        }
+    };
+    let size = node_size(&settings, args.node_size.as_ref());
+    let cluster = idle_cluster(&settings, args.nodes, &size)?;
+    let warnings = [settings.warnings(), &advice::warnings(&settings, &cluster)?].concat();
+    if args.json {
+        print(json::valid(&cluster, &warnings)?)?;
+    } else {
+        print(format_args!("On {} of {size}:\n", count(args.nodes as usize, "node")))?;
+        print(format_args!("{}\n", table::of_queues(&cluster)))?;
+        warn(&warnings);
+        let (queues, warnings) = (cluster.queues.len(), warnings.len());
+        print(format_args!("valid: {}, {}", count(queues, "queue"), count(warnings, "warning")))?;
+    }
+    Ok(Verdict::Good)
+}
+
+fn node_size(settings: &Settings, given: Option<&Resources>) -> Resources {
+    let custom = settings.resource_types().into_iter().skip(2);
+    let usual = Resources::new(NODE_MEMORY_MB, NODE_VCORES);
+    let usual = custom.fold(usual, |size, name| size.with(&name, NODE_CUSTOM));
+    given.into_iter().fold(usual, |size, given| size.overlaid(given))
+}
+
+/// The queues of a real engine that has these nodes and no application.
+fn idle_cluster(
+    settings: &Settings,
+    nodes: u32,
+    size: &Resources,
+) -> Result<Snapshot, Box<dyn Error>> {
+    let engine = Engine::builder().settings(settings.clone()).simulate()?;
+    // Nodes that join together cost one recalculation of the tree.
+    let join = |number| engine.add_node(&format!("n{number}"), size.clone()).send();
+    for answer in (1..=nodes).map(join).collect::<Vec<_>>() {
+        answer.wait().map_err(|error| format!("--node-size: {error}"))?;
+    }
+    Ok(engine.queues().wait()?)
+}
+
+fn warn(warnings: &[Problem]) {
+    warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+}
+
+fn count(number: usize, thing: &str) -> String {
+    format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
+}
