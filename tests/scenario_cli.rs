@@ -1,1 +1,76 @@
+//! `heddle scenario`: its output and exit codes.
 
+use std::fs;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+const GOOD: &str = "set root.queues = default
+set root.default.capacity = 100
+node n1 memory=4096 vcores=4
+show root fields=max-memory
+> root max-memory=4096
+";
+
+fn folder(files: &[(&str, &str)]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("deeper")).unwrap();
+    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+    folder
+}
+
+fn scenario(folder: &TempDir, args: &[&str]) -> (i32, String, String) {
+    let mut heddle = Command::new(env!("CARGO_BIN_EXE_heddle"));
+    let output = heddle.current_dir(folder).arg("scenario").args(args).output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+    (output.status.code().unwrap(), out, err)
+}
+
+fn wrong() -> String {
+    GOOD.replace("max-memory=4096", "max-memory=1")
+}
+
+#[test]
+fn a_folder_is_searched_for_scenarios_on_either_driver() {
+    let folder = folder(&[("a.scenario", GOOD), ("deeper/b.scenario", GOOD), ("notes.txt", "?")]);
+    for args in [&[".", "--seed", "3"], &[".", "--threads", "2"]] {
+        assert_eq!(scenario(&folder, args), (0, "2 passed, 0 failed\n".into(), String::new()));
+    }
+}
+
+#[test]
+fn a_difference_is_shown_with_its_line() {
+    let folder = folder(&[("a.txt", &wrong()), ("b.txt", GOOD)]);
+    let (code, out, _) = scenario(&folder, &["a.txt", "b.txt"]);
+    let shown = "a.txt:5: show root fields=max-memory\n  expected: root max-memory=1\n  \
+                 printed:  root max-memory=4096\n1 passed, 1 failed\n";
+    assert_eq!((code, &*out), (1, shown));
+    assert_eq!(fs::read_to_string(folder.path().join("a.txt")).unwrap(), wrong());
+}
+
+#[test]
+fn update_rewrites_the_file() {
+    let folder = folder(&[("a.scenario", &wrong())]);
+    assert_eq!(scenario(&folder, &["a.scenario", "--update"]).0, 0);
+    assert_eq!(fs::read_to_string(folder.path().join("a.scenario")).unwrap(), GOOD);
+}
+
+#[test]
+fn a_mistake_exits_2_and_the_other_files_are_still_played() {
+    let folder = folder(&[("a.scenario", "refresh\nshwo root\n"), ("b.scenario", GOOD)]);
+    let (code, out, err) = scenario(&folder, &["a.scenario", "b.scenario", "missing"]);
+    assert_eq!((code, &*out), (2, "1 passed, 2 failed\n"));
+    assert!(err.contains("a.scenario:2: `shwo` is no command; write `show`"), "{err}");
+    assert!(err.contains("error: missing: "), "{err}");
+}
+
+#[test]
+fn a_folder_without_scenarios_does_not_pass() {
+    assert_eq!(scenario(&folder(&[]), &["."]).0, 2);
+}
+
+#[test]
+fn a_file_above_the_limit_is_refused() {
+    let (code, _, err) = scenario(&folder(&[("big", &"#".repeat(5 << 20))]), &["big"]);
+    assert!(code == 2 && err.contains("larger than 4 MiB"), "{err}");
+}
