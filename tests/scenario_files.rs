@@ -12,12 +12,13 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// Reports each scenario under the first driver with which it fails.
-fn play_all(drivers: impl Iterator<Item = Driver> + Clone) {
+fn play_all(drivers: impl IntoIterator<Item = Driver>) {
+    let drivers = Vec::from_iter(drivers);
     let files = files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/scenarios"));
     assert!(files.len() >= 128, "only {} scenarios were found", files.len());
     let failure = |file: &PathBuf| {
         let scenario = Scenario::load(file).unwrap();
-        drivers.clone().find_map(|driver| {
+        drivers.iter().find_map(|&driver| {
             let playback = scenario.play(driver).unwrap();
             let difference = playback.differences().first()?;
             Some(format!("{}:{}: {difference}\n  with {driver:?}", file.display(), difference.line))
@@ -49,5 +50,5 @@ fn with_seeds_15_to_19() {
 
 #[test]
 fn on_two_threads() {
-    play_all([Driver::threaded(2, 0)].into_iter());
+    play_all([Driver::threaded(2, 0)]);
 }

@@ -45,7 +45,8 @@ fn a_difference_has_its_line_whether_a_line_is_wrong_missing_or_extra() {
          submit a2 queue=nowhere\n",
     );
     let found = playback.differences().iter();
-    let found: Vec<_> = found.map(|it| (it.line, it.expected.as_deref(), it.printed.as_deref())).collect();
+    let found: Vec<_> =
+        found.map(|it| (it.line, it.expected.as_deref(), it.printed.as_deref())).collect();
     let wrong = (8, Some("root containers=5"), Some("root containers=4"));
     assert_eq!(found, [wrong, (10, Some("refused"), None), (11, None, Some("refused"))]);
     assert!(playback.differences()[2].reason.as_ref().unwrap().contains("nowhere"));
