@@ -1,6 +1,8 @@
 //! A cluster resource manager engine.
 
 mod app;
+#[cfg(feature = "harness")]
+pub mod check;
 mod config;
 mod dispatch;
 mod engine;

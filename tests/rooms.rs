@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// Each room, and the rooms that it may name. Hosts name only what the crate's root exports.
+/// Each room, and the rooms that it may name. Hosts name only what the crate's root exports,
+/// but for the checker, which also has `engine::probe`.
 const ROOMS: [(&str, &[&str]); 15] = [
     ("model", &[]),
     ("sync", &[]),
@@ -33,7 +34,7 @@ const ROOMS: [(&str, &[&str]); 15] = [
     ("engine", &["model", "config", "dispatch", "ledger", "protocol", "runtime"]),
     ("machine", &[]),
     ("harness", &["machine"]),
-    ("check", &["harness"]),
+    ("check", &["harness", "engine"]),
 ];
 
 const ACTOR: &[&str] = &["model", "config", "ledger", "protocol"];

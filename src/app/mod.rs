@@ -114,6 +114,8 @@ impl AppActor {
             AppEvent::Disband(ask) => self.reassemble(ask, cx),
             AppEvent::LetGo(lease) => self.end_lease(lease, Exit::Released, Error::TimedOut, cx),
             AppEvent::Close => drop(self.finish(Outcome::Succeeded, cx)),
+            #[cfg(feature = "harness")]
+            AppEvent::Panic => std::panic::resume_unwind(Box::new("an injected fault")),
             AppEvent::Call(call) => self.on_call(*call, cx),
         }
     }

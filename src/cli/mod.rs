@@ -2,6 +2,7 @@
 
 mod bench;
 mod check;
+mod explore;
 mod scenario;
 
 use std::error::Error;
@@ -22,6 +23,7 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Bench(bench::Args),
+    Explore(explore::Args),
     Check(check::Args),
     Scenario(scenario::Args),
 }
@@ -42,11 +44,14 @@ type Outcome = Result<Verdict, Box<dyn Error>>;
 
 pub(crate) fn run() -> ExitCode {
     let Cli { command } = Cli::parse();
-    let filter = EnvFilter::try_from_env("HEDDLE_LOG").unwrap_or_else(|_| EnvFilter::new("warn"));
+    // The checker causes errors on purpose.
+    let level = if matches!(command, Command::Explore(_)) { "off" } else { "warn" };
+    let filter = EnvFilter::try_from_env("HEDDLE_LOG").unwrap_or_else(|_| EnvFilter::new(level));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
     log.with_ansi(io::stderr().is_terminal()).init();
     let outcome = match command {
         Command::Bench(args) => bench::run(&args),
+        Command::Explore(args) => explore::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Scenario(args) => scenario::run(&args),
     };

@@ -53,7 +53,7 @@ pub struct Settings {
     pub(super) locality: Locality,
     pub(super) preemption: Option<Preemption>,
     pub(super) upkeep: Upkeep,
-    pub(super) runtime: Runtime,
+    pub(crate) runtime: Runtime,
     pub(super) origins: Arc<Origins>,
     pub(super) warnings: Vec<Problem>,
 }

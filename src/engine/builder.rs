@@ -8,7 +8,7 @@ use super::{Core, Engine};
 use crate::config::{BuiltInPlacement, Queue, Settings};
 use crate::ledger::{LeastBusy, Pack, Placement, Spread};
 use crate::protocol::{Error, Layout};
-use crate::runtime::{self, Hub, Setup, Simulation};
+use crate::runtime::{self, Hub, Order, Setup, Simulation};
 
 const DEFAULT_GAP: usize = 10;
 const DEFAULT_DOOR_CAPACITY: usize = 65_536;
@@ -73,11 +73,24 @@ impl EngineBuilder {
     /// thread whenever it waits for an answer, until all is quiet. The same seed and the same calls
     /// give the same results, on any machine.
     pub fn simulate(self) -> Result<Engine, Error> {
-        // Two of each, so that a seed has orders to choose between.
+        let dice = fastrand::Rng::with_seed(self.seed);
+        self.simulation(Order::Seeded(dice))
+    }
+
+    pub(super) fn simulation(self, order: Order) -> Result<Engine, Error> {
+        // Two shards, so that there are orders to choose between.
         let (setup, _) = self.manual_clock().setup(2)?;
         let (hub, lanes) = Hub::new(&setup);
-        let simulation = Some(Mutex::new(Simulation::new(lanes, setup.seed)));
+        let simulation = Some(Mutex::new(Simulation::new(lanes, order)));
         Ok(Engine::new(Core { hub, simulation, last_lease: 0.into() }))
+    }
+
+    pub(super) fn policy(&self) -> Arc<dyn Placement> {
+        self.placement.clone().unwrap_or_else(|| match self.settings.runtime.placement {
+            None | Some(BuiltInPlacement::Spread) => Arc::new(Spread),
+            Some(BuiltInPlacement::Pack) => Arc::new(Pack),
+            Some(BuiltInPlacement::LeastBusy) => Arc::new(LeastBusy),
+        })
     }
 
     fn setup(self, default_threads: usize) -> Result<(Setup, usize), Error> {
@@ -88,11 +101,7 @@ impl EngineBuilder {
             shards: runtime.shards.unwrap_or(threads),
             schedulers: runtime.schedulers.unwrap_or(threads.div_ceil(2)),
         };
-        let policy = self.placement.unwrap_or_else(|| match runtime.placement {
-            None | Some(BuiltInPlacement::Spread) => Arc::new(Spread),
-            Some(BuiltInPlacement::Pack) => Arc::new(Pack),
-            Some(BuiltInPlacement::LeastBusy) => Arc::new(LeastBusy),
-        });
+        let policy = self.policy();
         let gap = runtime.gap.unwrap_or(DEFAULT_GAP);
         let door_capacity = runtime.door_capacity.unwrap_or(DEFAULT_DOOR_CAPACITY);
         let (seed, manual_clock) = (self.seed, self.manual_clock);

@@ -64,19 +64,18 @@ impl Engine {
     /// its own, so it runs on the caller's.
     pub(super) async fn driven<F: Future + Unpin>(&self, mut future: F) -> F::Output {
         poll_fn(|cx| {
-            self.drive();
-            Pin::new(&mut future).poll(cx)
+            loop {
+                let state = Pin::new(&mut future).poll(cx);
+                if state.is_ready() || !self.drive() {
+                    return state;
+                }
+            }
         })
         .await
     }
 
     async fn admit(&self) -> Result<(), Error> {
-        let door = &self.hub().door;
-        let admitted = poll_fn(|cx| match door.admit(cx.waker()) {
-            Poll::Pending if self.drive() => door.admit(cx.waker()),
-            ready_or_not => ready_or_not,
-        });
-        Ok(admitted.await?)
+        Ok(self.driven(poll_fn(|cx| self.hub().door.admit(cx.waker()))).await?)
     }
 
     /// Blocks on a future. On a simulated engine, what is not ready after one run never will be.

@@ -5,6 +5,8 @@ mod builder;
 mod call;
 mod lease;
 mod node;
+#[cfg(feature = "harness")]
+pub(crate) mod probe;
 mod subscription;
 
 use std::fmt;
@@ -50,7 +52,7 @@ impl Drop for Core {
     fn drop(&mut self) {
         self.hub.close(Closed::ShutDown);
         if let Some(simulation) = &mut self.simulation {
-            simulation.get_mut().run(&self.hub);
+            while simulation.get_mut().run(&self.hub) {}
         }
     }
 }
@@ -242,9 +244,9 @@ impl Engine {
         self.core.simulation.is_some()
     }
 
-    /// Runs a simulated engine until it is quiet. Returns whether this is one.
+    /// Lets a simulated engine work. Returns whether it did.
     fn drive(&self) -> bool {
-        self.core.simulation.as_ref().map(|simulation| simulation.lock().run(self.hub())).is_some()
+        self.core.simulation.as_ref().is_some_and(|simulation| simulation.lock().run(self.hub()))
     }
 
     async fn quiet(&self) -> Result<(), Error> {

@@ -50,8 +50,10 @@ impl Subscription {
         }
     }
 
+    /// Lets a simulated engine work, and returns whether it is one.
     fn drive(&self) -> bool {
-        self.core.upgrade().is_some_and(|core| Engine { core }.drive())
+        let engine = self.core.upgrade().map(|core| Engine { core });
+        engine.filter(Engine::is_simulated).inspect(|engine| _ = engine.drive()).is_some()
     }
 }
 

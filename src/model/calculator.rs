@@ -76,6 +76,10 @@ impl Arithmetic {
         Self { counted, minimum, grain }
     }
 
+    pub(crate) fn calculator(&self) -> Calculator {
+        if self.counted == 1 { Calculator::Memory } else { Calculator::Dominant }
+    }
+
     /// The indices of the types that count.
     pub(crate) fn kinds(&self) -> std::ops::Range<usize> {
         // Saying the bound again lets the compiler drop the checks of every index.

@@ -115,6 +115,8 @@ impl NodeActor {
                     drain.apps.extend(apps);
                 }
             }
+            #[cfg(feature = "harness")]
+            NodeEvent::Panic => std::panic::resume_unwind(Box::new("an injected fault")),
             NodeEvent::Drained => self.publish(cx),
             NodeEvent::Call(call) => self.on_call(*call, cx),
         }

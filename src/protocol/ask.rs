@@ -106,6 +106,11 @@ impl Ask {
         self.placed(|placing| placing.gang = true)
     }
 
+    /// How many containers are granted together, if it is a gang.
+    pub fn gang_size(&self) -> Option<u32> {
+        self.terms.is_gang().then_some(self.count)
+    }
+
     fn placed(mut self, change: impl FnOnce(&mut Placing)) -> Self {
         change(self.terms.placing.get_or_insert_default());
         self

@@ -39,6 +39,9 @@ pub(crate) enum NodeEvent {
     /// One shard's answer to [`ShardEvent::WhoRanOn`].
     NeededBy(Vec<AppId>),
     Call(Box<NodeCall>),
+    /// The checker's way to make a handler panic.
+    #[cfg(feature = "harness")]
+    Panic,
 }
 
 pub(crate) enum NodeCall {
@@ -60,6 +63,9 @@ pub(crate) enum AppEvent {
     /// The last handle of a job is gone.
     Close,
     Call(Box<AppCall>),
+    /// The checker's way to make a handler panic.
+    #[cfg(feature = "harness")]
+    Panic,
 }
 
 pub(crate) enum AppCall {

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{AppReport, ContainerReport, NodeReport, Responder, Utilization};
 use crate::config::QueueState;
 use crate::ledger::AskKey;
-use crate::model::{AppId, ContainerId, Label, NodeId, Resources, Vector};
+use crate::model::{AppId, Calculator, ContainerId, Label, NodeId, Resources, Vector};
 
 /// The cluster at one moment.
 ///
@@ -17,6 +17,10 @@ use crate::model::{AppId, ContainerId, Label, NodeId, Resources, Vector};
 pub struct Snapshot {
     /// When it was taken, on the engine's clock.
     pub at: Duration,
+    /// Which resource types count.
+    pub calculator: Calculator,
+    /// The size to whose multiples containers are rounded up.
+    pub minimum_allocation: Resources,
     /// The default partition first.
     pub partitions: Vec<PartitionReport>,
     /// Each parent before its children, in the order of the settings.
@@ -145,6 +149,8 @@ pub struct Audit {
     pub reservations: u64,
     /// How many tickets came back unused.
     pub refunds: u64,
+    /// How many gangs gave back what they had gathered.
+    pub gang_rollbacks: u64,
     /// How many containers were preempted.
     pub preemptions: u64,
 }

@@ -40,7 +40,7 @@ impl Queues {
         let audit = &mut survey.audit;
         (audit.released, audit.refunds) = (tally.released, tally.refunded);
         (audit.reservations, audit.preemptions) = (tally.reservations, tally.preempted);
-        audit.violations = violations;
+        (audit.gang_rollbacks, audit.violations) = (tally.gang_rollbacks, violations);
     }
 
     /// Every queue and user is charged exactly what the ledger holds for it.

@@ -36,7 +36,10 @@ impl Queues {
         if !self.is_assembling(id) {
             return;
         }
-        for offer in self.asks[id].offers.clone() {
+        let ask = &self.asks[id];
+        let stranded = ask.offers.iter().any(|offer| !self.shapes[offer.shape].stranded.is_empty());
+        self.tally.gang_rollbacks += u64::from(stranded || ask.outstanding() > 0);
+        for offer in ask.offers.clone() {
             self.cluster.partitions[offer.pool.partition].gang.take_if(|gang| *gang == id);
             mem::take(&mut self.shapes[offer.shape].stranded)
                 .into_iter()

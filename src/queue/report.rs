@@ -35,6 +35,8 @@ impl Queues {
             (&self.plan.types, self.sums(), self.attribute_use(&survey.in_use, cx));
         let snapshot = &mut survey.snapshot;
         snapshot.at = cx.now.since_start();
+        snapshot.calculator = self.arithmetic.calculator();
+        snapshot.minimum_allocation = types.resources(&self.arithmetic.minimum);
         snapshot.nodes.sort_by(|one, other| one.name.cmp(&other.name));
         snapshot.apps.sort_by_key(|app| app.id);
         let reporting =

@@ -29,6 +29,7 @@ pub(super) struct Tally {
     pub(super) refunded: u64,
     pub(super) reservations: u64,
     pub(super) preempted: u64,
+    pub(super) gang_rollbacks: u64,
 }
 
 impl Queues {

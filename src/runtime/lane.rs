@@ -54,8 +54,9 @@ impl Lane {
         Self { index, receiver, plan, host, out, work: Work::default() }
     }
 
-    pub(super) fn has_mail(&self) -> bool {
-        !self.receiver.is_empty()
+    /// How many pieces of mail wait.
+    pub(super) fn mail(&self) -> usize {
+        self.receiver.len()
     }
 
     /// Returns whether there is more to do. See [`Inbox::rest`](crate::dispatch::Inbox::rest).

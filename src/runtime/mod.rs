@@ -13,5 +13,7 @@ mod timers;
 pub use stats::{EventStats, LaneStats, Stats};
 
 pub(crate) use hub::{Hub, Mail, Setup};
-pub(crate) use simulation::Simulation;
+#[cfg(feature = "harness")]
+pub(crate) use simulation::{Chooser, Turn};
+pub(crate) use simulation::{Order, Simulation};
 pub(crate) use threads::spawn;

@@ -1,39 +1,68 @@
-//! The deterministic driver: one thread, on which a seed chooses whose turn it is.
+//! The deterministic driver: one thread, on which a seed or a checker chooses whose turn it is.
 
 use fastrand::Rng;
 
 use super::hub::Hub;
 use super::lane::Lane;
 
+/// What could happen next: a lane handles all of its mail, or only the first piece.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Turn {
+    pub(crate) lane: usize,
+    pub(crate) all: bool,
+}
+
+/// Picks one of the turns that are possible, or none for now.
+pub(crate) type Chooser = Box<dyn FnMut(&[Turn]) -> Option<Turn> + Send>;
+
+pub(crate) enum Order {
+    /// Runs until all is quiet, in an order drawn from a seed.
+    Seeded(Rng),
+    /// Takes one turn at a time, so that the caller's next call can race with what is in flight.
+    #[cfg_attr(not(feature = "harness"), expect(dead_code, reason = "only the checker chooses"))]
+    Chosen(Chooser),
+}
+
 pub(crate) struct Simulation {
     /// Empty once the engine has ended.
     lanes: Vec<Lane>,
-    dice: Rng,
+    order: Order,
+    possible: Vec<Turn>,
 }
 
 impl Simulation {
-    pub(crate) fn new(lanes: Vec<Lane>, seed: u64) -> Self {
-        Self { lanes, dice: Rng::with_seed(seed) }
+    pub(crate) fn new(lanes: Vec<Lane>, order: Order) -> Self {
+        Self { lanes, order, possible: Vec::new() }
     }
 
-    /// Takes turns until no lane has mail.
-    pub(crate) fn run(&mut self, hub: &Hub) {
-        loop {
-            let busy = || self.lanes.iter().filter(|lane| lane.has_mail());
-            let count = busy().count();
-            let Some(lane) = busy().nth(self.dice.usize(..count.max(1))).map(|lane| lane.index)
-            else {
-                break;
-            };
-            // A thread may find one piece of mail waiting, or all of them.
-            let enough = if self.dice.bool() { 1 } else { usize::MAX };
-            if !self.lanes[lane].turn(hub, enough) {
-                break;
-            }
+    /// Goes on as far as its order allows. Returns whether anything happened.
+    pub(crate) fn run(&mut self, hub: &Hub) -> bool {
+        let progressed = self.take_turn(hub);
+        while matches!(self.order, Order::Seeded(_)) && self.take_turn(hub) {}
+        progressed
+    }
+
+    fn take_turn(&mut self, hub: &Hub) -> bool {
+        self.possible.clear();
+        for lane in &self.lanes {
+            let kinds = [true, false].into_iter().take(lane.mail());
+            self.possible.extend(kinds.map(|all| Turn { lane: lane.index, all }));
         }
-        if hub.door.closed().is_some() {
-            self.lanes.clear();
-            hub.announce_end();
-        }
+        let turn = match &mut self.order {
+            _ if self.possible.is_empty() => return hub.door.closed().is_some() && self.end(hub),
+            Order::Seeded(dice) => Some(self.possible[dice.usize(..self.possible.len())]),
+            Order::Chosen(choose) => choose(&self.possible),
+        };
+        turn.is_some_and(|Turn { lane, all }| {
+            self.lanes[lane].turn(hub, if all { usize::MAX } else { 1 }) || self.end(hub)
+        })
+    }
+
+    /// Returns whether that was news.
+    fn end(&mut self, hub: &Hub) -> bool {
+        let was_running = !self.lanes.is_empty();
+        self.lanes.clear();
+        hub.announce_end();
+        was_running
     }
 }

@@ -1,18 +1,16 @@
 //! The warnings that only a queue's figures can give.
 
-use heddle::{
-    Acl, AppSpec, Engine, Error, Problem, QueueReport, QueueState, Resources, Settings, Snapshot,
-};
+use heddle::{Problem, QueueReport, QueueState, Resources, Snapshot};
 
 /// How many queues one warning names.
 const MOST_NAMED: usize = 10;
 
-pub(super) fn warnings(settings: &Settings, cluster: &Snapshot) -> Result<Vec<Problem>, Error> {
+pub(super) fn warnings(cluster: &Snapshot) -> Vec<Problem> {
     let is_open = |queue: &&QueueReport| queue.leaf && queue.state == QueueState::Running;
     let leaves = cluster.queues.iter().filter(is_open);
     let (closed, leaves): (Vec<_>, Vec<_>) =
         leaves.partition(|leaf| leaf.max_apps == Some(0) || leaf.max_apps_per_user == Some(0));
-    let smallest_mb = smallest_container_mb(settings, &leaves)?;
+    let smallest_mb = cluster.minimum_allocation.memory_mb();
     let (cramped, mut held_back): (Vec<_>, Vec<_>) =
         leaves.into_iter().partition(|leaf| leaf.share().maximum.memory_mb() < smallest_mb);
     held_back.retain(|leaf| lone_user_mb(leaf) < leaf.share().maximum.memory_mb());
@@ -42,23 +40,11 @@ pub(super) fn warnings(settings: &Settings, cluster: &Snapshot) -> Result<Vec<Pr
             "if that is not meant, raise user-limit-factor",
         ),
     ];
-    Ok(warnings.into_iter().flatten().collect())
+    warnings.into_iter().flatten().collect()
 }
 
 fn lone_user_mb(leaf: &QueueReport) -> u64 {
     leaf.share().lone_user_limit.as_ref().map_or(u64::MAX, Resources::memory_mb)
-}
-
-/// What a master of 1 MB is rounded up to, as an engine without nodes reports it.
-fn smallest_container_mb(settings: &Settings, leaves: &[&QueueReport]) -> Result<u64, Error> {
-    let open_to_all = settings.clone().root(|root| root.submitters(Acl::everyone()));
-    let engine = Engine::builder().settings(open_to_all).simulate()?;
-    let size = leaves.iter().find_map(|leaf| {
-        let app =
-            engine.submit(AppSpec::new(&leaf.path).master(Resources::new(1, 0))).wait().ok()?;
-        Some(app.waits().wait().ok()?.first()?.size.memory_mb())
-    });
-    Ok(size.unwrap_or(1))
 }
 
 /// One warning for all of `queues`, if there are any.

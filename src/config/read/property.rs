@@ -183,7 +183,12 @@ impl PropertyReader<'_> {
             let (name, amount) =
                 pair.split_once('=').ok_or_else(|| expected(pair, "TYPE=AMOUNT"))?;
             let (name, amount) = (name.trim(), amount.trim());
-            if self.types.position(name).is_none() {
+            // Unlike Heddle's own settings, Hadoop does not take `gpu` for `yarn.io/gpu`.
+            if self
+                .types
+                .position(name)
+                .is_none_or(|kind| kind >= 2 && self.types.name(kind) != name)
+            {
                 let cause = format!("{name} is not a declared resource type, so it is left out");
                 self.note(cause, "add it to yarn.resource-types");
             } else if let Some(percent) = amount.strip_suffix('%') {

@@ -2,7 +2,7 @@
 
 mod cluster;
 mod layout;
-mod meter;
+pub(crate) mod meter;
 
 use std::fmt;
 use std::str::FromStr;
@@ -192,7 +192,7 @@ impl Bench {
             }
         }
         // Before the checks, whose reports are no part of the work.
-        let (peak_rss_mb, stats) = (meter::peak_rss_mb(), cluster.stats());
+        let (peak_rss_mb, stats) = (meter::memory_mb("VmHWM:"), cluster.stats());
         let leaves_with_backlog = cluster.check()?;
         let lanes =
             |kind: &str| stats.lanes.iter().filter(|lane| lane.name.starts_with(kind)).count();

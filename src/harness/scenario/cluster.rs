@@ -18,29 +18,29 @@ const MOST_DEADLINES: usize = 1_000_000;
 const STOPPED: i32 = 143;
 
 pub(crate) struct Cluster {
-    pub(super) engine: Engine,
+    pub(crate) engine: Engine,
     /// Memory, vcores, then the custom types in alphabetical order.
     pub(super) types: Vec<String>,
-    pub(super) machines: BTreeMap<String, Machine>,
+    pub(crate) machines: BTreeMap<String, Machine>,
     /// In the order of submission.
-    pub(super) clients: Vec<Client>,
+    pub(crate) clients: Vec<Client>,
     pub(super) groups: BTreeMap<String, Vec<String>>,
-    pub(super) asks: u64,
+    pub(crate) asks: u64,
 }
 
 /// A node's agent.
-pub(super) struct Machine {
+pub(crate) struct Machine {
     pub(super) node: Node,
-    pub(super) hardware: Hardware,
-    pub(super) running: BTreeSet<ContainerId>,
+    pub(crate) hardware: Hardware,
+    pub(crate) running: BTreeSet<ContainerId>,
 }
 
 /// An application's client and master.
-pub(super) struct Client {
-    pub(super) name: String,
-    pub(super) app: App,
+pub(crate) struct Client {
+    pub(crate) name: String,
+    pub(crate) app: App,
     /// As of the last round, and for good once it has ended.
-    pub(super) report: AppReport,
+    pub(crate) report: AppReport,
     pub(super) warned: BTreeSet<ContainerId>,
 }
 
@@ -91,7 +91,7 @@ impl Cluster {
         Err(Halt::Mistake(format!("that passes over {MOST_DEADLINES} deadlines; advance by less")))
     }
 
-    pub(super) fn client(&self, name: &str) -> Option<&Client> {
+    pub(crate) fn client(&self, name: &str) -> Option<&Client> {
         self.clients.iter().find(|client| client.name == name)
     }
 
@@ -140,7 +140,7 @@ impl Cluster {
     }
 
     /// Returns whether a master started or was granted something.
-    fn run_masters(&mut self) -> Result<bool, Halt> {
+    pub(crate) fn run_masters(&mut self) -> Result<bool, Halt> {
         let mut acted = false;
         for index in 0..self.clients.len() {
             match self.run_master(index) {
@@ -178,7 +178,7 @@ impl Cluster {
     }
 
     /// Returns whether a node stopped a container. An idle node has nothing to say or to be told.
-    fn run_nodes(&mut self) -> Result<bool, Halt> {
+    pub(crate) fn run_nodes(&mut self) -> Result<bool, Halt> {
         let mut busy = self.machines.values_mut().filter(|machine| !machine.running.is_empty());
         busy.try_fold(false, |acted, machine| Ok(machine.beat(Heartbeat::new())? || acted))
     }

@@ -108,6 +108,11 @@ impl Scenario {
         Ok(Playback::new(self, &printed, None))
     }
 
+    /// What the paths of its `conf` lines are relative to.
+    pub(crate) fn folder(&self) -> PathBuf {
+        self.file.as_deref().and_then(Path::parent).map(Path::to_owned).unwrap_or_default()
+    }
+
     fn new(file: Option<&Path>, text: String) -> Result<Self, ScenarioError> {
         let folder = file.and_then(Path::parent).unwrap_or(Path::new(""));
         let steps = script::parse(&text, folder)

@@ -5,10 +5,13 @@ use super::cluster::Cluster;
 use super::command::Command;
 use super::draft::Draft;
 use super::error::Halt;
-use crate::Engine;
+use crate::{Engine, Error, Settings};
+
+/// Builds the engine, once its settings are known.
+pub(crate) type Starter = Box<dyn Fn(Settings) -> Result<Engine, Error>>;
 
 pub(crate) struct World {
-    driver: Driver,
+    start: Starter,
     written: Draft,
     in_force: Draft,
     cluster: Option<Cluster>,
@@ -16,7 +19,17 @@ pub(crate) struct World {
 
 impl World {
     pub(crate) fn new(driver: Driver) -> Self {
-        Self { driver, written: Draft::new(), in_force: Draft::new(), cluster: None }
+        Self::starting_with(Box::new(move |settings| {
+            let builder = Engine::builder().settings(settings).seed(driver.seed);
+            match driver.threads {
+                None => builder.simulate(),
+                Some(threads) => builder.threads(threads).manual_clock().start(),
+            }
+        }))
+    }
+
+    pub(crate) fn starting_with(start: Starter) -> Self {
+        Self { start, written: Draft::new(), in_force: Draft::new(), cluster: None }
     }
 
     /// Carries out one command, lets the cluster come to rest and audits it. Returns what the
@@ -50,11 +63,7 @@ impl World {
 
     fn start(&mut self) -> Result<Cluster, Halt> {
         let settings = self.written.settings()?;
-        let builder = Engine::builder().settings(settings.clone()).seed(self.driver.seed);
-        let engine = match self.driver.threads {
-            None => builder.simulate()?,
-            Some(threads) => builder.threads(threads).manual_clock().start()?,
-        };
+        let engine = (self.start)(settings.clone())?;
         self.in_force = self.written.clone();
         Ok(Cluster::new(engine, &settings))
     }
@@ -63,7 +72,10 @@ impl World {
         match command {
             Command::Show(show) => return show.lines(self.cluster()?),
             Command::Why { app } => return super::why::lines(self.cluster()?, app),
-            Command::Refresh => self.refresh()?,
+            Command::Refresh => {
+                self.apply_settings()?;
+                self.cluster()?.settle()?;
+            }
             Command::Advance(by) => self.cluster()?.advance(*by)?,
             _ => {
                 let cluster = self.cluster()?;
@@ -78,11 +90,11 @@ impl World {
     }
 
     /// A refresh that is refused forgets all that was written since the last good one.
-    fn refresh(&mut self) -> Result<(), Halt> {
+    pub(crate) fn apply_settings(&mut self) -> Result<(), Halt> {
         let draft = std::mem::replace(&mut self.written, self.in_force.clone());
         let settings = draft.settings()?;
         self.cluster()?.engine.refresh(&settings).wait()?;
         (self.written, self.in_force) = (draft.clone(), draft);
-        self.cluster()?.settle()
+        Ok(())
     }
 }

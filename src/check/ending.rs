@@ -1,0 +1,81 @@
+//! The end of every run: the faults stop, and progress is demanded.
+
+use super::run::{Run, Stop};
+use super::{Violation, judge};
+
+/// How many times all work is made to complete before the applications are ended.
+const WAVES: usize = 2;
+
+impl Run<'_> {
+    /// Its lines follow from the state, so they are not part of the trace.
+    pub(super) fn end(&mut self) -> Result<(), Violation> {
+        let lines = self.trace.lines.len();
+        let outcome = self.unobserved(Self::wind_down);
+        self.trace.lines.truncate(lines);
+        match outcome {
+            Err(Stop::Violated(violation)) => Err(violation),
+            Ok(()) | Err(Stop::Skipped) => Ok(()),
+        }
+    }
+
+    fn wind_down(&mut self) -> Result<(), Stop> {
+        self.rest()?;
+        for _ in 0..WAVES {
+            self.demand_that_nothing_sleeps()?;
+            for app in self.targets().unwrap_or_default().apps {
+                self.exit_workers(&app)?;
+            }
+            self.rest()?;
+        }
+        // One by one, so that those who wait behind each get their turn.
+        for app in self.targets().unwrap_or_default().apps {
+            self.demand_that_nothing_sleeps()?;
+            self.play(&format!("kill-now {app}"))?;
+        }
+        self.rest()?;
+        Ok(self.last_rest().map_or(Ok(()), judge::zero)?)
+    }
+
+    fn exit_workers(&mut self, app: &str) -> Result<(), Stop> {
+        let cluster = self.world.cluster()?;
+        let id = cluster.client(app).map(|client| client.app.id());
+        let workers = self
+            .history
+            .live
+            .iter()
+            .filter(|(container, _)| Some(container.app()) == id && !container.is_master());
+        for (&container, &node) in workers {
+            let Some(node) = cluster.engine.node_by_id(node) else { continue };
+            cluster
+                .machines
+                .entry(node.name().into())
+                .and_modify(|machine| _ = machine.running.remove(&container));
+            node.heartbeat(crate::Heartbeat::new().completed(container, 0))?;
+        }
+        Ok(())
+    }
+
+    /// A node that registers again, unchanged, makes the engine look at all that is parked afresh.
+    /// If that grants something, it had been forgotten.
+    pub(super) fn demand_that_nothing_sleeps(&mut self) -> Result<(), Stop> {
+        let standing =
+            |run: &Self| (run.history.starts, run.last_rest().map(|it| it.queues[0].active_apps));
+        let running = self
+            .last_rest()
+            .into_iter()
+            .flat_map(|it| &it.nodes)
+            .find(|it| it.state == crate::NodeState::Running);
+        let Some(node) = running.map(|node| node.name.clone()) else { return Ok(()) };
+        let (before, grants) = (standing(self), self.history.grants);
+        self.play(&format!("resize {node} 1"))?;
+        // Under Hadoop's rules this can also let a master in, which changes what is due to whom.
+        if self.history.grants > grants && standing(self) == before {
+            let detail = format!(
+                "{} containers were granted only after a nudge",
+                self.history.grants - grants
+            );
+            return Err(Violation::new(judge::PROGRESS, detail).into());
+        }
+        Ok(())
+    }
+}

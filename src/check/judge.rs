@@ -1,0 +1,158 @@
+//! The judge of an engine at rest. It adds up the containers itself, from the public reports.
+
+use std::collections::BTreeMap;
+
+use super::Violation;
+use super::watch::History;
+use crate::{Calculator, Cause, ContainerReport, NodeState, Resources, Snapshot, Wait};
+
+pub(super) const CAPACITY: &str = "no node or device over capacity";
+const TOTALS: &str = "totals agree";
+pub(super) const PROGRESS: &str = "all that can run does";
+
+fn add<'a>(amounts: impl Iterator<Item = &'a Resources>) -> Resources {
+    let mut sums: BTreeMap<&str, f64> = BTreeMap::new();
+    amounts
+        .flat_map(Resources::iter)
+        .for_each(|(kind, amount)| *sums.entry(kind).or_default() += amount);
+    sums.into_iter().fold(Resources::default(), |all, (kind, amount)| all.with(kind, amount))
+}
+
+fn counts(calculator: Calculator, kind: &str) -> bool {
+    calculator != Calculator::Memory || kind == "memory-mb"
+}
+
+/// Notices, applications, nodes and queues tell of the same containers.
+pub(super) fn totals(
+    snapshot: &Snapshot,
+    containers: &[ContainerReport],
+    history: &History,
+) -> Result<(), Violation> {
+    let held = || containers.iter().map(|report| &report.container);
+    if !held().map(|it| (&it.id, &it.node)).eq(&history.live) {
+        let held: Vec<_> = held().map(|it| it.id).collect();
+        return Err(Violation::new(
+            TOTALS,
+            format!("notices leave {:?}, but {held:?} are held", history.live.keys()),
+        ));
+    }
+    // The members of a gang that is not complete are in nodes and queues, and known to nobody else.
+    let on_nodes: usize = snapshot.nodes.iter().map(|node| node.containers).sum();
+    let assembling = on_nodes > containers.len();
+    let agree = |who: &str, reported: &Resources, sum: Resources| {
+        let covered = || Calculator::Dominant.fits(&sum, reported).unwrap_or(false);
+        match *reported == sum || (assembling && covered()) {
+            true => Ok(()),
+            false => Err(Violation::new(
+                TOTALS,
+                format!("{who} reports {reported}, but its containers are {sum}"),
+            )),
+        }
+    };
+    for node in &snapshot.nodes {
+        agree(
+            &node.name,
+            &node.used,
+            add(held().filter(|it| it.node == node.id).map(|it| &it.size)),
+        )?;
+    }
+    for queue in snapshot.queues.iter().filter(|queue| queue.leaf) {
+        let apps = snapshot.apps.iter().filter(|app| app.queue == queue.path);
+        agree(
+            &queue.path,
+            &add(queue.shares.iter().map(|share| &share.used)),
+            add(apps.map(|app| &app.used)),
+        )?;
+    }
+    let root = add(snapshot.queues[0].shares.iter().map(|share| &share.used));
+    let nodes = add(snapshot.nodes.iter().map(|node| &node.used));
+    if root != nodes {
+        return Err(Violation::new(
+            TOTALS,
+            format!("the root reports {root}, and the nodes {nodes}"),
+        ));
+    }
+    let mut devices: BTreeMap<_, f64> = BTreeMap::new();
+    for container in held() {
+        for device in container.devices.iter() {
+            *devices.entry((container.node, device)).or_default() +=
+                container.size.get("gpu").min(1.0);
+        }
+    }
+    match devices.into_iter().find(|&(_, granted)| granted > 1.0 + 1e-9) {
+        Some(((node, device), granted)) => {
+            Err(Violation::new(CAPACITY, format!("{granted} of GPU {device} of {node} is granted")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// No queue has grown past its maximum, in a stretch in which nothing lowered or moved one.
+pub(super) fn limits(before: &Snapshot, after: &Snapshot) -> Result<(), Violation> {
+    for queue in &after.queues {
+        // What is borrowed of a shared partition counts against no maximum.
+        for (share, _) in queue.shares.iter().zip(&after.partitions).filter(|(_, it)| it.exclusive)
+        {
+            let earlier =
+                before.queue(&queue.path).and_then(|queue| queue.share_in(&share.partition));
+            let had = |kind: &str| {
+                earlier.map_or(0.0, |it| {
+                    (it.used.get(kind) + it.reserved.get(kind)).max(it.maximum.get(kind))
+                })
+            };
+            let past = |&(kind, used): &(&str, f64)| {
+                counts(after.calculator, kind)
+                    && used > share.maximum.get(kind).max(had(kind)) + 1e-9
+            };
+            if share.used.iter().any(|amount| past(&amount)) {
+                let detail = format!(
+                    "{} holds {} against a maximum of {}",
+                    queue.path, share.used, share.maximum
+                );
+                return Err(Violation::new("no grant past a limit", detail));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Nothing waits for a node while there is one with room.
+pub(super) fn waits(snapshot: &Snapshot, waits: &[Wait]) -> Result<(), Violation> {
+    // Which partition an ask is for, and how free GPUs are divided, is not reported.
+    let plain = |wait: &&Wait| snapshot.partitions.len() == 1 && wait.size.get("gpu") == 0.0;
+    for wait in
+        waits.iter().filter(plain).filter(|wait| matches!(wait.cause, Cause::Fragmentation { .. }))
+    {
+        let roomy = snapshot.nodes.iter().find(|node| {
+            let fits = |(kind, size): (&str, f64)| {
+                !counts(snapshot.calculator, kind)
+                    || size == 0.0
+                    || size + node.used.get(kind) <= node.total.get(kind)
+            };
+            node.state == NodeState::Running
+                && node.reserved_for.is_none()
+                && wait.size.iter().all(fits)
+        });
+        if let Some(node) = roomy {
+            return Err(Violation::new(PROGRESS, format!("{} has room, yet {wait}", node.name)));
+        }
+    }
+    Ok(())
+}
+
+/// Nothing is held, reserved or asked for.
+pub(super) fn zero(snapshot: &Snapshot) -> Result<(), Violation> {
+    let root = &snapshot.queues[0];
+    let busy = root.shares.iter().any(|it| {
+        [&it.used, &it.reserved, &it.pending, &it.masters].iter().any(|it| !it.is_zero())
+    });
+    let node =
+        snapshot.nodes.iter().find(|node| node.containers > 0 || node.reserved_for.is_some());
+    if busy || root.apps > 0 || node.is_some() {
+        return Err(Violation::new(
+            "all returns to zero",
+            format!("with every application ended, there is {root:?} and {node:?}"),
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,120 @@
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use super::{Fault, Trace};
+use crate::{Audit, Stats};
+
+/// What an exploration went through, and what it found.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// How many runs were made: seeds, or orders in an exhaustive search.
+    pub seeds: u64,
+    /// How many events the actors handled.
+    pub events: u64,
+    /// How often each kind of fault was injected.
+    pub faults: BTreeMap<Fault, u64>,
+    /// How often each rare path was taken.
+    pub paths: Coverage,
+    /// What failed. An exploration stops at the first.
+    pub failures: Vec<Failure>,
+}
+
+/// How often the rare paths were taken.
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+#[non_exhaustive]
+pub struct Coverage {
+    /// A ticket reserved a node.
+    pub reservations: u64,
+    /// A ticket came back unused.
+    pub refunds: u64,
+    /// A gang was completed.
+    pub gangs: u64,
+    /// A gang gave back what it had gathered.
+    pub gang_rollbacks: u64,
+    /// A container was preempted.
+    pub preemptions: u64,
+    /// A queue was removed.
+    pub queue_removals: u64,
+    #[serde(skip)]
+    events: u64,
+}
+
+/// An invariant that did not hold, and a short way to get there.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The name of the invariant.
+    pub invariant: String,
+    /// What was seen.
+    pub detail: String,
+    /// The shrunk trace, for [`Check::replay`](super::Check::replay).
+    #[serde(serialize_with = "as_text")]
+    pub trace: Trace,
+}
+
+/// Why a check did not pass.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum CheckError {
+    /// An invariant did not hold.
+    #[error("{0}")]
+    Failed(Box<Failure>),
+    /// The scenario or the trace is at fault.
+    #[error("{0}")]
+    Input(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Violation {
+    pub(super) invariant: String,
+    pub(super) detail: String,
+}
+
+impl Violation {
+    pub(super) fn new(invariant: &str, detail: String) -> Self {
+        Self { invariant: invariant.into(), detail }
+    }
+}
+
+impl Coverage {
+    /// Takes over the engine's own counts, which are of the whole run so far.
+    pub(super) fn note(&mut self, audit: &Audit, stats: &Stats) {
+        (self.reservations, self.refunds) = (audit.reservations, audit.refunds);
+        (self.preemptions, self.gang_rollbacks) = (audit.preemptions, audit.gang_rollbacks);
+        self.events =
+            stats.lanes.iter().flat_map(|lane| &lane.events).map(|events| events.handled).sum();
+    }
+}
+
+impl Report {
+    pub(super) fn add_run(&mut self, run: &Coverage) {
+        let paths = &mut self.paths;
+        self.seeds += 1;
+        self.events += run.events;
+        paths.reservations += run.reservations;
+        paths.refunds += run.refunds;
+        paths.gangs += run.gangs;
+        paths.gang_rollbacks += run.gang_rollbacks;
+        paths.preemptions += run.preemptions;
+        paths.queue_removals += run.queue_removals;
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "# `{}` does not hold: {}\n{}",
+            self.invariant,
+            self.detail.replace('\n', " "),
+            self.trace
+        )
+    }
+}
+
+fn as_text<S: Serializer>(trace: &Trace, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(trace)
+}

@@ -1,0 +1,120 @@
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use heddle::check::{Check, Report, Trace};
+use heddle::harness::scenario::Scenario;
+
+use super::{Outcome, Verdict, print};
+
+/// Run the engine under many orders of delivery, with faults, and judge every run
+#[derive(Debug, clap::Args)]
+#[command(
+    after_help = "Examples:\n  heddle explore --seeds 10000\n  heddle explore my.scenario --exhaustive 2"
+)]
+pub(super) struct Args {
+    /// The scenario to explore [default: a random cluster for each seed]
+    scenario: Option<PathBuf>,
+    /// How many seeds to try
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    seeds: u64,
+    /// The seed to start from
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    first_seed: u64,
+    /// Try every run with at most so many faults and deviations from the plain order
+    #[arg(long, value_name = "BOUND", conflicts_with = "seeds")]
+    exhaustive: Option<usize>,
+    /// Run the trace of an earlier failure again
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["scenario", "seeds", "first_seed", "exhaustive"])]
+    replay: Option<PathBuf>,
+    /// Run one random cluster on real threads for so long, such as 10m
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, conflicts_with_all = ["scenario", "seeds", "exhaustive", "replay"])]
+    stress: Option<Duration>,
+    /// How many shards [default: 1 to 3, by the seed; 8 with --stress]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=64))]
+    shards: Option<u8>,
+    /// How many schedulers [default: 1 to 3, by the seed; 4 with --stress]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=64))]
+    schedulers: Option<u8>,
+    /// Where the trace of a failure is written
+    #[arg(long, value_name = "FILE", default_value = "failure.trace")]
+    out: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(args: &Args) -> Outcome {
+    let check = args
+        .scenario
+        .as_ref()
+        .map(Scenario::load)
+        .transpose()?
+        .map_or_else(Check::random, Check::new);
+    let mut check = check.seeds(args.seeds).first_seed(args.first_seed);
+    check = args.exhaustive.into_iter().fold(check, Check::exhaustive);
+    check = args
+        .shards
+        .or(args.stress.map(|_| 8))
+        .map(usize::from)
+        .into_iter()
+        .fold(check, Check::shards);
+    check = args
+        .schedulers
+        .or(args.stress.map(|_| 4))
+        .map(usize::from)
+        .into_iter()
+        .fold(check, Check::schedulers);
+
+    let started = Instant::now();
+    let (report, json, memory_mb) = if let Some(duration) = args.stress {
+        let stress = check.stress(duration);
+        let json = serde_json::to_string_pretty(&stress)?;
+        (stress.report, json, stress.memory_mb)
+    } else {
+        let report = match &args.replay {
+            Some(file) => check.replay(&Trace::load(file)?),
+            None => check.explore()?,
+        };
+        let json = serde_json::to_string_pretty(&report)?;
+        (report, json, Vec::new())
+    };
+    print(if args.json { json } else { summary(&report, &memory_mb, started.elapsed())? })?;
+
+    let Some(failure) = report.failures.first() else { return Ok(Verdict::Good) };
+    if args.replay.is_none() && args.stress.is_none() {
+        let out = args.out.display();
+        match std::fs::write(&args.out, failure.to_string()) {
+            Ok(()) => eprintln!("to run it again: heddle explore --replay {out}"),
+            Err(error) => {
+                eprintln!("warning: {out} could not be written: {error}; name another with --out")
+            }
+        }
+    }
+    Ok(Verdict::Bad)
+}
+
+fn summary(report: &Report, memory_mb: &[f64], took: Duration) -> Result<String, std::fmt::Error> {
+    let Report { seeds, events, faults, paths, failures, .. } = report;
+    let mut text = format!("{seeds} runs and {events} events in {:.1} s\n", took.as_secs_f64());
+    let faults = Vec::from_iter(faults.iter().map(|(fault, count)| format!("{fault} {count}")));
+    if !faults.is_empty() {
+        writeln!(text, "faults: {}", faults.join(", "))?;
+    }
+    writeln!(
+        text,
+        "rare paths: reservations {}, refunds {}, gangs {}, gang rollbacks {}, preemptions {}, queue removals {}",
+        paths.reservations,
+        paths.refunds,
+        paths.gangs,
+        paths.gang_rollbacks,
+        paths.preemptions,
+        paths.queue_removals
+    )?;
+    if !memory_mb.is_empty() {
+        writeln!(text, "resident memory in MB, after each tenth: {memory_mb:?}")?;
+    }
+    failures.iter().try_for_each(|failure| writeln!(text, "\n{failure}"))?;
+    write!(text, "{} passed, {} failed", seeds - failures.len() as u64, failures.len())?;
+    Ok(text)
+}

@@ -1,0 +1,48 @@
+//! What the checker needs beyond the public API: control of the order, and two faults that no
+//! call can cause.
+
+use std::sync::Arc;
+
+use super::{Engine, EngineBuilder};
+use crate::ledger::Placement;
+use crate::model::{AppId, NodeId, Time};
+use crate::protocol::{AppEvent, Error, Event, NodeEvent};
+pub(crate) use crate::runtime::{Chooser, Turn};
+use crate::runtime::{Mail, Order};
+
+impl EngineBuilder {
+    /// Like [`simulate`](Self::simulate), but a wait takes only as many turns as its answer needs.
+    pub(crate) fn simulate_in_order(self, chooser: Chooser) -> Result<Engine, Error> {
+        self.simulation(Order::Chosen(chooser))
+    }
+
+    /// Wraps the policy that would be used: `own`, or else the one in the settings.
+    pub(crate) fn wrap_placement<P: Placement>(
+        self,
+        own: Option<Arc<dyn Placement>>,
+        wrap: impl FnOnce(Arc<dyn Placement>) -> P,
+    ) -> Self {
+        let inner = own.unwrap_or_else(|| self.policy());
+        self.placement(wrap(inner))
+    }
+}
+
+impl Engine {
+    /// Takes turns for as long as the chooser picks one.
+    pub(crate) fn run_on(&self) {
+        while self.drive() {}
+    }
+
+    /// Moves the clock without waiting for quiet, so that alarms race with what is in flight.
+    pub(crate) fn jump_to(&self, time: std::time::Duration) -> Result<(), Error> {
+        self.hub().jump_to((Time::START + time).min(Time(Time::NEVER.0 - 1)))
+    }
+
+    pub(crate) fn panic_in_app(&self, app: AppId) -> Result<(), Error> {
+        self.hub().slip(|| Some(Mail::Signal(Event::App(app, AppEvent::Panic))))
+    }
+
+    pub(crate) fn panic_in_node(&self, node: NodeId) -> Result<(), Error> {
+        self.hub().slip(|| Some(Mail::Signal(Event::Node(node, NodeEvent::Panic))))
+    }
+}
