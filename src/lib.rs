@@ -138,6 +138,8 @@
 //! | `cli` | The `heddle` binary |
 
 mod app;
+#[cfg(feature = "harness")]
+pub mod check;
 mod config;
 mod dispatch;
 mod engine;
@@ -163,7 +165,9 @@ pub use engine::{
     Acquiring, App, Call, Engine, EngineBuilder, Gang, Job, JobBuilder, Lease, Missed, Node,
     Pending, Subscription,
 };
-pub use ledger::{AskView, LeastBusy, NodeView, Pack, Placement, Spread};
+pub use ledger::{
+    AskView, GpuMix, LeastBusy, LeastFragmentation, NodeView, Pack, Placement, Spread,
+};
 pub use model::{
     AppId, Calculator, Constraint, ContainerId, Devices, Exit, Label, LabelError, LabelSelector,
     NodeId, ResourceError, ResourceType, Resources, Scope,

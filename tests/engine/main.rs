@@ -5,6 +5,7 @@ mod dispatch;
 mod gangs;
 mod leases;
 mod nodes;
+mod packing;
 mod placement;
 mod queues;
 mod resources;
