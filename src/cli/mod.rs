@@ -1,6 +1,7 @@
 //! Arguments, output and exit codes. Results go to standard output, all else to standard error.
 
 mod bench;
+mod simulate;
 
 use std::error::Error;
 use std::io::{self, IsTerminal, Write};
@@ -19,6 +20,7 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Simulate(simulate::Args),
     Bench(bench::Args),
 }
 
@@ -40,6 +42,7 @@ pub(crate) fn run() -> ExitCode {
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
     log.with_ansi(io::stderr().is_terminal()).init();
     let outcome = match command {
+        Command::Simulate(args) => simulate::run(&args),
         Command::Bench(args) => bench::run(&args),
     };
     match outcome {

@@ -1,3 +1,6 @@
 //! Hosts that put an engine through its paces. They use the public API alone.
 
 pub mod bench;
+pub mod replay;
+pub mod report;
+pub mod trace;

@@ -1,0 +1,89 @@
+//! Results as tables for a terminal.
+
+use comfy_table::{CellAlignment, Table, presets};
+use heddle::harness::replay::{Figures, Summary};
+use heddle::harness::report::span;
+
+pub(super) fn summary(summary: &Summary) -> String {
+    let Summary { trace, nodes, pacing, seed, total, .. } = summary;
+    let (jobs, tasks) = (total.jobs, total.tasks);
+    let mut lines = vec![format!("Replayed {trace} on {nodes} nodes, with pacing {pacing} and seed {seed}")];
+    lines.extend(summary.assumptions.iter().map(|assumption| format!("  {assumption}")));
+    lines.iter_mut().for_each(|line| *line = plain(line));
+
+    let row = |name: &str, guarantee: String, figures: &Figures| {
+        let waits = [50.0, 95.0, 100.0].map(|percent| span(figures.wait_seconds.percentile(percent)));
+        let counts = [figures.jobs.submitted, figures.jobs.finished, figures.tasks.completed];
+        let shares = [guarantee, format!("{:.0}%", figures.used_percent)];
+        let turnaround = span(figures.turnaround_seconds.percentile(95.0));
+        let cells = [name.into()].into_iter().chain(counts.map(|count| count.to_string()));
+        Vec::from_iter(cells.chain(shares).chain(waits).chain([turnaround]))
+    };
+    let queues = summary.queues.iter();
+    let rows = queues.map(|it| row(&it.queue, format!("{:.0}%", it.guarantee_percent), &it.figures));
+    let rows = rows.chain((summary.queues.len() > 1).then(|| row("all", String::new(), total)));
+    let header = [
+        "Queue", "Jobs", "Finished", "Tasks", "Guarantee", "Used", "Wait p50", "p95", "max",
+        "Turnaround p95",
+    ];
+    lines.push(format!("\n{}", table(&header, 1..header.len(), rows)));
+
+    let waited = summary.queues.iter().filter_map(|queue| {
+        let causes = queue.figures.causes();
+        let total: f64 = causes.iter().map(|(_, seconds)| seconds).sum();
+        let shares = causes.iter().map(|(cause, seconds)| (cause, seconds / total * 100.0));
+        let shares = shares.filter(|it| it.1 >= 0.5).map(|(cause, share)| format!("{cause} {share:.0}%"));
+        (total > 0.0).then(|| vec![queue.queue.clone(), span(total), Vec::from_iter(shares).join(", ")])
+    });
+    if !total.waiting_seconds_by_cause.is_empty() {
+        lines.push(format!("\n{}", table(&["Queue", "Waiting", "By cause"], 1..2, waited)));
+    }
+    if let Some(job) = summary.slowest_jobs.first() {
+        let (id, waited, why) = (&job.id, span(job.waiting_s), &job.explanation);
+        lines.push(format!("\n{}", plain(&format!("Job {id} waited longest, {waited}: {why}."))));
+    }
+
+    let skipped = summary.skipped.iter().map(|skipped| skipped.count).sum();
+    let mishaps = [
+        (jobs.rejected, "jobs rejected"),
+        (jobs.failed, "jobs failed"),
+        (jobs.stuck, "jobs can never run"),
+        (skipped, "records skipped"),
+        (tasks.preempted, "tasks preempted"),
+        (tasks.lost, "tasks lost"),
+        (summary.node_failures, "node failures"),
+    ];
+    let mishaps = mishaps.iter().filter(|it| it.0 > 0).map(|(count, what)| format!("; {count} {what}"));
+    lines.push(format!(
+        "\n{} of {} jobs finished in {} of simulated time{}. The audit {}.",
+        jobs.finished,
+        jobs.submitted,
+        span(summary.simulated_seconds),
+        String::from_iter(mishaps),
+        if summary.audit_violations.is_empty() { "is clean" } else { "found faults" },
+    ));
+    lines.join("\n")
+}
+
+/// The columns in `numbers` are aligned right.
+pub(in crate::cli) fn table(
+    header: &[&str],
+    numbers: std::ops::Range<usize>,
+    rows: impl Iterator<Item = Vec<String>>,
+) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header.iter().map(|name| plain(name)));
+    table.add_rows(rows.map(|row| Vec::from_iter(row.iter().map(|cell| plain(cell)))));
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        if numbers.contains(&index) {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}
+
+/// Names come from traces, and must not command the terminal.
+pub(in crate::cli) fn plain(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}

@@ -1,0 +1,192 @@
+//! Replays a trace against the engine, with simulated nodes and masters, in virtual time.
+//!
+//! ```
+//! use heddle::harness::replay::Replay;
+//! use heddle::harness::trace::Trace;
+//!
+//! let trace = Trace::example();
+//! let summary = Replay::new().nodes(30).run(&trace)?;
+//! assert_eq!(summary.total.jobs.finished, trace.jobs());
+//! # Ok::<(), heddle::harness::replay::ReplayError>(())
+//! ```
+
+mod causes;
+mod cluster;
+mod distribution;
+mod master;
+mod pacing;
+mod run;
+mod setup;
+mod summary;
+mod tally;
+mod timeline;
+mod turns;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use self::distribution::Distribution;
+pub use self::pacing::Pacing;
+use self::run::Run;
+use self::setup::{Conf, Setup};
+pub use self::summary::{
+    Figures, JobCounts, JobRecord, JobState, QueueSummary, Reason, Summary, TaskCounts,
+};
+use super::trace::{self, Machine, Trace, TraceError};
+use crate::{ConfigError, Problem, Resources, Settings};
+
+/// Why a replay could not be run.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReplayError {
+    /// A trace or a list of nodes is broken.
+    #[error(transparent)]
+    Trace(#[from] TraceError),
+    /// The settings are.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    /// The engine refused a node, or has failed.
+    #[error(transparent)]
+    Engine(#[from] crate::Error),
+    /// A value is out of range.
+    #[error("{0}")]
+    Usage(String),
+}
+
+/// A cluster, its settings and its luck: all that a replay needs apart from the trace.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Replay {
+    conf: Option<Arc<Conf>>,
+    machines: Option<(PathBuf, Arc<[Machine]>)>,
+    nodes: Option<usize>,
+    node_size: Resources,
+    queues: Vec<String>,
+    pacing: Option<Pacing>,
+    load: f64,
+    failures: Failures,
+    seed: u64,
+    threads: Option<usize>,
+}
+
+#[derive(Debug, Clone)]
+struct Failures {
+    every: Option<Duration>,
+    at: Vec<(Duration, usize)>,
+    repair: Duration,
+}
+
+impl Default for Replay {
+    fn default() -> Self {
+        Self {
+            conf: None,
+            machines: None,
+            nodes: None,
+            node_size: Resources::default(),
+            queues: Vec::new(),
+            pacing: None,
+            load: 1.0,
+            failures: Failures { every: None, at: Vec::new(), repair: Duration::from_secs(1800) },
+            seed: 0,
+            threads: None,
+        }
+    }
+}
+
+impl Replay {
+    /// The trace's own nodes, and its queues at equal weight.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads what [`Settings::load`] reads. A Hadoop conf folder also gives the sizes of nodes and
+    /// containers, and makes [`Pacing::Hadoop`] the default.
+    pub fn conf(self, path: impl AsRef<Path>) -> Result<Self, ReplayError> {
+        Ok(Self { conf: Some(Arc::new(Conf::load(path.as_ref())?)), ..self })
+    }
+
+    /// Uses these settings, without their timeouts.
+    pub fn settings(self, settings: Settings) -> Self {
+        Self { conf: Some(Arc::new(Conf::native(settings, "given in code".into()))), ..self }
+    }
+
+    /// What is doubtful about the settings.
+    pub fn warnings(&self) -> &[Problem] {
+        self.conf.as_ref().map_or(&[], |conf| conf.settings.warnings())
+    }
+
+    /// Reads the nodes from an SLS topology or a CSV file.
+    pub fn node_list(self, path: impl AsRef<Path>) -> Result<Self, ReplayError> {
+        let machines = trace::read_nodes(path.as_ref())?;
+        Ok(Self { machines: Some((path.as_ref().into(), machines.into())), nodes: None, ..self })
+    }
+
+    /// How many nodes there are. A list of nodes is thinned or repeated evenly, to keep its mix.
+    pub fn nodes(self, count: usize) -> Self {
+        Self { nodes: Some(count), ..self }
+    }
+
+    /// The size of a node, in the types for which its list gives none.
+    pub fn node_size(self, size: &Resources) -> Self {
+        Self { node_size: self.node_size.overlaid(size), ..self }
+    }
+
+    /// Deals the jobs to these queues in turn, whatever queues they name.
+    pub fn queues(self, queues: Vec<String>) -> Self {
+        Self { queues, ..self }
+    }
+
+    /// Whether news waits for heartbeats.
+    pub fn pacing(self, pacing: Pacing) -> Self {
+        Self { pacing: Some(pacing), ..self }
+    }
+
+    /// Multiplies the number of jobs in the same span of time. At 1.3, three jobs in ten are
+    /// submitted again a little later; at 0.5, half are left out. The seed chooses which.
+    pub fn load(self, load: f64) -> Self {
+        Self { load, ..self }
+    }
+
+    /// Makes a random node fail at random times, this far apart on average.
+    pub fn fail_every(mut self, interval: Duration) -> Self {
+        self.failures.every = Some(interval);
+        self
+    }
+
+    /// Makes so many random nodes fail at this time.
+    pub fn fail_at(mut self, time: Duration, nodes: usize) -> Self {
+        self.failures.at.push((time, nodes));
+        self
+    }
+
+    /// How long a node that fails stays away. The default is 30 minutes.
+    pub fn repair(mut self, time: Duration) -> Self {
+        self.failures.repair = time;
+        self
+    }
+
+    /// Seeds the engine, the heartbeats, the load and the failures. The default is 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Runs the threaded engine, whose results vary a little from run to run.
+    pub fn threads(self, count: usize) -> Self {
+        Self { threads: Some(count), ..self }
+    }
+
+    /// Runs until every job has ended, or what is left can never run.
+    pub fn run(&self, trace: &Trace) -> Result<Summary, ReplayError> {
+        self.watch(trace, |_| {})
+    }
+
+    /// Like [`run`](Self::run), telling of each job as it ends.
+    pub fn watch(
+        &self,
+        trace: &Trace,
+        mut on_job: impl FnMut(&JobRecord),
+    ) -> Result<Summary, ReplayError> {
+        Run::start(self, Setup::new(self, trace)?, trace, &mut on_job)?.finish()
+    }
+}

@@ -1,0 +1,155 @@
+//! What every format is read into.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{Constraint, Label, LabelSelector, NodeSpec, Resources};
+
+pub(crate) const MOST_COPIES: u32 = 1_000_000;
+pub(crate) const MOST_TASKS: u32 = 10_000_000;
+pub(crate) const MOST_NODES: u32 = 1_000_000;
+/// A hundred years.
+pub(crate) const LONGEST: Duration = Duration::from_secs(36_525 * 86_400);
+/// The node attribute that names the model of its GPUs.
+const MODEL: &str = "gpu-model";
+
+/// Sizes are laid over the defaults of the run, so they name only what the trace states.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Job {
+    pub(crate) id: String,
+    pub(crate) queue: Option<String>,
+    pub(crate) user: Option<String>,
+    pub(crate) submit: Duration,
+    pub(crate) priority: Option<i32>,
+    pub(crate) label: Option<LabelSelector>,
+    pub(crate) master: Option<Resources>,
+    /// Makes it a stream: each task that ends runs again, until this long after submission.
+    pub(crate) lasts: Option<Duration>,
+    pub(crate) tasks: Arc<[Tasks]>,
+}
+
+/// Tasks of one job that are alike.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Tasks {
+    pub(crate) count: u32,
+    pub(crate) duration: Duration,
+    pub(crate) size: Resources,
+    /// They are asked for when all of the earlier stages are done.
+    pub(crate) stage: u32,
+    /// And no sooner than this after submission.
+    pub(crate) delay: Duration,
+    pub(crate) gang: bool,
+    pub(crate) host: Option<Place>,
+    /// The models of GPU that will do. Empty means any.
+    pub(crate) models: Vec<String>,
+    /// The part of its GPUs that each really keeps busy, if the trace says.
+    pub(crate) gpu_busy: Option<f64>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Place {
+    pub(crate) rack: String,
+    pub(crate) host: String,
+}
+
+/// A node as a file describes it.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Machine {
+    pub(crate) place: Place,
+    pub(crate) size: Resources,
+    pub(crate) label: Label,
+    /// Whether its partition lends idle nodes.
+    pub(crate) shared: bool,
+    pub(crate) model: Option<String>,
+}
+
+/// One thing that a reader has found.
+pub(super) enum Record {
+    /// With the number of its copies.
+    Job(Job, u32),
+    Nodes(Vec<Machine>),
+    /// Nodes to which the hosts that tasks prefer are added.
+    SomeNodes(Vec<Machine>),
+    Skipped(&'static str),
+}
+
+impl Job {
+    /// Refuses a job that would run for ever.
+    pub(super) fn checked(self) -> Result<Self, String> {
+        let rounds = |tasks: &Tasks| self.lasts.map_or(1.0, |it| it.div_duration_f64(tasks.duration));
+        let total: f64 = self.tasks.iter().map(|it| f64::from(it.count) * rounds(it).max(1.0)).sum();
+        if total > f64::from(MOST_TASKS) {
+            return Err(format!(
+                "the job would run {total:.0} tasks, and the limit is {MOST_TASKS}; split it, or \
+                 make its tasks longer"
+            ));
+        }
+        Ok(self)
+    }
+}
+
+/// Allows the nodes with one of these models of GPU. `None` if any will do.
+pub(crate) fn model_constraint(models: &[String]) -> Option<Constraint> {
+    let each = models.iter().map(|model| Constraint::attribute_is(MODEL, model));
+    (!models.is_empty()).then(|| Constraint::any(each))
+}
+
+impl Place {
+    /// From `/rack/host`, where the rack may have several levels or be missing.
+    pub(super) fn parse(path: &str) -> Self {
+        let (rack, host) = path.rsplit_once('/').unwrap_or(("", path));
+        Self { rack: rack.into(), host: host.into() }
+    }
+
+    /// The node of this number in a cluster that is given only by its size.
+    pub(super) fn numbered(index: u32, racks: u32) -> Self {
+        Self { rack: format!("/rack{}", index % racks.max(1)), host: format!("node{index}") }
+    }
+}
+
+impl Machine {
+    pub(crate) fn at(place: Place) -> Self {
+        Self { place, ..Self::default() }
+    }
+
+    pub(crate) fn numbered(count: u32, racks: u32) -> Vec<Self> {
+        (0..count).map(|index| Self::at(Place::numbered(index, racks))).collect()
+    }
+
+    pub(crate) fn spec(&self) -> NodeSpec {
+        let mut spec = NodeSpec::new(&self.place.host, self.size.clone()).label(self.label.clone());
+        if !self.place.rack.is_empty() {
+            spec = spec.rack(&self.place.rack);
+        }
+        self.model.iter().fold(spec, |spec, model| spec.attribute(MODEL, model))
+    }
+}
+
+/// A time from a number of units, each of so many seconds.
+pub(super) fn time(name: &str, amount: f64, unit_seconds: f64) -> Result<Duration, String> {
+    let micros = (amount * unit_seconds * 1e6).round();
+    match micros {
+        _ if amount < 0.0 => Err(format!("{name} is {amount}; a time cannot be negative")),
+        _ if micros <= LONGEST.as_micros() as f64 => Ok(Duration::from_micros(micros as u64)),
+        _ => Err(format!("{name} is above the limit of 100 years; check its unit")),
+    }
+}
+
+/// A whole number from 0 to `most`.
+pub(super) fn count(name: &str, amount: f64, most: u32) -> Result<u32, String> {
+    match amount {
+        _ if amount > f64::from(most) => {
+            Err(format!("{name} is {amount}, and the limit is {most}; lower it"))
+        }
+        _ if amount >= 0.0 && amount.fract() == 0.0 => Ok(amount as u32),
+        _ => Err(format!("{name} is {amount}; give a whole number that is not negative")),
+    }
+}
+
+/// An amount of a resource.
+pub(super) fn amount(name: &str, amount: f64) -> Result<f64, String> {
+    match (0.0..=1e10).contains(&amount) {
+        true => Ok(amount),
+        false => Err(format!("{name} is {amount}; give an amount from 0 to ten billion")),
+    }
+}
