@@ -1,6 +1,7 @@
 //! Arguments, output and exit codes. Results go to standard output, all else to standard error.
 
 mod bench;
+mod scenario;
 mod simulate;
 
 use std::error::Error;
@@ -22,6 +23,7 @@ struct Cli {
 enum Command {
     Simulate(simulate::Args),
     Bench(bench::Args),
+    Scenario(scenario::Args),
 }
 
 /// How a command that could do its job came out.
@@ -31,6 +33,8 @@ enum Verdict {
     Good,
     /// Exit status 1.
     Bad,
+    /// Exit status 2, for input whose faults have been reported already.
+    Unusable,
 }
 
 /// An error is bad usage or unreadable input: exit status 2.
@@ -44,10 +48,12 @@ pub(crate) fn run() -> ExitCode {
     let outcome = match command {
         Command::Simulate(args) => simulate::run(&args),
         Command::Bench(args) => bench::run(&args),
+        Command::Scenario(args) => scenario::run(&args),
     };
     match outcome {
         Ok(Verdict::Good) => ExitCode::SUCCESS,
         Ok(Verdict::Bad) => ExitCode::from(1),
+        Ok(Verdict::Unusable) => ExitCode::from(2),
         Err(error) => {
             eprintln!("error: {error}");
             ExitCode::from(2)

@@ -3,4 +3,5 @@
 pub mod bench;
 pub mod replay;
 pub mod report;
+pub mod scenario;
 pub mod trace;

@@ -87,8 +87,8 @@ impl JobsFile {
         let path = folder.join("jobs.csv");
         let file = fs::create_dir_all(folder).and_then(|()| File::create(&path));
         let mut writer = csv::Writer::from_writer(file.map_err(|error| unwritable(&path, &error))?);
-        let written =
-            writer.write_record(["id", "queue", "user", "state", "submit_s", "start_s", "finish_s"]);
+        let written = writer
+            .write_record(["id", "queue", "user", "state", "submit_s", "start_s", "finish_s"]);
         Ok(Self { path, writer, written })
     }
 

@@ -7,12 +7,14 @@ use heddle::harness::report::span;
 pub(super) fn summary(summary: &Summary) -> String {
     let Summary { trace, nodes, pacing, seed, total, .. } = summary;
     let (jobs, tasks) = (total.jobs, total.tasks);
-    let mut lines = vec![format!("Replayed {trace} on {nodes} nodes, with pacing {pacing} and seed {seed}")];
+    let mut lines =
+        vec![format!("Replayed {trace} on {nodes} nodes, with pacing {pacing} and seed {seed}")];
     lines.extend(summary.assumptions.iter().map(|assumption| format!("  {assumption}")));
     lines.iter_mut().for_each(|line| *line = plain(line));
 
     let row = |name: &str, guarantee: String, figures: &Figures| {
-        let waits = [50.0, 95.0, 100.0].map(|percent| span(figures.wait_seconds.percentile(percent)));
+        let waits =
+            [50.0, 95.0, 100.0].map(|percent| span(figures.wait_seconds.percentile(percent)));
         let counts = [figures.jobs.submitted, figures.jobs.finished, figures.tasks.completed];
         let shares = [guarantee, format!("{:.0}%", figures.used_percent)];
         let turnaround = span(figures.turnaround_seconds.percentile(95.0));
@@ -20,10 +22,19 @@ pub(super) fn summary(summary: &Summary) -> String {
         Vec::from_iter(cells.chain(shares).chain(waits).chain([turnaround]))
     };
     let queues = summary.queues.iter();
-    let rows = queues.map(|it| row(&it.queue, format!("{:.0}%", it.guarantee_percent), &it.figures));
+    let rows =
+        queues.map(|it| row(&it.queue, format!("{:.0}%", it.guarantee_percent), &it.figures));
     let rows = rows.chain((summary.queues.len() > 1).then(|| row("all", String::new(), total)));
     let header = [
-        "Queue", "Jobs", "Finished", "Tasks", "Guarantee", "Used", "Wait p50", "p95", "max",
+        "Queue",
+        "Jobs",
+        "Finished",
+        "Tasks",
+        "Guarantee",
+        "Used",
+        "Wait p50",
+        "p95",
+        "max",
         "Turnaround p95",
     ];
     lines.push(format!("\n{}", table(&header, 1..header.len(), rows)));
@@ -32,8 +43,10 @@ pub(super) fn summary(summary: &Summary) -> String {
         let causes = queue.figures.causes();
         let total: f64 = causes.iter().map(|(_, seconds)| seconds).sum();
         let shares = causes.iter().map(|(cause, seconds)| (cause, seconds / total * 100.0));
-        let shares = shares.filter(|it| it.1 >= 0.5).map(|(cause, share)| format!("{cause} {share:.0}%"));
-        (total > 0.0).then(|| vec![queue.queue.clone(), span(total), Vec::from_iter(shares).join(", ")])
+        let shares =
+            shares.filter(|it| it.1 >= 0.5).map(|(cause, share)| format!("{cause} {share:.0}%"));
+        (total > 0.0)
+            .then(|| vec![queue.queue.clone(), span(total), Vec::from_iter(shares).join(", ")])
     });
     if !total.waiting_seconds_by_cause.is_empty() {
         lines.push(format!("\n{}", table(&["Queue", "Waiting", "By cause"], 1..2, waited)));
@@ -53,7 +66,8 @@ pub(super) fn summary(summary: &Summary) -> String {
         (tasks.lost, "tasks lost"),
         (summary.node_failures, "node failures"),
     ];
-    let mishaps = mishaps.iter().filter(|it| it.0 > 0).map(|(count, what)| format!("; {count} {what}"));
+    let mishaps =
+        mishaps.iter().filter(|it| it.0 > 0).map(|(count, what)| format!("; {count} {what}"));
     lines.push(format!(
         "\n{} of {} jobs finished in {} of simulated time{}. The audit {}.",
         jobs.finished,

@@ -9,7 +9,7 @@ use super::Failures;
 use super::pacing::Pulse;
 use super::timeline::Levels;
 use crate::harness::trace::Machine;
-use crate::{ContainerId, Departure, Engine, Error, Heartbeat, Node, NodeId};
+use crate::{ContainerId, Departure, Engine, Error, Heartbeat, Label, Node, NodeId};
 
 pub(super) struct Cluster {
     nodes: Vec<SimNode>,
@@ -41,19 +41,16 @@ impl Cluster {
         mut plan: Failures,
         mut dice: Rng,
     ) -> Result<Self, Error> {
-        let labelled = machines.iter().filter(|machine| !machine.label.is_default());
-        let partitions: BTreeMap<_, _> = labelled.map(|it| (it.label.as_str(), it)).collect();
-        for machine in partitions.into_values() {
-            engine.add_partition(machine.label.clone(), !machine.shared).wait()?;
-        }
-        let answers: Vec<_> = machines.iter().map(|it| engine.register_node(it.spec()).send()).collect();
+        let answers: Vec<_> =
+            machines.iter().map(|it| engine.register_node(it.spec()).send()).collect();
         let mut phases = dice.fork();
         let node = |(machine, answer): (_, crate::Pending<Node>)| {
             let first = Duration::from_millis(phases.u64(..(interval.as_millis() as u64).max(1)));
             let (pulse, granted) = (Pulse { first, interval }, Levels::default());
             Ok(SimNode { machine, handle: answer.wait()?, pulse, granted })
         };
-        let nodes: Vec<_> = machines.into_iter().zip(answers).map(node).collect::<Result<_, Error>>()?;
+        let nodes: Vec<_> =
+            machines.into_iter().zip(answers).map(node).collect::<Result<_, Error>>()?;
         plan.at.sort_unstable_by(|one, other| other.cmp(one));
         let mut cluster = Self {
             up: Vec::new(),
@@ -150,5 +147,24 @@ impl Cluster {
         let millis = |mean: Duration| mean.as_millis() as f64 * -(1.0 - self.dice.f64()).ln();
         let gap = self.plan.every.map(millis).map(|millis| Duration::from_millis(millis as u64));
         self.next_random_failure = gap.map(|gap| now + gap);
+    }
+}
+
+/// Declares the nodes' partitions. If the settings allow none, it takes the labels off the nodes,
+/// and returns why.
+pub(super) fn declare_partitions(
+    engine: &Engine,
+    machines: &mut [Machine],
+) -> Result<Option<String>, Error> {
+    let labelled = machines.iter().filter(|machine| !machine.label.is_default());
+    let partitions: BTreeMap<_, _> = labelled.map(|it| (it.label.as_str(), it)).collect();
+    let declare = |it: &Machine| engine.add_partition(it.label.clone(), !it.shared).wait();
+    let declared = partitions.into_values().try_for_each(declare);
+    match declared {
+        Err(Error::BadLabel { reason, .. }) => {
+            machines.iter_mut().for_each(|machine| machine.label = Label::default());
+            Ok(Some(reason))
+        }
+        declared => declared.map(|()| None),
     }
 }

@@ -50,7 +50,8 @@ impl Stay {
 
 impl Master {
     pub(super) fn new(job: &Job) -> Self {
-        let mut later: Vec<_> = (0..job.tasks.len()).filter(|&it| job.tasks[it].count > 0).collect();
+        let mut later: Vec<_> =
+            (0..job.tasks.len()).filter(|&it| job.tasks[it].count > 0).collect();
         later.sort_by_key(|&index| (job.tasks[index].stage, job.tasks[index].delay));
         later.reverse();
         Self {

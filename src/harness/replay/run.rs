@@ -8,7 +8,7 @@ use fastrand::Rng;
 use rustc_hash::FxHashMap;
 
 use super::causes::{Sampler, explain};
-use super::cluster::Cluster;
+use super::cluster::{Cluster, declare_partitions};
 use super::distribution::seconds;
 use super::setup::{Setup, rooted};
 use super::tally::Tally;
@@ -76,6 +76,9 @@ impl<'a> Run<'a> {
         };
         let mut dice = Rng::with_seed(replay.seed);
         let arrivals = Arrivals::new(trace, replay.load, dice.u64(..))?;
+        if let Some(reason) = declare_partitions(&engine, &mut setup.machines)? {
+            setup.assumptions.push(format!("Labels: those of the nodes are ignored, as {reason}"));
+        }
         let (machines, failures) = (mem::take(&mut setup.machines), replay.failures.clone());
         let cluster = Cluster::start(&engine, machines, setup.node_interval, failures, dice)?;
         engine.settle().wait()?;
@@ -200,7 +203,8 @@ impl<'a> Run<'a> {
 
     fn reject(&mut self, job: Job, queue: String, error: &Error) {
         let is_named = |path: &&String| path.rsplit('.').next() == Some(&queue);
-        let paths: Vec<_> = self.at_start.queues.iter().map(|it| &it.path).filter(is_named).collect();
+        let paths: Vec<_> =
+            self.at_start.queues.iter().map(|it| &it.path).filter(is_named).collect();
         let path = if let [only] = paths[..] { only.clone() } else { queue };
         let queue = self.tally.position(path);
         let record = self.record(job, queue, JobState::Rejected, error.to_string());
@@ -216,7 +220,8 @@ impl<'a> Run<'a> {
             state,
             submit_s: seconds(job.submit),
             start_s: None,
-            finish_s: matches!(state, JobState::Finished | JobState::Failed).then(|| seconds(self.now)),
+            finish_s: matches!(state, JobState::Finished | JobState::Failed)
+                .then(|| seconds(self.now)),
             waiting_s: 0.0,
             explanation: why,
         }
@@ -231,7 +236,9 @@ impl<'a> Run<'a> {
             let (app, is_grant, attempt_changed) = match notice.map(|notice| notice.kind) {
                 Ok(NoticeKind::Granted { container }) => (container.id.app(), true, false),
                 Ok(NoticeKind::Ended { container, .. }) => (container.app(), false, false),
-                Ok(NoticeKind::Attempt { app, state: Allocated | Failed | Killed, .. }) => (app, false, true),
+                Ok(NoticeKind::Attempt { app, state: Allocated | Failed | Killed, .. }) => {
+                    (app, false, true)
+                }
                 Ok(_) => continue,
                 Err(_) => {
                     missed = true;
@@ -292,7 +299,8 @@ impl<'a> Run<'a> {
 
     fn summarise(mut self) -> Result<Summary, ReplayError> {
         // The last masters have yet to exit.
-        for (node, container) in mem::take(&mut self.calendar).into_values().flat_map(|it| it.exits) {
+        for (node, container) in mem::take(&mut self.calendar).into_values().flat_map(|it| it.exits)
+        {
             self.cluster.report_exit(node, container)?;
         }
         let mut audit = self.engine.audit().wait()?;

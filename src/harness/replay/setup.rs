@@ -36,13 +36,22 @@ pub(super) struct Sizes {
 impl Conf {
     pub(super) fn native(settings: Settings, name: String) -> Self {
         let (container, second) = (Resources::new(1024, 1), Duration::from_secs(1));
-        let sizes = Sizes { node: Resources::new(10240, 10), master: container.clone(), task: container };
-        Self { settings, name, is_hadoop: false, sizes, node_interval: second, master_interval: second }
+        let sizes =
+            Sizes { node: Resources::new(10240, 10), master: container.clone(), task: container };
+        Self {
+            settings,
+            name,
+            is_hadoop: false,
+            sizes,
+            node_interval: second,
+            master_interval: second,
+        }
     }
 
     pub(super) fn load(path: &Path) -> Result<Self, ReplayError> {
         let mut conf = Self::native(Settings::load(path)?, path.display().to_string());
-        conf.is_hadoop = path.is_dir() || path.extension().is_some_and(|it| it == "xml" || it == "json");
+        conf.is_hadoop =
+            path.is_dir() || path.extension().is_some_and(|it| it == "xml" || it == "json");
         if !path.is_dir() {
             return Ok(conf);
         }
@@ -66,12 +75,17 @@ impl Conf {
         let interval = || Some(Duration::from_millis(number? as u64));
         let Sizes { node, master, task } = &mut self.sizes;
         let (size, name) = match key.strip_prefix("yarn.").unwrap_or_default() {
-            "sls.nm.heartbeat.interval.ms" | "resourcemanager.nodemanagers.heartbeat-interval-ms" => {
+            "sls.nm.heartbeat.interval.ms"
+            | "resourcemanager.nodemanagers.heartbeat-interval-ms" => {
                 return interval().map(|interval| self.node_interval = interval);
             }
-            "sls.am.heartbeat.interval.ms" => return interval().map(|it| self.master_interval = it),
+            "sls.am.heartbeat.interval.ms" => {
+                return interval().map(|it| self.master_interval = it);
+            }
             // A real node may take its size from its hardware or its environment.
-            key if key.starts_with("nodemanager.") && number.is_none_or(|it| it <= 0.0) => return Some(()),
+            key if key.starts_with("nodemanager.") && number.is_none_or(|it| it <= 0.0) => {
+                return Some(());
+            }
             "sls.nm.memory.mb" | "nodemanager.resource.memory-mb" => (node, "memory"),
             "sls.nm.vcores" | "nodemanager.resource.cpu-vcores" => (node, "vcores"),
             "sls.am.container.memory" => (master, "memory"),
@@ -79,7 +93,9 @@ impl Conf {
             "sls.container.memory.mb" => (task, "memory"),
             "sls.container.vcores" => (task, "vcores"),
             key => match key.strip_prefix("sls.nm.") {
-                Some(name) if self.settings.resource_types().iter().any(|it| it == name) => (node, name),
+                Some(name) if self.settings.resource_types().iter().any(|it| it == name) => {
+                    (node, name)
+                }
                 _ => return Some(()),
             },
         };
@@ -114,7 +130,8 @@ impl Setup {
             }
         };
         let (machines, nodes) = machines(replay, trace, &conf.sizes.node);
-        let pacing = replay.pacing.unwrap_or(if conf.is_hadoop { Pacing::Hadoop } else { Pacing::None });
+        let pacing =
+            replay.pacing.unwrap_or(if conf.is_hadoop { Pacing::Hadoop } else { Pacing::None });
         let [node_interval, master_interval] = [conf.node_interval, conf.master_interval]
             .map(|interval| if pacing == Pacing::None { Duration::ZERO } else { interval });
 
@@ -135,7 +152,16 @@ impl Setup {
             }
         }
         let (has_conf, sizes) = (replay.conf.is_some(), conf.sizes.clone());
-        Ok(Self { settings, has_conf, machines, sizes, pacing, node_interval, master_interval, assumptions })
+        Ok(Self {
+            settings,
+            has_conf,
+            machines,
+            sizes,
+            pacing,
+            node_interval,
+            master_interval,
+            assumptions,
+        })
     }
 }
 

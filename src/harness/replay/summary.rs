@@ -213,7 +213,9 @@ impl fmt::Display for Reason {
         let JobRecord { id, queue, state, explanation, .. } = &self.first;
         match self.count {
             1 => write!(f, "job {id} in {queue} is {state}: {explanation}"),
-            count => write!(f, "{count} jobs in {queue} are {state}, the first {id}: {explanation}"),
+            count => {
+                write!(f, "{count} jobs in {queue} are {state}, the first {id}: {explanation}")
+            }
         }
     }
 }

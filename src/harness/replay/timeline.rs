@@ -26,7 +26,8 @@ impl Levels {
 
     /// The largest percentage that it has of any resource of `whole`.
     pub(crate) fn percent_of(self, whole: Self) -> f64 {
-        let pairs = [(self.memory, whole.memory), (self.vcores, whole.vcores), (self.gpus, whole.gpus)];
+        let pairs =
+            [(self.memory, whole.memory), (self.vcores, whole.vcores), (self.gpus, whole.gpus)];
         let shares = pairs.into_iter().filter(|it| it.1 > 0.0).map(|(part, all)| part / all);
         (shares.fold(0.0, f64::max) * 1e4).round() / 100.0
     }
@@ -47,7 +48,8 @@ impl Mul<f64> for Levels {
 
     fn mul(self, factor: f64) -> Self {
         let [memory, vcores, gpus, busy_gpus, backlog] =
-            [self.memory, self.vcores, self.gpus, self.busy_gpus, self.backlog].map(|it| it * factor);
+            [self.memory, self.vcores, self.gpus, self.busy_gpus, self.backlog]
+                .map(|it| it * factor);
         Self { memory, vcores, gpus, busy_gpus, backlog }
     }
 }
@@ -100,7 +102,11 @@ impl Timeline {
     }
 
     pub(crate) fn mean(&self) -> Levels {
-        if self.areas.is_empty() { Levels::default() } else { sum(&self.areas) * self.until.recip() }
+        if self.areas.is_empty() {
+            Levels::default()
+        } else {
+            sum(&self.areas) * self.until.recip()
+        }
     }
 
     pub(super) fn merge(&mut self, other: &Self) {

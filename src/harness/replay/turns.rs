@@ -103,7 +103,9 @@ impl Run<'_> {
         for (app, answer) in answers {
             let heard = match answer {
                 Answer::Report(report) => report.wait().map(|report| self.on_report(&report)),
-                Answer::Registered(done) => done.wait().map(|_| self.live(app).phase = Phase::Working),
+                Answer::Registered(done) => {
+                    done.wait().map(|_| self.live(app).phase = Phase::Working)
+                }
                 Answer::Allocation(news) => news.wait().map(|news| self.on_allocation(app, &news)),
                 Answer::Finished(done) => done.wait().map(|()| self.on_finished(app)),
             };
@@ -158,7 +160,8 @@ impl Run<'_> {
             job.waiting.end(self.now);
         }
         if wanted != job.backlog {
-            let change = Levels { backlog: wanted as f64 - job.backlog as f64, ..Levels::default() };
+            let change =
+                Levels { backlog: wanted as f64 - job.backlog as f64, ..Levels::default() };
             self.tally.figures(job.queue).timeline.change(self.now, change);
             job.backlog = wanted;
         }
@@ -232,8 +235,12 @@ impl Run<'_> {
     fn on_refusal(&mut self, app: AppId, error: Error) -> Result<Duration, Error> {
         match (&error, self.cluster.next_repair()) {
             _ if error.is_fatal() => return Err(error),
-            (Error::WrongState { .. } | Error::AppEnded { .. }, _) => self.live(app).must_look = true,
-            (Error::UnknownApp { .. }, _) => self.retire(app, JobState::Failed, Some(error.to_string())),
+            (Error::WrongState { .. } | Error::AppEnded { .. }, _) => {
+                self.live(app).must_look = true
+            }
+            (Error::UnknownApp { .. }, _) => {
+                self.retire(app, JobState::Failed, Some(error.to_string()))
+            }
             // It may fit when the nodes are back.
             (Error::ImpossibleGang { .. } | Error::TooLarge { .. }, Some(repair)) => {
                 self.live(app).setbacks += 1;
@@ -269,7 +276,8 @@ impl Run<'_> {
         figures.timeline.change(now, Levels { backlog: -(backlog as f64), ..Levels::default() });
         waiting.end(now);
         for (cause, time) in waiting.times() {
-            *figures.waiting_seconds_by_cause.entry(cause.name()).or_default() += time.as_secs_f64();
+            *figures.waiting_seconds_by_cause.entry(cause.name()).or_default() +=
+                time.as_secs_f64();
         }
         started.into_iter().for_each(|started| figures.wait_seconds.add(started - job.submit));
         if state == JobState::Finished {

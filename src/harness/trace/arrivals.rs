@@ -35,7 +35,8 @@ impl Arrivals {
     pub(crate) fn new(trace: &Trace, load: f64, seed: u64) -> Result<Self, TraceError> {
         let feed = |part: &super::Part| {
             let (reader, disorder) = (part.open(&trace.options)?, part.disorder);
-            let origin = if part.format.is_dated(part.first) { trace.origin } else { Duration::ZERO };
+            let origin =
+                if part.format.is_dated(part.first) { trace.origin } else { Duration::ZERO };
             Ok(Feed { reader, origin, disorder, horizon: Duration::ZERO })
         };
         Ok(Self {
@@ -54,7 +55,9 @@ impl Arrivals {
             let first = self.waiting.first_key_value().map(|(&(time, _), _)| time);
             let behind = self.feeds.iter().enumerate().min_by_key(|(_, feed)| feed.horizon);
             match behind {
-                Some((index, feed)) if first.is_none_or(|it| feed.horizon < it) => self.read(index)?,
+                Some((index, feed)) if first.is_none_or(|it| feed.horizon < it) => {
+                    self.read(index)?
+                }
                 _ => return Ok(first),
             }
         }

@@ -1,7 +1,7 @@
-use std::time::Duration;
 use super::json::Objects;
 use super::source::Source;
 use super::{Reader, TraceError, TraceOptions, sls};
+use std::time::Duration;
 
 /// The kinds of trace.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
@@ -17,7 +17,11 @@ impl Format {
         Ok(Self::Sls)
     }
 
-    pub(super) fn reader(self, source: Source, _: &TraceOptions) -> Result<Box<dyn Reader>, TraceError> {
+    pub(super) fn reader(
+        self,
+        source: Source,
+        _: &TraceOptions,
+    ) -> Result<Box<dyn Reader>, TraceError> {
         Ok(sls::reader(Objects::new(source)))
     }
 

@@ -76,8 +76,10 @@ pub(super) enum Record {
 impl Job {
     /// Refuses a job that would run for ever.
     pub(super) fn checked(self) -> Result<Self, String> {
-        let rounds = |tasks: &Tasks| self.lasts.map_or(1.0, |it| it.div_duration_f64(tasks.duration));
-        let total: f64 = self.tasks.iter().map(|it| f64::from(it.count) * rounds(it).max(1.0)).sum();
+        let rounds =
+            |tasks: &Tasks| self.lasts.map_or(1.0, |it| it.div_duration_f64(tasks.duration));
+        let total: f64 =
+            self.tasks.iter().map(|it| f64::from(it.count) * rounds(it).max(1.0)).sum();
         if total > f64::from(MOST_TASKS) {
             return Err(format!(
                 "the job would run {total:.0} tasks, and the limit is {MOST_TASKS}; split it, or \

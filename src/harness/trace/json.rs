@@ -105,7 +105,9 @@ impl<'a> Fields<'a> {
     pub(super) fn text(self, key: &str) -> Result<Option<String>, String> {
         match self.get(key) {
             None => Ok(None),
-            Some(Value::String(text)) => Ok(Some(text.trim().into()).filter(|it: &String| !it.is_empty())),
+            Some(Value::String(text)) => {
+                Ok(Some(text.trim().into()).filter(|it: &String| !it.is_empty()))
+            }
             Some(Value::Number(number)) => Ok(Some(number.to_string())),
             Some(other) => Err(wrong(key, other, "a string")),
         }
@@ -128,7 +130,8 @@ impl<'a> Fields<'a> {
     }
 
     pub(super) fn objects(self, key: &str) -> Result<Vec<Self>, String> {
-        let object = |value: &'a Value| value.as_object().ok_or_else(|| wrong(key, value, "objects"));
+        let object =
+            |value: &'a Value| value.as_object().ok_or_else(|| wrong(key, value, "objects"));
         self.list(key)?.iter().map(|value| object(value).map(Self)).collect()
     }
 }

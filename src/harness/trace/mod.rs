@@ -108,8 +108,12 @@ impl Trace {
         }
         if let Some(path) = paths.first().filter(|_| trace.parts.is_empty()) {
             let sentence = match trace.census.skipped.first() {
-                Some(Skipped { reason, .. }) => format!("every job is skipped, as {reason}; correct that"),
-                None => "there are no jobs; name a trace, and give a list of nodes to --nodes".into(),
+                Some(Skipped { reason, .. }) => {
+                    format!("every job is skipped, as {reason}; correct that")
+                }
+                None => {
+                    "there are no jobs; name a trace, and give a list of nodes to --nodes".into()
+                }
             };
             return Err(TraceError::new(&path.as_ref().into(), None, sentence));
         }
@@ -203,8 +207,11 @@ impl Census {
                 }
             }
             Record::Nodes(machines) => self.listed.extend(machines),
-            Record::SomeNodes(machines) => self.implied.extend(machines.into_iter().map(|it| it.place)),
-            Record::Skipped(reason) => match self.skipped.iter_mut().find(|it| it.reason == reason) {
+            Record::SomeNodes(machines) => {
+                self.implied.extend(machines.into_iter().map(|it| it.place))
+            }
+            Record::Skipped(reason) => match self.skipped.iter_mut().find(|it| it.reason == reason)
+            {
                 Some(skipped) => skipped.count += 1,
                 None => self.skipped.push(Skipped { reason, count: 1, first: place() }),
             },
@@ -229,7 +236,8 @@ fn files(path: &Arc<Path>) -> Result<Vec<Arc<Path>>, TraceError> {
     let entries = entries.map_err(|error| TraceError::io(path, None, &error))?;
     let visible = entries.iter().filter(|it| !it.file_name().to_string_lossy().starts_with('.'));
     let is_trace = |file: &Arc<Path>| {
-        file.is_file() && !file.extension().is_some_and(|end| NOT_TRACES.iter().any(|it| end == *it))
+        file.is_file()
+            && !file.extension().is_some_and(|end| NOT_TRACES.iter().any(|it| end == *it))
     };
     let mut files: Vec<_> = visible.map(|entry| entry.path().into()).filter(is_trace).collect();
     files.sort();

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use super::Reader;
 use super::error::excerpt;
 use super::job::{self, Job, MOST_COPIES, MOST_NODES, MOST_TASKS, Machine, Place, Record, Tasks};
 use super::json::{Fields, Objects, number};
-use super::Reader;
 use crate::Resources;
 
 /// What follows `container.`, or `am.`, and is no resource.
@@ -85,7 +85,9 @@ fn job(object: Fields<'_>, number: u64) -> Result<Record, String> {
         return Ok(Record::Skipped("a task's run time is missing or not positive"));
     }
     let lasts = match kind {
-        Kind::Stream => Some(object.millis("job.end.ms")?.unwrap_or_default().saturating_sub(submit)),
+        Kind::Stream => {
+            Some(object.millis("job.end.ms")?.unwrap_or_default().saturating_sub(submit))
+        }
         Kind::MapReduce | Kind::Dag => None,
     };
     let label = object.text("job.label.expression")?.map(|label| label.parse());
@@ -131,7 +133,8 @@ fn copies(object: Fields<'_>, key: &str, most: u32) -> Result<u32, String> {
 /// Any other key with the prefix names a resource if it holds a number, and is ignored if not.
 fn size(object: Fields<'_>, prefix: &str, others: &[&str]) -> Result<Resources, String> {
     const MOST_TYPES: usize = 64;
-    let named = object.0.iter().filter_map(|(key, value)| Some((key, key.strip_prefix(prefix)?, value)));
+    let named =
+        object.0.iter().filter_map(|(key, value)| Some((key, key.strip_prefix(prefix)?, value)));
     let mut size = Resources::default();
     for (key, name, value) in named.filter(|it| !others.contains(&it.1) && !it.2.is_null()) {
         match number(key, value) {
@@ -154,7 +157,8 @@ fn rack(object: Fields<'_>) -> Result<Vec<Machine>, String> {
         let labels = node.text("labels")?.unwrap_or_default();
         let labels: Vec<_> = labels.split(',').filter(|label| !label.trim().is_empty()).collect();
         let names = labels.iter().map(|label| label.split('(').next().unwrap_or(label).trim());
-        let lends = |label: &&str| label.replace(' ', "").to_lowercase().contains("exclusive=false");
+        let lends =
+            |label: &&str| label.replace(' ', "").to_lowercase().contains("exclusive=false");
         Ok(Machine {
             place: Place { rack: format!("/{name}"), host },
             size: size(node, "", &["node", "labels"])?,
