@@ -1,8 +1,12 @@
 //! Arguments, output and exit codes. Results go to standard output, all else to standard error.
 
 mod bench;
+mod check;
+mod explore;
 mod scenario;
+mod compare;
 mod simulate;
+mod size;
 
 use std::error::Error;
 use std::io::{self, IsTerminal, Write};
@@ -22,7 +26,11 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Simulate(simulate::Args),
+    Compare(compare::Args),
+    Size(size::Args),
     Bench(bench::Args),
+    Explore(explore::Args),
+    Check(check::Args),
     Scenario(scenario::Args),
 }
 
@@ -42,12 +50,18 @@ type Outcome = Result<Verdict, Box<dyn Error>>;
 
 pub(crate) fn run() -> ExitCode {
     let Cli { command } = Cli::parse();
-    let filter = EnvFilter::try_from_env("HEDDLE_LOG").unwrap_or_else(|_| EnvFilter::new("warn"));
+    // The checker causes errors on purpose.
+    let level = if matches!(command, Command::Explore(_)) { "off" } else { "warn" };
+    let filter = EnvFilter::try_from_env("HEDDLE_LOG").unwrap_or_else(|_| EnvFilter::new(level));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
     log.with_ansi(io::stderr().is_terminal()).init();
     let outcome = match command {
         Command::Simulate(args) => simulate::run(&args),
+        Command::Compare(args) => compare::run(&args),
+        Command::Size(args) => size::run(&args),
         Command::Bench(args) => bench::run(&args),
+        Command::Explore(args) => explore::run(&args),
+        Command::Check(args) => check::run(&args),
         Command::Scenario(args) => scenario::run(&args),
     };
     match outcome {

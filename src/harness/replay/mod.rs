@@ -26,13 +26,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use self::distribution::Distribution;
+pub use self::distribution::{Distribution, span};
 pub use self::pacing::Pacing;
 use self::run::Run;
 use self::setup::{Conf, Setup};
 pub use self::summary::{
     Figures, JobCounts, JobRecord, JobState, QueueSummary, Reason, Summary, TaskCounts,
 };
+pub(crate) use self::timeline::Levels;
 use super::trace::{self, Machine, Trace, TraceError};
 use crate::{ConfigError, Problem, Resources, Settings};
 
@@ -174,6 +175,11 @@ impl Replay {
     /// Runs the threaded engine, whose results vary a little from run to run.
     pub fn threads(self, count: usize) -> Self {
         Self { threads: Some(count), ..self }
+    }
+
+    /// About how many jobs a run submits, at its load.
+    pub fn expected_jobs(&self, trace: &Trace) -> u64 {
+        (trace.jobs() as f64 * self.load.min(setup::HIGHEST_LOAD)).round() as u64
     }
 
     /// Runs until every job has ended, or what is left can never run.

@@ -8,7 +8,7 @@ use super::{Pacing, Replay, ReplayError};
 use crate::harness::trace::{MOST_NODES, Machine, Place, Trace};
 use crate::{HadoopConf, Queue, ResourceType, Resources, Settings};
 
-const HIGHEST_LOAD: f64 = 100.0;
+pub(super) const HIGHEST_LOAD: f64 = 100.0;
 const MOST_THREADS: usize = 256;
 const DEEPEST_QUEUE: usize = 32;
 const NODES_PER_RACK: u32 = 40;
@@ -142,6 +142,7 @@ impl Setup {
             settings = settings.heartbeat_interval(node_interval);
         }
         let mut assumptions = vec![format!("Settings: {}", conf.name), format!("Nodes: {nodes}")];
+        assumptions.extend(trace.census.notes.iter().cloned());
         let offered = machines.iter().flat_map(|machine| machine.size.iter());
         let offered: BTreeSet<_> = offered.filter(|it| it.1 > 0.0).map(|(name, _)| name).collect();
         for name in offered {

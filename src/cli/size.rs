@@ -1,0 +1,81 @@
+use std::ops::RangeInclusive;
+
+use heddle::harness::compare::{Condition, Sizing, Trial};
+
+use super::simulate::options::{ClusterArgs, OutputArgs, SeedArgs, TraceArgs};
+use super::simulate::progress;
+use super::simulate::text::{plain, table};
+use super::{Outcome, Verdict, print};
+
+/// Find the fewest nodes on which every job of a trace finishes and a target is met
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Here --nodes also takes the range to search.\n\n\
+    Example:\n  heddle size week.csv --conf conf --nodes 800..1200 --until 'wait_p95<5m'")]
+pub(super) struct Args {
+    /// A target, such as 'wait_p95<5m' or 'root.etl:turnaround_max<2h'
+    #[arg(long, value_name = "CONDITION", required_unless_present = "fail_if")]
+    until: Vec<Condition>,
+    /// A target in the words of `compare`, such as 'wait_p95>5m'
+    #[arg(long, value_name = "CONDITION")]
+    fail_if: Vec<Condition>,
+    #[command(flatten)]
+    seeds: SeedArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    trace: TraceArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+pub(super) fn run(args: &Args) -> Outcome {
+    let mut cluster = args.cluster.clone();
+    let is_range = |text: &mut String| text.contains("..") && !text.contains(['/', '\\']);
+    let range = cluster.nodes.extract_if(.., is_range).last().as_deref().map(range).transpose()?;
+    let (replay, trace) = (cluster.replay()?, args.trace.open()?);
+    let negated = args.fail_if.iter().cloned().map(Condition::negated);
+    let targets: Vec<_> = args.until.iter().cloned().chain(negated).collect();
+    let bar = progress(None);
+    let sizing =
+        Sizing::search(&trace, &replay, range, &targets, args.seeds.range(), &|| bar.inc(1))?;
+    bar.finish_and_clear();
+    print(if args.output.json { serde_json::to_string_pretty(&sizing)? } else { text(&sizing) })?;
+    args.output.write_report(&sizing.comparison())?;
+    Ok(if sizing.nodes.is_some() { Verdict::Good } else { Verdict::Bad })
+}
+
+fn range(text: &str) -> Result<RangeInclusive<usize>, String> {
+    let ends =
+        text.split_once("..").and_then(|(low, high)| Some(low.parse().ok()?..=high.parse().ok()?));
+    let range = ends.filter(|range| !range.is_empty());
+    range.ok_or_else(|| format!("`{text}` is no range of nodes; write one such as 800..1200"))
+}
+
+fn text(sizing: &Sizing) -> String {
+    let targets: Vec<_> = sizing.targets.iter().map(ToString::to_string).collect();
+    let header: Vec<_> =
+        ["Nodes"].into_iter().chain(targets.iter().map(|it| &**it)).chain(["Met"]).collect();
+    let row = |trial: &Trial| {
+        let met = match (trial.met, &trial.trouble) {
+            (true, _) => "yes",
+            (false, None) => "no",
+            (false, Some(_)) => "no: jobs did not finish",
+        };
+        [trial.nodes.to_string()]
+            .into_iter()
+            .chain(trial.shown.clone())
+            .chain([met.into()])
+            .collect()
+    };
+    let targets = targets.join(" and ");
+    let answer = match (sizing.nodes, sizing.trials.last()) {
+        (Some(nodes), _) => format!("The fewest nodes that meet {targets}: {nodes}"),
+        (None, Some(Trial { nodes, trouble: Some(trouble), .. })) => {
+            format!("Even on {nodes} nodes, {trouble}")
+        }
+        (None, _) => format!(
+            "No size that was tried meets {targets}; `heddle simulate` shows what jobs wait for"
+        ),
+    };
+    format!("{}\n\n{}", table(&header, 0..1, sizing.trials.iter().map(row)), plain(&answer))
+}
