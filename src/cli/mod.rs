@@ -5,6 +5,9 @@ mod check;
 mod explore;
 mod node;
 mod scenario;
+mod compare;
+mod simulate;
+mod size;
 
 use std::error::Error;
 use std::io::{self, IsTerminal, Write};
@@ -23,6 +26,9 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Simulate(simulate::Args),
+    Compare(compare::Args),
+    Size(size::Args),
     Bench(bench::Args),
     Node(node::Args),
     Explore(explore::Args),
@@ -52,6 +58,9 @@ pub(crate) fn run() -> ExitCode {
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
     log.with_ansi(io::stderr().is_terminal()).init();
     let outcome = match command {
+        Command::Simulate(args) => simulate::run(&args),
+        Command::Compare(args) => compare::run(&args),
+        Command::Size(args) => size::run(&args),
         Command::Bench(args) => bench::run(&args),
         Command::Node(args) => node::run(&args),
         Command::Explore(args) => explore::run(&args),

@@ -1,4 +1,8 @@
 //! Hosts that put an engine through its paces. They use the public API alone.
 
 pub mod bench;
+pub mod compare;
+pub mod replay;
+pub mod report;
 pub mod scenario;
+pub mod trace;
