@@ -67,13 +67,12 @@ impl Run<'_> {
             .find(|it| it.state == crate::NodeState::Running);
         let Some(node) = running.map(|node| node.name.clone()) else { return Ok(()) };
         let (before, grants) = (standing(self), self.history.grants);
+        let waits = self.engine()?.waits().wait()?;
         self.play(&format!("resize {node} 1"))?;
         // Under Hadoop's rules this can also let a master in, which changes what is due to whom.
         if self.history.grants > grants && standing(self) == before {
-            let detail = format!(
-                "{} containers were granted only after a nudge",
-                self.history.grants - grants
-            );
+            let waits = Vec::from_iter(waits.iter().map(ToString::to_string)).join(" ");
+let detail = format!("containers were granted only after a nudge. Until then: {waits}");
             return Err(Violation::new(judge::PROGRESS, detail).into());
         }
         Ok(())

@@ -131,8 +131,10 @@ impl History {
                 format!("{app} has (wanted, granted) {broken:?}")
             })?;
         }
-        let finishing = |history: &AppHistory| history.attempt.is_some_and(|it| it.1 == AttemptState::Finishing);
-self.apps.retain(|_, history| !history.state.has_ended() || finishing(history));
+        let finishing = |history: &AppHistory| {
+            history.attempt.is_some_and(|it| it.1 == AttemptState::Finishing)
+        };
+        self.apps.retain(|_, history| !history.state.has_ended() || finishing(history));
         let orphan = self.live.keys().find(|container| !self.apps.contains_key(&container.app()));
         require(orphan.is_none(), ONCE, || format!("{orphan:?} has outlived its application"))
     }

@@ -8,6 +8,7 @@ use super::Queues;
 use super::books::{AppSlot, Stage};
 use super::cluster::{DEFAULT, PartitionId};
 use super::tree::QueueId;
+use crate::config::LimitStyle;
 use crate::model::{ContainerId, Vector};
 use crate::protocol::{AppEvent, AttemptStarted, Cause, Context};
 
@@ -87,6 +88,7 @@ impl Queues {
 
     /// Activates the waiting applications of a leaf whose masters fit. One that does not is skipped.
     pub(super) fn activate(&mut self, leaf: QueueId, cx: &mut Context<'_>) {
+        self.renew_limit_seen(leaf);
         let mut limits: SmallVec<[(PartitionId, Vector); 1]> = SmallVec::new();
         let mut next = self.tree[leaf].leaf().waiting.first().copied();
         while let Some(entry @ (.., slot)) = next {
@@ -158,7 +160,10 @@ impl Queues {
         self.count_stage(slot, true);
         if stage == Stage::Active || before == Stage::Active {
             self.asks_of(slot).into_iter().for_each(|ask| self.sync_ask(ask));
-            self.sync_hunger(slot);
+            // In Hadoop a master that had to wait does not make its user an active one.
+            if self.plan.limits == LimitStyle::Exact || self.apps[slot].master.is_none() {
+                self.sync_hunger(slot);
+            }
         }
     }
 

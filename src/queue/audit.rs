@@ -87,11 +87,8 @@ impl Queues {
             violations.push(format!("applications have {theirs} open asks, and the queues {ours}"));
         }
         for &(app, key, wanted) in &survey.wanted {
-            let booked = self.find_ask(app, key).map(|id| &self.asks[id]).map(|ask| {
-                let stranded =
-                    ask.offers.iter().map(|offer| self.shapes[offer.shape].stranded.len());
-                ask.pending + ask.reserved + ask.gang.map_or(0, |_| stranded.sum::<usize>() as i64)
-            });
+            let booked =
+                self.find_ask(app, key).map(|id| self.asks[id].pending + self.asks[id].reserved);
             if booked != Some(wanted.into()) {
                 violations.push(format!(
                     "{app} wants {wanted} for an ask, but the queues have {booked:?}"

@@ -134,10 +134,10 @@ impl Queues {
             Obstacle::Filtered if searched => describe(shape.shape.filter.as_deref()),
             _ if searched => {
                 let mut free = self.room(self.tree.root, offer.pool.partition);
-                free.add_times(&shape.size, shape.reserved + shape.stranded.len() as i64);
+                free.add_times(&shape.size, shape.reserved);
                 Cause::Fragmentation {
                     free: self.plan.types.resources(&free),
-                    reserved_nodes: ask.reserved.max(0) as u32,
+                    reserved_nodes: (ask.reserved - shape.stranded.len() as i64).max(0) as u32,
                 }
             }
             _ if matches!(ask.pause, Some(Pause::Until(_))) => Cause::Locality,

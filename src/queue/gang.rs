@@ -1,7 +1,5 @@
 //! Gangs: charged whole, placed member by member, and only one at a time in a partition.
 
-use std::mem;
-
 use super::Queues;
 use super::books::{AppSlot, AskId};
 use super::cluster::Pool;
@@ -37,13 +35,10 @@ impl Queues {
             return;
         }
         let ask = &self.asks[id];
-        let stranded = ask.offers.iter().any(|offer| !self.shapes[offer.shape].stranded.is_empty());
-        self.tally.gang_rollbacks += u64::from(stranded || ask.outstanding() > 0);
+        self.tally.gang_rollbacks += u64::from(ask.outstanding() > 0);
         for offer in ask.offers.clone() {
             self.cluster.partitions[offer.pool.partition].gang.take_if(|gang| *gang == id);
-            mem::take(&mut self.shapes[offer.shape].stranded)
-                .into_iter()
-                .for_each(|it| self.refund(it));
+            self.take_stranded(offer.shape).into_iter().for_each(|it| self.refund(it));
         }
         self.unshelve();
     }

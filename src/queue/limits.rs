@@ -114,8 +114,8 @@ impl Queues {
             // Users with different dominant types could all be above the average vector at once.
             LimitStyle::Exact => arithmetic.scale_up(total, active),
         };
-        let even =
-            arithmetic.scale_up(&(used_by_active + step), 1.0 / state.active_weight.max(1e-3));
+        let part = if state.active_weight > 0.0 { 1.0 / state.active_weight } else { 0.0 };
+        let even = arithmetic.scale_up(&(used_by_active + step), part);
         let floor = arithmetic.scale_up(&current, queue.rules.minimum_user_share);
         let fair = arithmetic.larger(total, &even, &floor);
         arithmetic.round_up(match self.plan.limits {
@@ -154,6 +154,17 @@ impl Queues {
 
     pub(super) fn could_ever_afford(&self, slot: AppSlot, pool: Pool, need: &Vector) -> bool {
         self.arithmetic.fits_in(need, &self.most_for(slot, pool))
+    }
+
+    /// Hadoop's passes keep coming by a leaf whose users are at their limits. Ours leave it out, so
+    /// what they would have seen is made up for here.
+    pub(super) fn renew_limit_seen(&mut self, id: QueueId) {
+        let (queue, pool) = (&self.tree[id], Pool::own(DEFAULT).index());
+        let listed =
+            queue.parent.is_some_and(|parent| self.tree[parent].order[pool].contains(queue.seat));
+        if !listed && !queue.leaf().ready[pool].is_empty() {
+            self.tree[id].leaf_mut().limit_seen = self.limit_offered(id);
+        }
     }
 
     /// What masters may take of a leaf.

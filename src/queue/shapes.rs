@@ -32,7 +32,7 @@ pub(super) struct ShapeEntry {
     pub(super) placeable: Option<bool>,
     /// Asks that are out of the order because it is parked.
     pub(super) sleepers: BTreeSet<AskId>,
-    /// Tickets of a gang that found no place. They stay charged until they do.
+    /// Tickets of a gang that found no place. They stay charged, and count as reserved, until they do.
     pub(super) stranded: Vec<Ticket>,
     /// The batch of tickets in which it was last listed, and where.
     pub(super) listed_in: (u64, u32),

@@ -103,7 +103,8 @@ impl Queues {
             let shape = &mut self.shapes[ticket.charge.shape];
             match why {
                 Refund::NoFit if !shape.parking.is_stale(ticket.stamp) => {
-                    shape.stranded.push(ticket)
+                    shape.stranded.push(ticket);
+                    self.count_reservation(ticket.charge, 1);
                 }
                 _ => self.send(ticket, cx),
             }
@@ -187,12 +188,18 @@ impl Queues {
     pub(super) fn on_room(&mut self, id: ShapeId, cx: &mut Context<'_>) {
         let Some(shape) = self.shapes.get_mut(id) else { return };
         shape.parking.heard_of_room();
-        let (sleepers, stranded) = (mem::take(&mut shape.sleepers), mem::take(&mut shape.stranded));
-        if shape.reserved > 0 {
+        let sleepers = mem::take(&mut shape.sleepers);
+        if shape.reserved > shape.stranded.len() as i64 {
             self.reoffers.insert(id);
         }
         sleepers.into_iter().for_each(|ask| self.sync_ask(ask));
-        stranded.into_iter().for_each(|ticket| self.send(ticket, cx));
+        self.take_stranded(id).into_iter().for_each(|ticket| self.send(ticket, cx));
+    }
+
+    pub(super) fn take_stranded(&mut self, shape: ShapeId) -> Vec<Ticket> {
+        let stranded = mem::take(&mut self.shapes[shape].stranded);
+        stranded.iter().for_each(|ticket| _ = self.count_reservation(ticket.charge, -1));
+        stranded
     }
 
     /// Reservations have waited longest, so they go out ahead of the tickets of a pass.
