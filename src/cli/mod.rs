@@ -4,6 +4,7 @@ mod bench;
 mod check;
 mod explore;
 mod node;
+mod pack;
 mod scenario;
 mod compare;
 mod simulate;
@@ -29,6 +30,7 @@ enum Command {
     Simulate(simulate::Args),
     Compare(compare::Args),
     Size(size::Args),
+    Pack(pack::Args),
     Bench(bench::Args),
     Node(node::Args),
     Explore(explore::Args),
@@ -61,6 +63,7 @@ pub(crate) fn run() -> ExitCode {
         Command::Simulate(args) => simulate::run(&args),
         Command::Compare(args) => compare::run(&args),
         Command::Size(args) => size::run(&args),
+        Command::Pack(args) => pack::run(&args),
         Command::Bench(args) => bench::run(&args),
         Command::Node(args) => node::run(&args),
         Command::Explore(args) => explore::run(&args),

@@ -2,6 +2,7 @@
 
 pub mod bench;
 pub mod compare;
+pub mod pack;
 pub mod replay;
 pub mod report;
 pub mod scenario;

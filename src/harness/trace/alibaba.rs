@@ -59,7 +59,6 @@ pub(super) fn reader(table: Table) -> Result<Box<dyn Reader>, TraceError> {
 }
 
 /// Every pod of a list, with or without times, in the order of the file.
-#[allow(dead_code, reason = "for the packing test")]
 pub(crate) fn read_pods(path: &Path) -> Result<Vec<Pod>, TraceError> {
     let source = Source::open(&path.into())?;
     let layout = Head::read(&source)?.find(is_header);

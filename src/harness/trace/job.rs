@@ -11,7 +11,7 @@ pub(crate) const MOST_NODES: u32 = 1_000_000;
 /// A hundred years.
 pub(crate) const LONGEST: Duration = Duration::from_secs(36_525 * 86_400);
 /// The node attribute that names the model of its GPUs.
-const MODEL: &str = "gpu-model";
+pub(crate) const MODEL: &str = "gpu-model";
 
 /// Sizes are laid over the defaults of the run, so they name only what the trace states.
 #[derive(Debug, Clone, Default)]

@@ -31,7 +31,7 @@ pub(crate) use self::arrivals::Arrivals;
 pub use self::error::TraceError;
 pub use self::format::Format;
 use self::job::Record;
-pub(crate) use self::job::{Job, MOST_NODES, Machine, Place, Tasks, model_constraint};
+pub(crate) use self::job::{Job, MODEL, MOST_NODES, Machine, Place, Tasks, model_constraint};
 use self::source::Source;
 
 /// What a folder may hold beside its traces.

@@ -1,0 +1,65 @@
+use std::path::PathBuf;
+
+use heddle::harness::pack::{PackError, Packing, PackingTest, Policy};
+use serde::Serialize;
+
+use super::{Outcome, Verdict, print};
+
+/// Place pods one at a time on an overbooked cluster, and tell how much of its GPUs is handed out
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  heddle pack pods.csv --nodes nodes.csv --policy pack --seed 3")]
+pub(super) struct Args {
+    /// A CSV with the columns name, cpu_milli, memory_mib and num_gpu, and optionally gpu_milli
+    /// and gpu_spec
+    pods: PathBuf,
+    /// A CSV with the columns sn, cpu_milli, memory_mib and gpu, and optionally model
+    #[arg(long, value_name = "FILE")]
+    nodes: PathBuf,
+    /// least-fragmentation, pack or spread
+    #[arg(long, value_name = "P", default_value_t)]
+    policy: Policy,
+    /// How many times the cluster's GPUs the pods ask for; the list is topped up or cut to match
+    #[arg(long, value_name = "F", default_value_t = 1.3)]
+    demand: f64,
+    /// Decides the order of the pods
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Print one line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    policy: String,
+    demand: f64,
+    seed: u64,
+    #[serde(flatten)]
+    packing: Packing,
+}
+
+pub(super) fn run(args: &Args) -> Outcome {
+    let Args { policy, demand, seed, .. } = *args;
+    let test = PackingTest::open(&args.pods, &args.nodes)?.demand(demand);
+    let report = match test.run(policy, seed) {
+        Ok(packing) => Report { policy: policy.to_string(), demand, seed, packing },
+        Err(failed @ PackError::Audit { .. }) => {
+            eprintln!("{failed}");
+            return Ok(Verdict::Bad);
+        }
+        Err(error) => return Err(error.into()),
+    };
+    print(if args.json { serde_json::to_string(&report)? } else { summary(&report) })?;
+    Ok(Verdict::Good)
+}
+
+fn summary(Report { policy, seed, packing, .. }: &Report) -> String {
+    let Packing { gpus_allocated, gpus_requested, gpus, nodes, pods, placed, dropped, .. } =
+        packing;
+    format!(
+        "{policy}: {:.2}% of the GPUs allocated ({gpus_allocated} of {gpus} on {nodes} nodes)\n\
+         {pods} pods asked for {gpus_requested} GPUs with seed {seed}: {placed} placed, \
+         {dropped} dropped",
+        packing.gpu_allocated_percent,
+    )
+}
