@@ -4,6 +4,7 @@ mod bench;
 mod check;
 mod explore;
 mod scenario;
+mod simulate;
 
 use std::error::Error;
 use std::io::{self, IsTerminal, Write};
@@ -22,6 +23,7 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Simulate(simulate::Args),
     Bench(bench::Args),
     Explore(explore::Args),
     Check(check::Args),
@@ -50,6 +52,7 @@ pub(crate) fn run() -> ExitCode {
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
     log.with_ansi(io::stderr().is_terminal()).init();
     let outcome = match command {
+        Command::Simulate(args) => simulate::run(&args),
         Command::Bench(args) => bench::run(&args),
         Command::Explore(args) => explore::run(&args),
         Command::Check(args) => check::run(&args),
