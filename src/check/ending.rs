@@ -72,7 +72,7 @@ impl Run<'_> {
         // Under Hadoop's rules this can also let a master in, which changes what is due to whom.
         if self.history.grants > grants && standing(self) == before {
             let waits = Vec::from_iter(waits.iter().map(ToString::to_string)).join(" ");
-let detail = format!("containers were granted only after a nudge. Until then: {waits}");
+            let detail = format!("containers were granted only after a nudge. Until then: {waits}");
             return Err(Violation::new(judge::PROGRESS, detail).into());
         }
         Ok(())

@@ -8,7 +8,8 @@ use super::{Outcome, Verdict, print};
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  heddle bench churn --scale 0.1 --seconds 2")]
 pub(super) struct Args {
-    /// fill, churn, wide, heartbeat or memory
+    /// fill, churn, wide, heartbeat, memory, mixed, latency, idle, refresh, or one of the
+    /// worst cases: one-leaf, users, backlog, shapes, deep
     workload: Workload,
     /// Multiplies nodes, queues and applications; a multiple of 0.1
     #[arg(long, value_name = "F", default_value_t = 1.0)]
@@ -59,11 +60,13 @@ fn summary(measured: &Measurement) -> String {
     let unit = if *workload == Workload::Heartbeat { "heartbeats" } else { "containers" };
     let memory =
         measured.peak_rss_mb.map_or(String::new(), |peak| format!(", at most {peak} MB of memory"));
+    let figures: String =
+        measured.figures.iter().map(|(name, figure)| format!("{name}: {figure:.3}\n")).collect();
     format!(
         "{workload}: {} {unit} a second\n\
          {nodes} nodes, {leaves} leaves, {apps} applications; {mode}\n\
          {operations} {unit} in {seconds:.2} s, with {:.2} s of processor time{memory}\n\
-         all checks passed",
+         {figures}all checks passed",
         measured.per_second, measured.cpu_seconds,
     )
 }

@@ -88,7 +88,6 @@ impl Queues {
 
     /// Activates the waiting applications of a leaf whose masters fit. One that does not is skipped.
     pub(super) fn activate(&mut self, leaf: QueueId, cx: &mut Context<'_>) {
-        self.renew_limit_seen(leaf);
         let mut limits: SmallVec<[(PartitionId, Vector); 1]> = SmallVec::new();
         let mut next = self.tree[leaf].leaf().waiting.first().copied();
         while let Some(entry @ (.., slot)) = next {

@@ -15,10 +15,6 @@ impl Heap {
         self.entries.first().copied()
     }
 
-    pub(super) fn contains(&self, seat: usize) -> bool {
-        self.positions[seat].is_some()
-    }
-
     /// Gives a seat a key, or with `None` takes it out.
     pub(super) fn set(&mut self, seat: usize, key: Option<u128>) {
         match (self.positions[seat], key) {

@@ -156,17 +156,6 @@ impl Queues {
         self.arithmetic.fits_in(need, &self.most_for(slot, pool))
     }
 
-    /// Hadoop's passes keep coming by a leaf whose users are at their limits. Ours leave it out, so
-    /// what they would have seen is made up for here.
-    pub(super) fn renew_limit_seen(&mut self, id: QueueId) {
-        let (queue, pool) = (&self.tree[id], Pool::own(DEFAULT).index());
-        let listed =
-            queue.parent.is_some_and(|parent| self.tree[parent].order[pool].contains(queue.seat));
-        if !listed && !queue.leaf().ready[pool].is_empty() {
-            self.tree[id].leaf_mut().limit_seen = self.limit_offered(id);
-        }
-    }
-
     /// What masters may take of a leaf.
     pub(super) fn master_limit(&self, leaf: QueueId, partition: PartitionId) -> Vector {
         let (arithmetic, queue) = (&self.arithmetic, &self.tree[leaf]);

@@ -65,6 +65,8 @@ pub(crate) struct Queues {
     /// By pool: how many ready asks each shape has.
     ready_shapes: Vec<FxHashMap<ShapeId, u32>>,
     shelf: BTreeSet<AskId>,
+    /// Leaves that have left the order because of Hadoop's user limits.
+    dormant: BTreeSet<QueueId>,
     delays: BTreeSet<(Time, AskId)>,
     reoffers: BTreeSet<ShapeId>,
     dirty: Vec<(QueueId, PartitionId)>,
@@ -100,6 +102,7 @@ impl Queues {
             waiting_without_master: 0,
             ready_shapes: Vec::new(),
             shelf: BTreeSet::new(),
+            dormant: BTreeSet::new(),
             delays: BTreeSet::new(),
             reoffers: BTreeSet::new(),
             dirty: Vec::new(),

@@ -15,6 +15,9 @@ use crate::protocol::{Context, QueueEvent};
 /// After so many tickets in one pool the turn ends, so that the schedulers can start on them.
 const PASS_CAP: i64 = 1024;
 
+/// So many leaves that user limits hold back are visited once more in each pass.
+const DORMANT_CAP: usize = 64;
+
 /// What a pass has set aside, to be put back at its end.
 #[derive(Default)]
 pub(super) struct Aside {
@@ -216,10 +219,22 @@ impl Queues {
         if !self.arithmetic.fits_in(&self.arithmetic.minimum, &free) {
             return None;
         }
-        match self.offer_limit(root, pool, &total, &free, cx) {
+        let descend = |queues: &mut Self| match queues.offer_limit(root, pool, &total, &free, cx) {
             Answer::Ask(ask) => Some(ask),
             Answer::Idle | Answer::Blocked(_) | Answer::Stop => None,
+        };
+        let next = descend(self);
+        // Hadoop comes by the leaves whose users are at their limits in every pick, and bases their
+        // master limits on what it saw last. So they are listed again for the last pick alone.
+        let fills = |ask: AskId| {
+            !self.arithmetic.fits_in(&self.arithmetic.minimum, &(free - self.asks[ask].need()))
+        };
+        if pool.partition != DEFAULT || self.dormant.is_empty() || !next.is_none_or(fills) {
+            return next;
         }
+        self.dirty.extend(mem::take(&mut self.dormant).into_iter().map(|leaf| (leaf, DEFAULT)));
+        self.reorder();
+        descend(self)
     }
 
     /// Hadoop's descent. Its limits are whole vectors, compared by dominant share, which decides who
@@ -251,7 +266,13 @@ impl Queues {
         if pool.partition == DEFAULT {
             leaf.limit_seen = *offered;
         }
-        let Some(ask) = self.first_ask(id, pool, cx) else { return Answer::Idle };
+        let Some(ask) = self.first_ask(id, pool, cx) else {
+            let held_back = !self.tree[id].leaf().ready[pool.index()].is_empty();
+            if held_back && pool.partition == DEFAULT && self.dormant.len() < DORMANT_CAP {
+                self.dormant.insert(id);
+            }
+            return Answer::Idle;
+        };
         let need = self.asks[ask].need();
         if !arithmetic.fits_in(&need, &headroom) {
             Answer::Blocked(arithmetic.larger(&total, &headroom, &Vector::ZERO))

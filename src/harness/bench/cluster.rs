@@ -1,13 +1,14 @@
 //! The simulated nodes and masters, and the steps from which the workloads are made.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::layout::{Layout, MASTER, Size};
-use super::{Bench, BenchError};
+use super::{BenchError, Figures, check, wait_all};
 use crate::{
-    Allocate, App, AppSpec, Ask, ContainerId, Engine, Exit, Heartbeat, Node, NodeId, Pending,
-    Resources, Settings, Stats,
+    Allocate, App, AppSpec, Ask, Constraint, ContainerId, Engine, Exit, Heartbeat, Node, NodeId,
+    Resources,
 };
 
 const COMPLETIONS_PER_NODE: usize = 5;
@@ -15,7 +16,7 @@ const FULL_PERCENT: u64 = 95;
 
 pub(super) struct Cluster<'l> {
     layout: &'l Layout,
-    engine: Engine,
+    pub(super) engine: Engine,
     nodes: Vec<SimNode>,
     /// From a node's index in the engine to its position here.
     positions: Vec<usize>,
@@ -45,30 +46,9 @@ struct SimApp {
     held: u32,
 }
 
-fn check(holds: bool, fault: impl FnOnce() -> String) -> Result<(), BenchError> {
-    if holds { Ok(()) } else { Err(BenchError::Check(fault())) }
-}
-
-fn wait_all<T>(answers: impl Iterator<Item = Pending<T>>) -> Result<Vec<T>, crate::Error> {
-    answers.collect::<Vec<_>>().into_iter().map(Pending::wait).collect()
-}
-
 impl<'l> Cluster<'l> {
     /// Registers the nodes, and brings every application to running.
-    pub(super) fn start(layout: &'l Layout, bench: &Bench) -> Result<Self, BenchError> {
-        type Setter = fn(Settings, usize) -> Settings;
-        let tuning: [(Option<usize>, Setter); 4] = [
-            (bench.threads, Settings::threads),
-            (bench.shards, Settings::shards),
-            (bench.schedulers, Settings::schedulers),
-            (bench.gap, Settings::gap),
-        ];
-        let tune =
-            |settings, (value, set): (Option<usize>, Setter)| value.into_iter().fold(settings, set);
-        let engine = Engine::builder()
-            .settings(tuning.into_iter().fold(layout.settings()?, tune))
-            .start()?;
-
+    pub(super) fn start(engine: Engine, layout: &'l Layout) -> Result<Self, BenchError> {
         let size = |(memory, vcores)| Resources::new(memory, vcores);
         let node_size = size(layout.node_size);
         let nodes = wait_all(
@@ -116,8 +96,41 @@ impl<'l> Cluster<'l> {
         self.oldest_first.len()
     }
 
-    pub(super) fn stats(&self) -> Stats {
-        self.engine.stats()
+    /// Every application asks, ahead of its other asks, for shapes that no node will ever suit.
+    pub(super) fn ask_for_the_impossible(&self, asks_each: u64) -> Result<(), BenchError> {
+        let ask = |app: &SimApp, id: u64| {
+            let rare = Constraint::attribute_is("model", &format!("{}-{id}", app.handle.id()));
+            app.ask.clone().id(id).count(100).priority(-1).constraint(rare)
+        };
+        let request =
+            |app| (1..=asks_each).map(|id| ask(app, id)).fold(Allocate::new(), Allocate::ask);
+        Ok(wait_all(self.apps.iter().map(|app| app.handle.allocate(request(app)).send()))
+            .map(drop)?)
+    }
+
+    /// How evenly a fill has loaded the nodes, and how a burst of one container for every five nodes
+    /// is then spread.
+    pub(super) fn balance(&mut self) -> Result<Figures, BenchError> {
+        let loads = || {
+            self.nodes
+                .iter()
+                .map(|node| 100.0 * node.used.1 as f64 / self.layout.node_size.1 as f64)
+        };
+        let mean = loads().sum::<f64>() / self.nodes.len() as f64;
+        let deviation = (loads().map(|load| (load - mean).powi(2)).sum::<f64>()
+            / self.nodes.len() as f64)
+            .sqrt();
+        self.drain()?;
+        let burst = self.nodes.len() / 5;
+        self.apps[0].handle.allocate(self.apps[0].ask.clone().count(burst as u32)).wait()?;
+        self.collect_until(|cluster| cluster.running() == burst)?;
+        let hottest =
+            self.nodes.iter().map(|node| node.running.len() - node.masters).max().unwrap_or(0);
+        let hottest = 100.0 * hottest as f64 / burst as f64;
+        Ok(Figures::from([
+            ("load_deviation_percent", deviation),
+            ("hottest_node_percent_of_burst", hottest),
+        ]))
     }
 
     /// Every application asks for all that it wants, and collects until it has it.
@@ -167,15 +180,24 @@ impl<'l> Cluster<'l> {
         &self,
         lists: &[Arc<[ContainerId]>],
     ) -> Result<u64, BenchError> {
-        for (node, list) in self.nodes.iter().zip(lists) {
-            node.handle.heartbeat(Heartbeat::new().running(Arc::clone(list)))?;
-        }
+        self.send_heartbeats(lists, 0..lists.len())?;
         self.engine.settle().wait()?;
         Ok(self.nodes.len() as u64)
     }
 
-    /// Compares the engine's books with the driver's. Returns how many leaves still have asks.
-    pub(super) fn check(&mut self) -> Result<usize, BenchError> {
+    pub(super) fn send_heartbeats(
+        &self,
+        lists: &[Arc<[ContainerId]>],
+        nodes: Range<usize>,
+    ) -> Result<(), BenchError> {
+        for (node, list) in self.nodes[nodes.clone()].iter().zip(&lists[nodes]) {
+            node.handle.heartbeat(Heartbeat::new().running(Arc::clone(list)))?;
+        }
+        Ok(())
+    }
+
+    /// Compares the engine's books with the driver's.
+    pub(super) fn check(&mut self) -> Result<(), BenchError> {
         self.engine.settle().wait()?;
         self.call_apps(false)?;
         let (audit, snapshot) = (self.engine.audit().wait()?, self.engine.snapshot().wait()?);
@@ -196,11 +218,7 @@ impl<'l> Cluster<'l> {
                 )
             })?;
         }
-        Ok(snapshot
-            .queues
-            .iter()
-            .filter(|queue| queue.leaf && queue.share().pending_containers > 0)
-            .count())
+        Ok(())
     }
 
     fn is_full(&self) -> bool {

@@ -16,11 +16,21 @@ const LARGEST_SCALE: f64 = 12.0;
 pub(super) struct Layout {
     pub(super) nodes: usize,
     pub(super) node_size: Size,
-    parents: usize,
+    pub(super) parents: usize,
     leaves_each: usize,
     pub(super) apps: usize,
     pub(super) wanted: u32,
-    one_shape: Option<Size>,
+    users: usize,
+    /// How many levels below the root the leaves are.
+    depth: usize,
+    shapes: Shapes,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Shapes {
+    One,
+    Four,
+    Distinct(usize),
 }
 
 impl Layout {
@@ -40,25 +50,27 @@ impl Layout {
             leaves_each: 10,
             apps: scaled(1_000),
             wanted: 200,
-            one_shape: None,
+            users: USERS,
+            depth: 2,
+            shapes: Shapes::Four,
         };
+        let churn = Self { wanted: 400, ..fill };
+        let crowd = Self { apps: scaled(10_000), wanted: 40, ..fill };
+        let beating =
+            Self { nodes: scaled(20_000), node_size: (20_480, 10), shapes: Shapes::One, ..fill };
         Ok(match workload {
-            Workload::Fill | Workload::Memory => fill,
-            Workload::Churn => Self { wanted: 400, ..fill },
-            Workload::Wide => Self {
-                parents: scaled(50),
-                leaves_each: 100,
-                apps: scaled(10_000),
-                wanted: 40,
-                ..fill
-            },
-            Workload::Heartbeat => Self {
-                nodes: scaled(20_000),
-                node_size: (20_480, 10),
-                wanted: 199,
-                one_shape: Some((2048, 1)),
-                ..fill
-            },
+            Workload::Fill | Workload::Memory | Workload::Idle => fill,
+            Workload::Churn | Workload::Mixed | Workload::Backlog => churn,
+            Workload::Wide | Workload::Refresh => {
+                Self { parents: scaled(50), leaves_each: 100, ..crowd }
+            }
+            Workload::Heartbeat => Self { wanted: 199, ..beating },
+            // A little room is left for the asks that are timed.
+            Workload::Latency => Self { wanted: 198, ..beating },
+            Workload::OneLeaf => Self { parents: 1, leaves_each: 1, ..crowd },
+            Workload::Users => Self { parents: 1, leaves_each: 1, users: scaled(5_000), ..crowd },
+            Workload::Shapes => Self { shapes: Shapes::Distinct(scaled(5_000)), ..crowd },
+            Workload::Deep => Self { depth: 20, ..churn },
         })
     }
 
@@ -68,15 +80,23 @@ impl Layout {
 
     pub(super) fn queue_of(&self, app: usize) -> String {
         let leaf = app % self.leaves();
-        format!("root.p{}.q{leaf}", leaf / self.leaves_each)
+        format!("root.p{}{}.q{leaf}", leaf / self.leaves_each, ".m".repeat(self.depth - 2))
     }
 
     pub(super) fn user_of(&self, app: usize) -> String {
-        format!("u{}", app / self.leaves() % USERS)
+        format!("u{}", app / self.leaves() % self.users)
     }
 
     pub(super) fn shape_of(&self, app: usize) -> Size {
-        self.one_shape.unwrap_or(SHAPES[(app % self.leaves() + app / self.leaves()) % SHAPES.len()])
+        match self.shapes {
+            Shapes::One => MASTER,
+            Shapes::Four => SHAPES[(app % self.leaves() + app / self.leaves()) % SHAPES.len()],
+            Shapes::Distinct(count) => {
+                let shape = app * 7919 % count;
+                let (memory, vcores) = SHAPES[shape % SHAPES.len()];
+                (memory / 2 + (shape / SHAPES.len() * 2 + shape % SHAPES.len() / 2) as u64, vcores)
+            }
+        }
     }
 
     /// In Hadoop's own keys, so that both systems apply the same rules.
@@ -91,7 +111,7 @@ impl Layout {
         set("maximum-applications", "100000000");
         set("maximum-am-resource-percent", "0.1");
         set("user-limit-factor", "2");
-        set("minimum-user-limit-percent", "100");
+        set("minimum-user-limit-percent", if self.users > USERS { "0.01" } else { "100" });
         let names = |prefix: char, numbers: std::ops::Range<usize>| {
             numbers.map(|n| format!("{prefix}{n}")).collect::<Vec<_>>()
         };
@@ -99,9 +119,22 @@ impl Layout {
         set("root.queues", &parents.join(","));
         for (index, parent) in parents.iter().enumerate() {
             let leaves = names('q', index * self.leaves_each..(index + 1) * self.leaves_each);
-            set(&format!("root.{parent}.capacity"), "1w");
-            set(&format!("root.{parent}.queues"), &leaves.join(","));
-            leaves.iter().for_each(|leaf| set(&format!("root.{parent}.{leaf}.capacity"), "1w"));
+            let mut path = format!("root.{parent}");
+            for level in 2..=self.depth {
+                set(&format!("{path}.capacity"), "1w");
+                if level < self.depth {
+                    set(&format!("{path}.queues"), "m");
+                    path += ".m";
+                }
+            }
+            set(&format!("{path}.queues"), &leaves.join(","));
+            leaves.iter().for_each(|leaf| set(&format!("{path}.{leaf}.capacity"), "1w"));
+        }
+        if self.users > USERS {
+            set("maximum-am-resource-percent", "1");
+        }
+        if matches!(self.shapes, Shapes::Distinct(_)) {
+            conf.set("yarn.scheduler.minimum-allocation-mb", "1");
         }
         Ok(conf.settings().map_err(crate::Error::from)?)
     }

@@ -3,7 +3,10 @@
 mod cluster;
 mod layout;
 pub(crate) mod meter;
+mod mixed;
+mod response;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
@@ -13,7 +16,8 @@ use serde::Serialize;
 use self::cluster::Cluster;
 use self::layout::Layout;
 use self::meter::Stopwatch;
-use crate::{Error, Stats};
+use self::mixed::Mixed;
+use crate::{Engine, Error, Pending, QueueReport, Settings, Stats};
 
 /// What is run. `docs/performance.md` describes each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -30,15 +34,46 @@ pub enum Workload {
     Heartbeat,
     /// One `Fill` without a warm-up, for its peak memory.
     Memory,
+    /// `Churn` with many shapes, partitions, GPUs, locality, fair order, preemption and turnover.
+    Mixed,
+    /// From ask to grant, with and without a storm of heartbeats.
+    Latency,
+    /// Nothing happens.
+    Idle,
+    /// `Wide`, with the settings refreshed again and again.
+    Refresh,
+    /// `Churn` with 10,000 applications in one leaf.
+    OneLeaf,
+    /// `OneLeaf` with 5,000 users, who share it evenly.
+    Users,
+    /// `Churn` behind 10,000 asks that fit nowhere.
+    Backlog,
+    /// `Churn` with 5,000 shapes.
+    Shapes,
+    /// `Churn` in a tree that is 20 deep.
+    Deep,
 }
 
-impl Workload {
-    const ALL: [Self; 5] = [Self::Fill, Self::Churn, Self::Wide, Self::Heartbeat, Self::Memory];
-}
+const NAMES: [(Workload, &str); 14] = [
+    (Workload::Fill, "fill"),
+    (Workload::Churn, "churn"),
+    (Workload::Wide, "wide"),
+    (Workload::Heartbeat, "heartbeat"),
+    (Workload::Memory, "memory"),
+    (Workload::Mixed, "mixed"),
+    (Workload::Latency, "latency"),
+    (Workload::Idle, "idle"),
+    (Workload::Refresh, "refresh"),
+    (Workload::OneLeaf, "one-leaf"),
+    (Workload::Users, "users"),
+    (Workload::Backlog, "backlog"),
+    (Workload::Shapes, "shapes"),
+    (Workload::Deep, "deep"),
+];
 
 impl fmt::Display for Workload {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
+        f.pad(NAMES.iter().find(|(workload, _)| workload == self).map_or("", |(_, name)| name))
     }
 }
 
@@ -46,12 +81,11 @@ impl FromStr for Workload {
     type Err = BenchError;
 
     fn from_str(name: &str) -> Result<Self, BenchError> {
-        Self::ALL.into_iter().find(|it| it.to_string().eq_ignore_ascii_case(name)).ok_or_else(
-            || {
-                let names = Self::ALL.map(|workload| workload.to_string()).join(", ");
-                BenchError::Usage(format!("there is no workload `{name}`; choose one of {names}"))
-            },
-        )
+        let found = NAMES.iter().find(|(_, known)| known.eq_ignore_ascii_case(name));
+        found.map(|&(workload, _)| workload).ok_or_else(|| {
+            let names = NAMES.map(|(_, name)| name).join(", ");
+            BenchError::Usage(format!("there is no workload `{name}`; choose one of {names}"))
+        })
     }
 }
 
@@ -115,6 +149,8 @@ pub struct Measurement {
     pub running: usize,
     /// Leaves that still had asks at the end.
     pub leaves_with_backlog: usize,
+    /// What else the workload measures.
+    pub figures: BTreeMap<&'static str, f64>,
     /// The engine's own figures, set-up included.
     pub stats: Stats,
 }
@@ -144,22 +180,22 @@ impl Bench {
         Self { duration, ..self }
     }
 
-    /// See [`Settings::threads`](crate::Settings::threads).
+    /// See [`Settings::threads`].
     pub fn threads(self, threads: impl Into<Option<usize>>) -> Self {
         Self { threads: threads.into(), ..self }
     }
 
-    /// See [`Settings::shards`](crate::Settings::shards).
+    /// See [`Settings::shards`].
     pub fn shards(self, shards: impl Into<Option<usize>>) -> Self {
         Self { shards: shards.into(), ..self }
     }
 
-    /// See [`Settings::schedulers`](crate::Settings::schedulers).
+    /// See [`Settings::schedulers`].
     pub fn schedulers(self, schedulers: impl Into<Option<usize>>) -> Self {
         Self { schedulers: schedulers.into(), ..self }
     }
 
-    /// See [`Settings::gap`](crate::Settings::gap).
+    /// See [`Settings::gap`].
     pub fn gap(self, gap: impl Into<Option<usize>>) -> Self {
         Self { gap: gap.into(), ..self }
     }
@@ -167,8 +203,31 @@ impl Bench {
     /// Sets the cluster up, runs the workload, and checks the books.
     pub fn run(&self) -> Result<Measurement, BenchError> {
         let layout = Layout::new(self.workload, self.scale)?;
-        let mut cluster = Cluster::start(&layout, self)?;
         let mut watch = Stopwatch::default();
+        if self.workload == Workload::Mixed {
+            let engine = self.start(mixed::settings(layout.parents))?;
+            let mut cluster = Mixed::start(engine, layout.nodes, layout.leaves(), layout.apps)?;
+            (0..WARM_UP_ROUNDS).try_for_each(|_| cluster.round().map(drop))?;
+            watch.repeat(self.duration, || cluster.round())?;
+            let measurement = self.measurement(&layout, &cluster.engine, &watch, Figures::new());
+            cluster.check()?;
+            return Ok(Measurement { running: cluster.running(), ..measurement? });
+        }
+        let settings = layout.settings()?;
+        let mut cluster = Cluster::start(self.start(settings.clone())?, &layout)?;
+        let figures = self.work(&mut cluster, &settings, &mut watch)?;
+        // Before the checks, whose reports are no part of the work.
+        let measurement = self.measurement(&layout, &cluster.engine, &watch, figures);
+        cluster.check()?;
+        Ok(Measurement { running: cluster.running(), ..measurement? })
+    }
+
+    fn work(
+        &self,
+        cluster: &mut Cluster<'_>,
+        settings: &Settings,
+        watch: &mut Stopwatch,
+    ) -> Result<Figures, BenchError> {
         match self.workload {
             Workload::Memory => watch.time(|| cluster.fill())?,
             Workload::Fill => {
@@ -177,25 +236,56 @@ impl Bench {
                     cluster.drain()?;
                     watch.time(|| cluster.fill())?;
                 }
+                return cluster.balance();
             }
-            Workload::Churn | Workload::Wide => {
-                cluster.saturate()?;
-                (0..WARM_UP_ROUNDS).try_for_each(|_| cluster.churn().map(drop))?;
-                watch.repeat(self.duration, || cluster.churn())?;
-            }
-            Workload::Heartbeat => {
+            Workload::Heartbeat | Workload::Latency | Workload::Idle => {
                 cluster.fill()?;
                 // Reported from lists of their own, so that each later one must be read.
                 cluster.repeat_heartbeats(&cluster.running_lists())?;
                 let lists = cluster.running_lists();
-                watch.repeat(self.duration, || cluster.repeat_heartbeats(&lists))?;
+                match self.workload {
+                    Workload::Latency => return response::latency(cluster, watch, self.duration),
+                    Workload::Idle => return response::idle(watch, self.duration),
+                    _ => watch.repeat(self.duration, || cluster.repeat_heartbeats(&lists))?,
+                }
+            }
+            churning => {
+                if churning == Workload::Backlog {
+                    cluster.ask_for_the_impossible(IMPOSSIBLE_ASKS_EACH)?;
+                }
+                cluster.saturate()?;
+                (0..WARM_UP_ROUNDS).try_for_each(|_| cluster.churn().map(drop))?;
+                if churning == Workload::Refresh {
+                    return response::refresh(cluster, settings, watch, self.duration);
+                }
+                watch.repeat(self.duration, || cluster.churn())?;
             }
         }
-        // Before the checks, whose reports are no part of the work.
-        let (peak_rss_mb, stats) = (meter::memory_mb("VmHWM:"), cluster.stats());
-        let leaves_with_backlog = cluster.check()?;
+        Ok(Figures::new())
+    }
+
+    fn start(&self, mut settings: Settings) -> Result<Engine, Error> {
+        settings = self.threads.into_iter().fold(settings, Settings::threads);
+        settings = self.shards.into_iter().fold(settings, Settings::shards);
+        settings = self.schedulers.into_iter().fold(settings, Settings::schedulers);
+        settings = self.gap.into_iter().fold(settings, Settings::gap);
+        Engine::builder().settings(settings).start()
+    }
+
+    fn measurement(
+        &self,
+        layout: &Layout,
+        engine: &Engine,
+        watch: &Stopwatch,
+        figures: Figures,
+    ) -> Result<Measurement, Error> {
+        let (peak_rss_mb, stats) = (meter::memory_mb("VmHWM:"), engine.stats());
         let lanes =
             |kind: &str| stats.lanes.iter().filter(|lane| lane.name.starts_with(kind)).count();
+        let queues = engine.queues().wait()?.queues;
+        let has_backlog = |queue: &&QueueReport| {
+            queue.leaf && queue.shares.iter().any(|it| it.pending_containers > 0)
+        };
         Ok(Measurement {
             system: concat!("heddle-", env!("CARGO_PKG_VERSION")),
             workload: self.workload,
@@ -209,8 +299,9 @@ impl Bench {
             per_second: (watch.operations as f64 / watch.elapsed.as_secs_f64()).round(),
             cpu_seconds: watch.cpu.as_secs_f64(),
             peak_rss_mb,
-            running: cluster.running(),
-            leaves_with_backlog,
+            running: 0,
+            leaves_with_backlog: queues.iter().filter(has_backlog).count(),
+            figures,
             stats,
         })
     }
@@ -218,3 +309,14 @@ impl Bench {
 
 /// Enough to replace every container once.
 const WARM_UP_ROUNDS: usize = 10;
+const IMPOSSIBLE_ASKS_EACH: u64 = 10;
+
+type Figures = BTreeMap<&'static str, f64>;
+
+fn check(holds: bool, fault: impl FnOnce() -> String) -> Result<(), BenchError> {
+    if holds { Ok(()) } else { Err(BenchError::Check(fault())) }
+}
+
+fn wait_all<T>(answers: impl Iterator<Item = Pending<T>>) -> Result<Vec<T>, Error> {
+    answers.collect::<Vec<_>>().into_iter().map(Pending::wait).collect()
+}
