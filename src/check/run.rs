@@ -18,7 +18,7 @@ use crate::harness::scenario::world::World;
 use crate::{Engine, Heartbeat, Node, Resources, Settings, Snapshot, Subscription};
 
 /// Far more than one line of a trace causes.
-const NOTICES: usize = 1 << 20;
+const NOTICES: usize = 1 << 16;
 /// A cluster that is still changing after so many rounds never comes to rest.
 const MOST_ROUNDS: usize = 1000;
 

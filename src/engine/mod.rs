@@ -160,7 +160,8 @@ impl Engine {
     }
 
     /// Tells all that happens from now on. A subscriber that falls more than `capacity` notices
-    /// behind loses the oldest and is told how many; it never holds up the engine.
+    /// behind loses the oldest and is told how many; it never holds up the engine. The capacity
+    /// is at most about four million.
     pub fn subscribe(&self, capacity: usize) -> Subscription {
         Subscription::new(self, capacity)
     }

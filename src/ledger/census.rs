@@ -95,9 +95,7 @@ impl NodeBooks<'_> {
 
     /// Whether the shape may run here, leaving room and tags aside.
     pub(crate) fn suits(&self, shape: &Shape) -> bool {
-        self.slot.open
-            && self.slot.spec.partition == shape.partition
-            && self.slot.admits(shape, |_, _| None)
+        self.slot.suits(shape)
     }
 
     pub(crate) fn fits(&self, size: &Vector) -> bool {

@@ -107,7 +107,9 @@ impl Stripe {
     /// The node on which the shape is nearest to fitting, of those that it may reserve.
     pub(super) fn reservable(&mut self, search: Search<'_>) -> Option<usize> {
         let Search { shape, rules, .. } = search;
-        if !shape.is_gang() && self.watches.get(&shape.id).is_some_and(|it| it.nothing_to_reserve) {
+        let searched =
+            !shape.is_gang() && self.watches.get(&shape.id).is_some_and(|it| it.nothing_to_reserve);
+        if searched || self.hopeless.contains_key(&shape.id) {
             return None;
         }
         let suits = |&index: &usize| {
@@ -132,7 +134,7 @@ impl Stripe {
         let found = unreserved.filter(suits).take(RESERVATION_CHOICES).min_by_key(lack);
         let found = found.or_else(|| displaceable.iter().filter(suits).min_by_key(lack));
         if found.is_none() {
-            self.watch(shape).nothing_to_reserve = true;
+            self.watch(shape, true, rules);
         }
         found
     }
@@ -141,7 +143,8 @@ impl Stripe {
     fn candidates(&self, search: Search<'_>, racks: &[Name]) -> impl Iterator<Item = (u8, usize)> {
         let Search { shape, tags, .. } = search;
         // Tags change without this stripe's lock, so an earlier failure proves nothing for them.
-        let hopeless = tags.is_none() && self.watches.contains_key(&shape.id);
+        let full = tags.is_none() && self.watches.contains_key(&shape.id);
+        let hopeless = full || self.hopeless.contains_key(&shape.id);
         let mut among = if racks.is_empty() { Bits::ALL } else { Bits::default() };
         for rack in racks.iter().filter_map(|rack| self.racks.get(rack)) {
             among = among | *rack;
@@ -163,7 +166,7 @@ impl Stripe {
 
     fn found_nothing(&mut self, search: Search<'_>, racks: &[Name]) {
         if racks.is_empty() {
-            self.watch(search.shape);
+            self.watch(search.shape, false, search.rules);
         }
     }
 }

@@ -115,10 +115,13 @@ impl Slot {
     /// Whether a shape may reserve it. A gang displaces a single container, which could otherwise
     /// wait for the gang's room while the gang waits for its node.
     pub(super) fn is_open_to(&self, shape: &Shape) -> bool {
-        self.open
-            && self.spec.partition == shape.partition
-            && self.reservation.as_ref().is_none_or(|held| shape.is_gang() && !held.shape.is_gang())
-            && self.admits(shape, |_, _| None)
+        self.reservation.as_ref().is_none_or(|held| shape.is_gang() && !held.shape.is_gang())
+            && self.suits(shape)
+    }
+
+    /// Whether the shape may run here, leaving room and tags aside.
+    pub(super) fn suits(&self, shape: &Shape) -> bool {
+        self.open && self.spec.partition == shape.partition && self.admits(shape, |_, _| None)
     }
 
     /// How many of `size` would fit if the node held nothing.

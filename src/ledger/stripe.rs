@@ -23,6 +23,9 @@ pub(super) struct Stripe {
     /// The shapes of the claims here, and how many claims each has.
     pub(super) shapes: FxHashMap<ShapeId, (Arc<Shape>, u32)>,
     pub(super) watches: FxHashMap<ShapeId, Watch>,
+    /// Shapes that no node here could hold even if it were empty. No release can change that, so
+    /// they need no watch. It is cleared when a node changes, which wakes every shape.
+    pub(super) hopeless: FxHashMap<ShapeId, Weak<Shape>>,
     /// Tagged containers that have ended. The ledger books them once this lock is released.
     pub(super) untagged: Vec<(Arc<Shape>, Site)>,
     /// Changes that began and did not end. Outside its lock, that means that one panicked.
@@ -70,6 +73,7 @@ impl Stripe {
             self.cancel_reservation(index, sink);
         }
         self.unlist(index);
+        self.hopeless.clear();
         let ranking = self.ranking_of(&spec.partition).unwrap_or_else(|| {
             self.rankings.push((spec.partition.clone(), Ranking::new()));
             self.rankings.len() - 1
@@ -186,17 +190,28 @@ impl Stripe {
         }
     }
 
-    pub(super) fn watch(&mut self, shape: &Arc<Shape>) -> &mut Watch {
-        // Shapes that nobody wants any more are swept out before the table would grow.
-        if self.watches.len() == self.watches.capacity() {
-            self.watches.retain(|_, watch| watch.shape.strong_count() > 0);
+    /// Notes that a search found no room, or with `nothing_to_reserve` not even a node to wait on.
+    pub(super) fn watch(&mut self, shape: &Arc<Shape>, nothing_to_reserve: bool, rules: &Rules) {
+        if let Some(watch) = self.watches.get_mut(&shape.id) {
+            watch.nothing_to_reserve |= nothing_to_reserve;
+            return;
         }
-        self.watches.entry(shape.id).or_insert_with(|| Watch {
-            shape: Arc::downgrade(shape),
-            size: shape.size,
-            is_gang: shape.is_gang(),
-            nothing_to_reserve: false,
-        })
+        if self.hopeless.contains_key(&shape.id) {
+            return;
+        }
+        let (size, is_gang, weak) = (shape.size, shape.is_gang(), Arc::downgrade(shape));
+        if self
+            .slots
+            .iter()
+            .flatten()
+            .any(|slot| slot.suits(shape) && rules.fits(&size, &slot.spec.total))
+        {
+            sweep(&mut self.watches, |watch| &watch.shape);
+            self.watches.insert(shape.id, Watch { shape: weak, size, is_gang, nothing_to_reserve });
+        } else {
+            sweep(&mut self.hopeless, |shape| shape);
+            self.hopeless.insert(shape.id, weak);
+        }
     }
 
     fn wake_watchers(&mut self, index: usize, rules: &Rules, sink: &mut impl Sink) {
@@ -269,5 +284,13 @@ impl Stripe {
                 rack.remove();
             }
         }
+    }
+}
+
+/// Drops the shapes that nobody wants any more, when a table would otherwise have to grow.
+fn sweep<T>(table: &mut FxHashMap<ShapeId, T>, shape: impl Fn(&T) -> &Weak<Shape>) {
+    if table.len() == table.capacity() {
+        table.retain(|_, entry| shape(entry).strong_count() > 0);
+        table.reserve(table.len());
     }
 }

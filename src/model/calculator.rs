@@ -130,13 +130,15 @@ impl Arithmetic {
         if !(less && more) || empty {
             return more.cmp(&less);
         }
-        let descending = |amount| {
-            let mut shares = [0.0; MAX_TYPES];
-            shares.iter_mut().zip(self.shares(total, amount)).for_each(|(to, from)| *to = from);
-            shares[self.kinds()].sort_unstable_by(|one, other| other.total_cmp(one));
-            shares
-        };
-        descending(left).partial_cmp(&descending(right)).unwrap_or(Ordering::Equal)
+        let [left, right] = [left, right].map(|amount| self.descending_shares(total, amount));
+        left.partial_cmp(&right).unwrap_or(Ordering::Equal)
+    }
+
+    pub(crate) fn descending_shares(&self, total: &Vector, amount: &Vector) -> [f64; MAX_TYPES] {
+        let mut shares = [0.0; MAX_TYPES];
+        shares.iter_mut().zip(self.shares(total, amount)).for_each(|(to, from)| *to = from);
+        shares[self.kinds()].sort_unstable_by(|one, other| other.total_cmp(one));
+        shares
     }
 
     /// Whichever whole vector compares as smaller; `left` on a tie.

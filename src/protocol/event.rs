@@ -190,7 +190,7 @@ pub(crate) enum QueueEvent {
     Room(ShapeId),
     /// What a node now adds to its partition; `None` if it takes no part in scheduling.
     NodeChanged(NodeId, Option<Box<Member>>),
-    /// The last pass stopped at its cap.
+    /// The last pass has left something to do.
     Continue,
     /// Passes an event on, behind the calls that went by way of the queues.
     Forward(AppId, AppEvent),

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::Queues;
 use super::cluster::{PartitionId, Pool};
+use super::held_back::Excess;
 use super::locality::Near;
 use super::tree::QueueId;
 use crate::config::{AppOrder, Identity};
@@ -80,6 +81,8 @@ pub(super) struct User {
     pub(super) accounts: Sparse<UserAccount>,
     /// By pool: her applications that have something to ask.
     pub(super) ready: Sparse<BTreeSet<(Rank, AppSlot)>>,
+    /// By pool: her place among those who are held back, if she is.
+    pub(super) held_back: Sparse<Option<Box<Excess>>>,
     /// Her applications in the books, those that have not ended, and those in each stage.
     pub(super) entries: u32,
     pub(super) apps: u32,
@@ -271,6 +274,9 @@ impl Queues {
         if !account.stale {
             account.stale = true;
             shared.stale_users.push(id);
+        }
+        if user.held_back.len() > 0 {
+            self.readmit_everywhere(leaf, id);
         }
         self.touch(leaf, partition);
     }

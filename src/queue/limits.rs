@@ -70,13 +70,17 @@ impl Queues {
         need: &Vector,
     ) -> Option<Vector> {
         let used = self.users[id].used(pool.partition);
-        let limit = self.weighted(base, id);
-        // The new container is not added first, so that users who are level can take turns.
-        if self.arithmetic.compare(self.total(pool.partition), &used, &limit).is_gt() {
-            return Some(limit);
+        if self.is_over_share(id, pool, base) {
+            return Some(self.weighted(base, id));
         }
         self.hard_ceiling(leaf, id, pool)
             .filter(|ceiling| !self.arithmetic.covers(&(*ceiling - used), need))
+    }
+
+    /// The new container is not added first, so that users who are level can take turns.
+    pub(super) fn is_over_share(&self, id: UserId, pool: Pool, base: &Vector) -> bool {
+        let (used, limit) = (self.users[id].used(pool.partition), self.weighted(base, id));
+        self.arithmetic.compare(self.total(pool.partition), &used, &limit).is_gt()
     }
 
     pub(super) fn weighted(&self, base: &Vector, id: UserId) -> Vector {

@@ -14,6 +14,7 @@ mod dynamic;
 mod explain;
 mod gang;
 mod heap;
+mod held_back;
 mod limits;
 mod locality;
 mod order;

@@ -32,10 +32,7 @@ impl Queues {
             let lends = !self.cluster.partitions[partition].exclusive;
             for &borrowing in &[false, true][..1 + usize::from(lends)] {
                 let pool = Pool { partition, borrowing };
-                let listed = self.tree[leaf]
-                    .leaf
-                    .as_ref()
-                    .is_some_and(|it| !it.ready[pool.index()].is_empty());
+                let listed = self.tree[leaf].leaf.as_ref().is_some_and(|it| it.has_demand(pool));
                 self.list_leaf(leaf, pool, listed);
             }
         }
@@ -103,7 +100,9 @@ impl Queues {
 
     fn list_app(&mut self, slot: AppSlot, pool: usize, listed: bool) {
         let app = &self.apps[slot];
-        let ready = &mut self.users[app.user].ready[pool];
+        let user = &mut self.users[app.user];
+        let (is_held_back, ready) =
+            (user.held_back.get(pool).is_some_and(Option::is_some), &mut user.ready[pool]);
         let before = ready.first().map(|&(rank, _)| rank);
         if listed {
             ready.insert((app.rank, slot));
@@ -111,7 +110,7 @@ impl Queues {
             ready.remove(&(app.rank, slot));
         }
         let after = ready.first().map(|&(rank, _)| rank);
-        if before != after {
+        if before != after && !is_held_back {
             let users = &mut self.tree[app.leaf].leaf_mut().ready[pool];
             before.map(|rank| users.remove(&(rank, app.user)));
             users.extend(after.map(|rank| (rank, app.user)));

@@ -44,27 +44,30 @@ impl Queues {
         self.recalculate_if_stale(cx);
         self.send_reoffers(cx);
         if self.due {
-            let partitions = 0..self.cluster.partitions.len();
-            let mut finished = true;
-            for partition in partitions.clone() {
-                finished &= self.serve(Pool::own(partition), cx);
-            }
-            // Only what nobody wants under its own label is lent.
-            for partition in partitions {
-                if finished && !self.cluster.partitions[partition].exclusive {
-                    finished = self.serve(Pool { partition, borrowing: true }, cx);
+            let (mut capped, mut again) = (false, false);
+            for borrowing in [false, true] {
+                for partition in 0..self.cluster.partitions.len() {
+                    // Only what nobody wants under its own label is lent.
+                    if borrowing && (capped || self.cluster.partitions[partition].exclusive) {
+                        continue;
+                    }
+                    let pool = Pool { partition, borrowing };
+                    let issued = self.serve(pool, cx);
+                    capped |= issued >= PASS_CAP;
+                    // That may change who is next, or who holds room back, in an earlier pool.
+                    again |= issued > 0 && pool != Pool::own(DEFAULT);
                 }
             }
             self.due = false;
-            if !finished && !mem::replace(&mut self.continuing, true) {
+            if (capped || again) && !mem::replace(&mut self.continuing, true) {
                 cx.out.tell_queues(QueueEvent::Continue);
             }
         }
         self.flush_tickets(cx);
     }
 
-    /// Returns false if it stopped at the cap.
-    fn serve(&mut self, pool: Pool, cx: &mut Context<'_>) -> bool {
+    /// Returns how many tickets it issued.
+    fn serve(&mut self, pool: Pool, cx: &mut Context<'_>) -> i64 {
         let mut issued = 0;
         while issued < PASS_CAP {
             self.reorder();
@@ -79,12 +82,12 @@ impl Queues {
             issued += self.issue(ask, pool, cx);
         }
         self.put_back(pool);
-        issued < PASS_CAP
+        issued
     }
 
     /// The first ask of the first application in a leaf whose user is within her limit.
     fn first_ask(&mut self, leaf: QueueId, pool: Pool, cx: &Context<'_>) -> Option<AskId> {
-        let (mut passed, mut base) = (None, None);
+        let (mut passed, mut base) = (None, self.readmit_users(leaf, pool));
         loop {
             let users = &self.tree[leaf].leaf().ready[pool.index()];
             let entry = *match passed {
@@ -111,11 +114,11 @@ impl Queues {
                 return Some(id);
             }
             let base = base.get_or_insert_with(|| self.user_limit(leaf, pool));
-            if self.limit_reached(leaf, user, pool, base, &need).is_none() {
+            if self.is_over_share(user, pool, base) {
+                self.hold_back(leaf, user, pool);
+            } else if self.limit_reached(leaf, user, pool, base, &need).is_none() {
                 return Some(id);
-            } else if self.plan.limits == LimitStyle::Exact
-                && !self.could_ever_afford(app, pool, &need)
-            {
+            } else if !self.could_ever_afford(app, pool, &need) {
                 self.shelve(id, pool);
             } else {
                 passed = Some(entry);
@@ -267,7 +270,7 @@ impl Queues {
             leaf.limit_seen = *offered;
         }
         let Some(ask) = self.first_ask(id, pool, cx) else {
-            let held_back = !self.tree[id].leaf().ready[pool.index()].is_empty();
+            let held_back = self.tree[id].leaf().has_demand(pool);
             if held_back && pool.partition == DEFAULT && self.dormant.len() < DORMANT_CAP {
                 self.dormant.insert(id);
             }

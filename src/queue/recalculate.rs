@@ -68,6 +68,7 @@ impl Queues {
             if let Some(leaf) = &mut queue.leaf {
                 leaf.accounts.resize_with(partitions, Default::default);
                 leaf.ready.resize_with(2 * partitions, Default::default);
+                leaf.held_back.resize_with(2 * partitions, Default::default);
                 continue;
             }
             let seats = queue.children.len();
@@ -145,6 +146,7 @@ impl Queues {
     fn refit_leaf(&mut self, id: QueueId, known: Option<&Arc<[Label]>>, cx: &mut Context<'_>) {
         let apps: Vec<_> =
             self.tree[id].leaf().apps.iter().map(|(&app, &slot)| (app, slot)).collect();
+        self.readmit_all(id);
         self.reweigh_users(id);
         (0..self.cluster.partitions.len()).for_each(|partition| self.bound_users(id, partition));
         self.limit_apps(id);

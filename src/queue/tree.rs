@@ -12,7 +12,9 @@ use smallvec::SmallVec;
 
 use super::books::{AppSlot, Rank, UserId};
 use super::capacity::Allotment;
+use super::cluster::Pool;
 use super::heap::Heap;
+use super::held_back::HeldBack;
 use crate::config::{QueueRules, QueueState};
 use crate::model::{AppId, Name, Time, Vector};
 use crate::protocol::{Error, Terms};
@@ -75,6 +77,8 @@ pub(super) struct Leaf {
     pub(super) accounts: Vec<LeafAccount>,
     /// By pool: each user who has something to ask, at the rank of her first application.
     pub(super) ready: Vec<BTreeSet<(Rank, UserId)>>,
+    /// By pool: the users who are over their limit, and so not among `ready`.
+    pub(super) held_back: Vec<HeldBack>,
     /// Applications that wait for room under the master limit, in the order in which they get it.
     pub(super) waiting: BTreeSet<(Reverse<i32>, AppId, AppSlot)>,
     pub(super) active_apps: u32,
@@ -157,6 +161,12 @@ impl Queue {
     /// Whether no application is in it, not even one that has ended and is still charged.
     pub(super) fn is_vacant(&self) -> bool {
         self.leaf.as_ref().is_none_or(|leaf| leaf.apps.is_empty())
+    }
+}
+
+impl Leaf {
+    pub(super) fn has_demand(&self, pool: Pool) -> bool {
+        !self.ready[pool.index()].is_empty() || !self.held_back[pool.index()].is_empty()
     }
 }
 

@@ -25,6 +25,9 @@ const STRIPES: usize = 512;
 /// How many nodes that have left are remembered.
 pub(super) const DEPARTED_KEPT: usize = 4096;
 
+/// A subscription's buffer is allocated whole, so it must have a bound.
+const MOST_NOTICES: usize = 1 << 22;
+
 pub(crate) enum Mail {
     /// It holds one of the door's places until it is handled.
     Command(Event),
@@ -211,7 +214,7 @@ impl Hub {
     }
 
     pub(crate) fn subscribe(&self, capacity: usize) -> async_broadcast::Receiver<Notice> {
-        let (mut sender, receiver) = async_broadcast::broadcast(capacity.max(1));
+        let (mut sender, receiver) = async_broadcast::broadcast(capacity.clamp(1, MOST_NOTICES));
         // The oldest notices make way, so a slow subscriber never holds up a lane.
         sender.set_overflow(true);
         let mourners = self.mourners.lock();

@@ -3,11 +3,13 @@
 
 mod ideal;
 mod round;
+mod search;
 mod site;
+mod stock;
 
 use std::mem;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::round::{Round, Victim};
 use super::Queues;
@@ -95,14 +97,30 @@ impl Queues {
         };
         // Reading every container is the costly part, and most rounds need not.
         wants.retain(|&(leaf, _)| is_starved(leaf) || within(leaf).is_some());
-        if wants.is_empty() {
+        let has_excess = |leaf: QueueId| {
+            let (queue, standing) = (&self.tree[leaf], &standings[leaf]);
+            let tolerated = self.arithmetic.scale_down(
+                &queue.accounts[partition].allotment.guarantee,
+                1.0 + settings.tolerance,
+            );
+            queue.rules.preemptable
+                && !self.arithmetic.fits_in(&standing.used, &standing.ideal.most(&tolerated))
+        };
+        let donors = self
+            .tree
+            .leaves()
+            .into_iter()
+            .filter(|&leaf| has_excess(leaf) || within(leaf).is_some());
+        let donors: FxHashSet<_> = donors.collect();
+        if wants.is_empty() || donors.is_empty() {
             return Vec::new();
         }
         wants.sort_by_key(|&(leaf, _)| {
             let used = self.arithmetic.dominant_share(self.total(partition), &standings[leaf].used);
             (used / self.tree[leaf].accounts[partition].full_share).to_bits()
         });
-        let mut round = Round::new(self, settings, partition, standings, &user_limits, cx);
+        let site = self.site(partition, &donors, cx);
+        let mut round = Round::new(self, settings, partition, standings, &user_limits, site);
         wants.iter().for_each(|(leaf, asks)| round.between_queues(*leaf, asks, cx));
         for (leaf, asks) in &wants {
             within(*leaf).inspect(|&rules| round.within_queue(*leaf, asks, rules, cx));

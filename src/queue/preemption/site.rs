@@ -1,11 +1,14 @@
 //! A model of one partition's nodes, on which a round tries out its choices.
 
-use rustc_hash::FxHashMap;
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::super::Queues;
 use super::super::books::{AppSlot, AskId};
 use super::super::cluster::PartitionId;
+use super::super::tree::QueueId;
 use crate::ledger::{Shape, ShapeId};
 use crate::model::{Arithmetic, ContainerId, Devices, GPU, Label, MILLI, NodeId, Vector};
 use crate::protocol::Context;
@@ -34,7 +37,7 @@ pub(super) struct Site {
     pub(super) rooms: FxHashMap<NodeId, Room>,
     pub(super) candidates: Vec<Candidate>,
     pub(super) rules: RoomRules,
-    suitable: FxHashMap<ShapeId, Vec<NodeId>>,
+    suitable: FxHashMap<ShapeId, Rc<[NodeId]>>,
 }
 
 #[derive(Clone, Copy)]
@@ -44,7 +47,12 @@ pub(super) struct RoomRules {
 }
 
 impl Queues {
-    pub(super) fn site(&self, partition: PartitionId, cx: &Context<'_>) -> Site {
+    pub(super) fn site(
+        &self,
+        partition: PartitionId,
+        donors: &FxHashSet<QueueId>,
+        cx: &Context<'_>,
+    ) -> Site {
         let label: &Label = &self.cluster.partitions[partition].label;
         let any = Shape {
             id: ShapeId(u64::MAX),
@@ -68,16 +76,16 @@ impl Queues {
                 node.id(),
                 Room { free: node.free(), devices: node.free_devices().collect(), reserved_for },
             );
-            site.candidates.extend(node.holdings().map(|holding| {
+            site.candidates.extend(node.holdings().filter_map(|holding| {
                 let ask = &self.asks[AskId::paying(holding.charge)];
-                Candidate {
+                donors.contains(&self.apps[ask.app].leaf).then(|| Candidate {
                     container: holding.container,
                     node: node.id(),
                     app: ask.app,
                     size: ask.demand.size,
                     devices: holding.devices,
                     borrowed: !ask.demand.label.matches(label),
-                }
+                })
             }));
         });
         site
@@ -86,15 +94,15 @@ impl Queues {
 
 impl Site {
     /// The nodes on which a shape may run, in order.
-    pub(super) fn suitable(&mut self, shape: &Shape, cx: &Context<'_>) -> Vec<NodeId> {
+    pub(super) fn suitable(&mut self, shape: &Shape, cx: &Context<'_>) -> Rc<[NodeId]> {
         let nodes = self.suitable.entry(shape.id).or_insert_with(|| {
             let mut nodes = Vec::new();
             cx.ledger.read_all(|node| nodes.extend(node.suits(shape).then(|| node.id())));
             nodes.retain(|node| self.rooms.contains_key(node));
             nodes.sort_unstable();
-            nodes
+            nodes.into()
         });
-        nodes.clone()
+        Rc::clone(nodes)
     }
 }
 
