@@ -51,3 +51,56 @@ fn hadoops_pacing_is_within_a_tenth_of_hadoops_simulator() {
         }
     }
 }
+
+#[test]
+fn hadoops_samples_finish() {
+    let replay = conf("apache-hadoop/sls-test");
+    for (file, jobs) in [("inputsls", 2), ("sls_dag", 2), ("syn", 10), ("syn_stream", 5)] {
+        for nodes in ["nodes.json", "nodes-with-resources.json"] {
+            let replay = replay.clone().node_list(data("traces/hadoop-sls").join(nodes)).unwrap();
+            finishes(&replay, &format!("hadoop-sls/{file}.json"), jobs);
+        }
+    }
+    let summary = finishes(&conf("apache-hadoop/sls-sample-conf"), "hadoop-rumen", 2);
+    assert_eq!((summary.total.tasks.completed, summary.nodes), (192, 4));
+}
+
+#[test]
+fn facebooks_days_finish() {
+    for (name, jobs) in [
+        ("2009_samples_24_times_1hr_0_first50jobs", 50),
+        ("2009_samples_24_times_1hr_0", 5894),
+        ("2010_samples_24_times_1hr_0", 24_442),
+        ("2010_samples_24_times_1hr_withInputPaths_0", 25_428),
+    ] {
+        finishes(&Replay::new(), &format!("swim-facebook/FB-{name}.tsv"), jobs);
+    }
+}
+
+#[test]
+fn nasas_log_finishes() {
+    assert_eq!(finishes(&Replay::new(), "swf-nasa-ipsc", 18_239).nodes, 128);
+}
+
+#[test]
+fn alibabas_pods_finish_unless_they_have_no_times() {
+    let folder = data("traces/alibaba-gpu-2023");
+    // Pod 1639 of the second list wants more cores than any node with its model of GPU has.
+    for (pods, nodes, count, rejected) in
+        [("default", "all", 1523, 0), ("gpuspec33", "gpu", 1213, 1)]
+    {
+        let replay =
+            Replay::new().node_list(folder.join(format!("openb_node_list_{nodes}_node.csv")));
+        let trace = open(&format!("alibaba-gpu-2023/openb_pod_list_{pods}.csv"));
+        let summary = replay.unwrap().run(&trace).unwrap();
+        assert!(summary.is_sound(), "{:?} {:?}", summary.audit_violations, summary.unfinished);
+        assert_eq!((summary.nodes, summary.skipped[0].count), (count, 897));
+        assert_eq!(
+            (summary.total.jobs.finished, summary.total.jobs.rejected),
+            (8152 - 897 - rejected, rejected)
+        );
+    }
+    let timeless =
+        Trace::open(&[folder.join("openb_pod_list_multigpu20.csv")], TraceOptions::default());
+    assert!(timeless.unwrap_err().to_string().contains("heddle pack"));
+}

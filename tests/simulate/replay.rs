@@ -150,7 +150,7 @@ fn a_job_starts_again_when_its_node_returns() {
 fn every_task_completes_once_under_failures_and_preemption() {
     let desk = Desk::with(&[(
         "conf.toml",
-        "[preemption]\n[queues.adhoc]\n[queues.etl]\n[queues.training]\npreemptable = false\n",
+        "[preemption]\ninterval = \"1m\"\n[queues.adhoc]\n[queues.etl]\n[queues.training]\npreemptable = false\n",
     )]);
     let calm = desk.simulate("");
     for (seed, pacing) in [(1, "none"), (2, "hadoop")] {

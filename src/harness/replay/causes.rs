@@ -35,31 +35,40 @@ impl Sampler {
 /// What one job has waited for.
 #[derive(Default)]
 pub(super) struct Waiting {
-    /// The latest example of each kind of cause, and the time put down to that kind.
-    causes: Vec<(Cause, Duration)>,
-    /// Which of them holds now, and since when.
-    present: Option<(usize, Duration)>,
+    kinds: Vec<Kind>,
+    /// What holds now, and since when.
+    present: Option<(Cause, Duration)>,
+}
+
+/// The time that is put down to one kind of cause.
+struct Kind {
+    total: Duration,
+    /// The cause that held longest, with its numbers, and for how long.
+    example: (Cause, Duration),
 }
 
 impl Waiting {
     pub(super) fn begin(&mut self, cause: Cause, now: Duration) {
         self.end(now);
-        let known = self.causes.iter().position(|(known, _)| known.name() == cause.name());
-        match known {
-            Some(index) => self.causes[index].0 = cause,
-            None => self.causes.push((cause, Duration::ZERO)),
-        }
-        self.present = Some((known.unwrap_or(self.causes.len() - 1), now));
+        self.present = Some((cause, now));
     }
 
     pub(super) fn end(&mut self, now: Duration) {
-        if let Some((index, since)) = self.present.take() {
-            self.causes[index].1 += now - since;
+        let Some((cause, since)) = self.present.take().filter(|it| it.1 < now) else { return };
+        let spell = now - since;
+        match self.kinds.iter_mut().find(|kind| kind.example.0.name() == cause.name()) {
+            None => self.kinds.push(Kind { total: spell, example: (cause, spell) }),
+            Some(kind) => {
+                kind.total += spell;
+                if spell > kind.example.1 {
+                    kind.example = (cause, spell);
+                }
+            }
         }
     }
 
     pub(super) fn times(&self) -> impl Iterator<Item = (&Cause, Duration)> {
-        self.causes.iter().map(|(cause, time)| (cause, *time)).filter(|(_, time)| !time.is_zero())
+        self.kinds.iter().map(|kind| (&kind.example.0, kind.total))
     }
 
     pub(super) fn longest(&self) -> Option<&Cause> {

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use super::Failures;
 use super::pacing::Pulse;
 use super::timeline::Levels;
-use crate::harness::trace::Machine;
+use crate::harness::trace::{Machine, Tasks};
 use crate::{ContainerId, Departure, Engine, Error, Heartbeat, Label, Node, NodeId};
 
 pub(super) struct Cluster {
@@ -75,6 +75,15 @@ impl Cluster {
         let mut total = Levels::default();
         self.nodes.iter().for_each(|node| total += Levels::of(&node.machine.size));
         total
+    }
+
+    /// Whether some node has one of the models of GPU that the tasks need, and is large enough.
+    pub(super) fn has_model_for(&self, tasks: &Tasks) -> bool {
+        let suits = |Machine { model, size, .. }: &Machine| {
+            model.as_ref().is_some_and(|model| tasks.models.contains(model))
+                && tasks.size.iter().all(|(name, amount)| amount <= size.get(name))
+        };
+        tasks.models.is_empty() || self.nodes.iter().any(|node| suits(&node.machine))
     }
 
     pub(super) fn position(&self, node: NodeId) -> usize {

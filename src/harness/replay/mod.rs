@@ -78,6 +78,16 @@ struct Failures {
     repair: Duration,
 }
 
+impl Failures {
+    fn describe(&self) -> Option<String> {
+        let show = |time: Duration| span(time.as_secs_f64());
+        let random = self.every.map(|every| format!("a node every {} on average", show(every)));
+        let planned = self.at.iter().map(|&(time, nodes)| format!("{nodes} at {}", show(time)));
+        let all = Vec::from_iter(random.into_iter().chain(planned)).join(", ");
+        (!all.is_empty()).then(|| format!("Failures: {all}, each for {}", show(self.repair)))
+    }
+}
+
 impl Default for Replay {
     fn default() -> Self {
         Self {

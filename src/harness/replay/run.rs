@@ -173,6 +173,12 @@ impl<'a> Run<'a> {
             let named = job.queue.take().filter(|_| self.replay.queues.is_empty());
             let queue = named.or_else(|| self.dealt.next()).unwrap_or_else(|| "default".into());
             let queue = if self.setup.has_conf { queue } else { rooted(&queue) };
+            if let Some(tasks) = job.tasks.iter().find(|tasks| !self.cluster.has_model_for(tasks)) {
+                let (models, size) = (tasks.models.join(" or "), &tasks.size);
+                let why = format!("no node with a GPU of model {models} has {size}; add one");
+                self.reject(job, queue, why);
+                continue;
+            }
             answers.push((self.engine.submit(self.spec(&job, &queue)).send(), job, queue));
         }
         let mut accepted = Vec::new();
@@ -181,7 +187,7 @@ impl<'a> Run<'a> {
             match answer.wait() {
                 Ok(app) => accepted.push((app.report().send(), app, job)),
                 Err(error) if error.is_fatal() => return Err(error.into()),
-                Err(error) => self.reject(job, queue, &error),
+                Err(error) => self.reject(job, queue, error.to_string()),
             }
         }
         for (report, app, job) in accepted {
@@ -201,13 +207,13 @@ impl<'a> Run<'a> {
         master.into_iter().fold(spec, AppSpec::master)
     }
 
-    fn reject(&mut self, job: Job, queue: String, error: &Error) {
+    fn reject(&mut self, job: Job, queue: String, why: String) {
         let is_named = |path: &&String| path.rsplit('.').next() == Some(&queue);
         let paths: Vec<_> =
             self.at_start.queues.iter().map(|it| &it.path).filter(is_named).collect();
         let path = if let [only] = paths[..] { only.clone() } else { queue };
         let queue = self.tally.position(path);
-        let record = self.record(job, queue, JobState::Rejected, error.to_string());
+        let record = self.record(job, queue, JobState::Rejected, why);
         (self.on_job)(&record);
         self.tally.count(queue, record);
     }

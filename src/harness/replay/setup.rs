@@ -143,6 +143,7 @@ impl Setup {
         }
         let mut assumptions = vec![format!("Settings: {}", conf.name), format!("Nodes: {nodes}")];
         assumptions.extend(trace.census.notes.iter().cloned());
+        assumptions.extend(replay.failures.describe());
         let offered = machines.iter().flat_map(|machine| machine.size.iter());
         let offered: BTreeSet<_> = offered.filter(|it| it.1 > 0.0).map(|(name, _)| name).collect();
         for name in offered {

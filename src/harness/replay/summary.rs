@@ -117,7 +117,7 @@ pub struct TaskCounts {
 pub enum JobState {
     /// All of its tasks completed.
     Finished,
-    /// The engine refused it, or one of its asks.
+    /// The engine refused it or one of its asks, or no node has the GPUs that it names.
     Rejected,
     /// It outlived its lifetime or its attempts, or lost its tasks again and again.
     Failed,
@@ -160,9 +160,10 @@ pub struct Reason {
 }
 
 impl Summary {
-    /// Whether the audit was clean and no job was stuck.
+    /// Whether the audit was clean, no job was stuck, and not every job was turned away.
     pub fn is_sound(&self) -> bool {
-        self.audit_violations.is_empty() && self.total.jobs.stuck == 0
+        let JobCounts { submitted, rejected, stuck, .. } = self.total.jobs;
+        self.audit_violations.is_empty() && stuck == 0 && rejected < submitted.max(1)
     }
 
     /// The figures of a queue and all below it; `root` has those of all jobs. A leaf is also found

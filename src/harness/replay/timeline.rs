@@ -16,6 +16,8 @@ pub(crate) struct Levels {
     pub(crate) busy_gpus: f64,
     /// Containers that are wanted and not yet collected.
     pub(crate) backlog: f64,
+    /// Tasks that have been preempted so far.
+    pub(crate) preempted: f64,
 }
 
 impl Levels {
@@ -40,6 +42,7 @@ impl AddAssign for Levels {
         self.gpus += other.gpus;
         self.busy_gpus += other.busy_gpus;
         self.backlog += other.backlog;
+        self.preempted += other.preempted;
     }
 }
 
@@ -47,10 +50,14 @@ impl Mul<f64> for Levels {
     type Output = Self;
 
     fn mul(self, factor: f64) -> Self {
-        let [memory, vcores, gpus, busy_gpus, backlog] =
-            [self.memory, self.vcores, self.gpus, self.busy_gpus, self.backlog]
-                .map(|it| it * factor);
-        Self { memory, vcores, gpus, busy_gpus, backlog }
+        Self {
+            memory: self.memory * factor,
+            vcores: self.vcores * factor,
+            gpus: self.gpus * factor,
+            busy_gpus: self.busy_gpus * factor,
+            backlog: self.backlog * factor,
+            preempted: self.preempted * factor,
+        }
     }
 }
 

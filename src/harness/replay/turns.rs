@@ -206,12 +206,14 @@ impl Run<'_> {
             change += stay.size;
             job.started.get_or_insert(now);
         }
+        let preempted_before = figures.tasks.preempted;
         for ended in &news.completed {
             job.master.ended(ended.id, ended.exit, &mut figures.tasks, |stay| {
                 self.cluster.count_use(stay.node, stay.size, now - stay.since);
                 change += stay.size * -1.0;
             });
         }
+        change.preempted = (figures.tasks.preempted - preempted_before) as f64;
         if news.completed.iter().any(|ended| ended.exit == Exit::SUCCESS) {
             job.setbacks = 0;
         } else if !news.completed.is_empty() {

@@ -26,8 +26,8 @@ pub(super) fn section(run: &Summary) -> Markup {
             @if charted.len() < run.queues.len() { " The charts show the " (MOST_CHARTED) " busiest queues." }
         }
         .charts { @for (index, queue) in charted.iter().enumerate() { (usage(run, queue, index)) } }
-        h2 { "Backlog and waits" }
-        .charts { (backlog(&charted)) (waits(&charted)) }
+        h2 { "Backlog, waits and preemptions" }
+        .charts { (backlog(&charted)) (waits(&charted)) (preemptions(&charted)) }
         h2 { "Waiting by cause" }
         (causes(run))
         h2 { "Cluster" }
@@ -126,6 +126,12 @@ fn backlog(queues: &[&QueueSummary]) -> Markup {
 fn waits(queues: &[&QueueSummary]) -> Markup {
     let each = queues.iter().map(|it| (&*it.queue, cumulative(&it.figures.wait_seconds)));
     lines("Wait for the first container", [Axis::Seconds, Axis::Percent("% of jobs started")], each)
+}
+
+fn preemptions(queues: &[&QueueSummary]) -> Markup {
+    let each =
+        queues.iter().map(|it| (&*it.queue, over_time(&it.figures, |levels| levels.preempted)));
+    lines("Preemptions", [Axis::Seconds, Axis::Count("tasks preempted so far")], each)
 }
 
 fn causes(run: &Summary) -> Markup {

@@ -30,9 +30,10 @@ pub(super) fn records() -> Vec<Record> {
     let mut jobs = Vec::new();
     // Every half hour a pipeline borrows whatever is idle, with long tasks.
     for number in 0..MORNING / (30 * MINUTE) {
-        let maps = tasks(0, dice.u32(150..300), dice.u64(6 * MINUTE..9 * MINUTE), 2048, 1);
-        let reduces = tasks(1, 20, 4 * MINUTE, 4096, 2);
-        let job = job("etl", number, "pipeline".into(), number * 30 * MINUTE, &[maps, reduces]);
+        let map = |_| tasks(0, dice.u32(4..9), dice.u64(4 * MINUTE..10 * MINUTE), 2048, 1);
+        let mut stages: Vec<_> = (0..30).map(map).collect();
+        stages.push(tasks(1, 20, 4 * MINUTE, 4096, 2));
+        let job = job("etl", number, "pipeline".into(), number * 30 * MINUTE, &stages);
         jobs.push(Job { master: Some(Resources::default()), ..job });
     }
     // Analysts want quick answers.

@@ -45,13 +45,14 @@ impl Model {
     fn job(self, row: Row<'_>) -> Result<Record, String> {
         let megabytes = |column| job::amount(row.name(column), row.needed(column)? / MEBIBYTE);
         let (input, shuffle, output) = (megabytes(3)?, megabytes(4)?, megabytes(5)?);
-        let maps = (input / f64::from(self.map_mb)).ceil();
+        let maps = |megabytes: f64| (megabytes / f64::from(self.map_mb)).ceil();
+        let reduces = ((shuffle + output) / f64::from(self.reduce_mb)).ceil();
         let tasks = match shuffle > 0.0 {
-            false => vec![self.tasks(0, maps, input + output)?],
             true => {
-                let reduces = ((shuffle + output) / f64::from(self.reduce_mb)).ceil();
-                vec![self.tasks(0, maps, input)?, self.tasks(1, reduces, shuffle + output)?]
+                vec![self.tasks(0, maps(input), input)?, self.tasks(1, reduces, shuffle + output)?]
             }
+            // A job that only writes data does so in parallel too.
+            false => vec![self.tasks(0, maps(input.max(output)), input + output)?],
         };
         let job = Job {
             id: row.text(0).ok_or_else(|| row.missing(0))?.into(),

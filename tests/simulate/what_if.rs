@@ -1,0 +1,109 @@
+//! `compare`, `size` and load.
+
+use serde_json::{Value, json};
+
+use crate::support::Desk;
+
+/// Twelve jobs at once, each of which fills a node for a minute.
+fn twelve_jobs() -> Desk {
+    let rows = "etl,0,60,10240\n".repeat(12);
+    Desk::with(&[("jobs.csv", &format!("queue,submit,duration,memory\n{rows}"))])
+}
+
+fn cells<'a>(comparison: &'a Value, metric: &str) -> &'a Value {
+    &comparison["figures"].as_array().unwrap().iter().find(|it| it["metric"] == metric).unwrap()["cells"]
+}
+
+#[test]
+fn variants_are_set_against_the_baseline() {
+    let desk = twelve_jobs();
+    let variants = "--variant more:nodes=6 --variant less:node-size=memory=10240,vcores=2,nodes=2 --variant same";
+    let command = format!("compare jobs.csv --nodes 4 {variants} --seeds 2 --report page.html");
+    let ran = desk.run(&format!("{command} --json"));
+    let cell =
+        |wait: f64, change| json!({"mean": wait, "min": wait, "max": wait, "change": change});
+    let expected =
+        [(120.0, None), (60.0, Some("better")), (300.0, Some("worse")), (120.0, Some("same"))];
+    assert_eq!(
+        (ran.code, cells(&ran.json(), "wait_p95")),
+        (0, &json!(expected.map(|it| cell(it.0, it.1))))
+    );
+    assert!(desk.run(&command).out.contains("1m better"));
+    assert!(desk.read("page.html").contains("less in detail"));
+}
+
+#[test]
+fn a_gate_judges_the_variants_and_not_the_baseline() {
+    let desk = twelve_jobs();
+    let gate = |condition| {
+        desk.run(&format!("compare jobs.csv --nodes 1 --variant new:nodes=6 --fail-if {condition}"))
+    };
+    assert_eq!(gate("root.etl:wait_p95>1m").code, 0);
+    let breached = gate("etl:wait_p95>=60");
+    assert_eq!(
+        (breached.code, breached.err.trim()),
+        (1, "new fails etl:wait_p95>=1m: wait_p95 is 1m")
+    );
+    assert_eq!(desk.run("simulate jobs.csv --nodes 1 --fail-if turnaround_max>11m").code, 1);
+}
+
+#[test]
+fn a_variant_cannot_pass_a_gate_by_turning_jobs_away() {
+    let desk = twelve_jobs();
+    desk.write("strict.toml", "[queues.batch.queues.etl]\nmax-apps = 1\n");
+    let ran =
+        desk.run("compare jobs.csv --variant new:conf=strict.toml --fail-if root.etl:wait_p95>1h");
+    assert!(ran.code == 1 && ran.err.contains("11 of its jobs did not finish"), "{ran:?}");
+    assert!(!ran.out.contains("root.batch"), "a queue that has moved keeps its row: {ran:?}");
+}
+
+#[test]
+fn mistakes_in_variants_and_conditions_are_refused() {
+    let desk = twelve_jobs();
+    for (options, part) in [
+        ("compare --fail-if root.elt:wait_p95>1m", "such as root.etl"),
+        ("compare --fail-if wait>1m", "wait_p95"),
+        ("compare --fail-if rejected>1m", "give a number"),
+        ("compare --variant load=2", "start with a name"),
+        ("compare --variant x:laod=2", "`laod=2`"),
+        ("compare --variant x:load=much", "much"),
+        ("compare --variant x:load=1e9", "up to 100"),
+        ("compare --variant x --variant x", "rename one"),
+        ("size --until wait_max<1m --nodes 9..3", "no range"),
+        ("size --until nosuch:wait_max<1m", "nosuch"),
+        ("simulate --nodes 99999999999", "give fewer"),
+    ] {
+        desk.refuses(&format!("{options} jobs.csv"), &[part]);
+    }
+}
+
+#[test]
+fn size_finds_the_fewest_nodes() {
+    let desk = twelve_jobs();
+    let size = |options| {
+        let ran = desk.run(&format!("size jobs.csv --seeds 1 --json --report page.html {options}"));
+        (ran.code, ran.json()["nodes"].as_u64())
+    };
+    assert_eq!(size("--until wait_max<=2m"), (0, Some(4)));
+    assert_eq!(size("--until wait_max<2m --nodes 1"), (0, Some(6)));
+    assert_eq!(size("--fail-if etl:wait_max>2m --nodes 2..100"), (0, Some(4)));
+    assert_eq!(size("--until wait_max<=2m --nodes 5..100"), (0, Some(5)));
+    assert_eq!(size("--until wait_max<1s --nodes 1..11"), (1, None));
+    assert_eq!(size("--until rejected<1 --node-size memory=512 --nodes 1..4"), (1, None));
+}
+
+#[test]
+fn a_higher_load_holds_every_job_of_a_lower_one_in_the_same_span() {
+    let rows = String::from_iter((0..400).map(|second| format!("{second},1\n")));
+    let desk = Desk::with(&[("jobs.csv", &format!("submit,duration\n{rows}"))]);
+    let jobs_at = |load: f64| {
+        let summary = desk.simulate(&format!("jobs.csv --load {load} --seed 3"));
+        let submitted = summary["jobs"]["submitted"].as_f64().unwrap();
+        assert!((submitted - 400.0 * load).abs() < 35.0, "{submitted} at {load}");
+        assert!(summary["simulated_seconds"].as_f64().unwrap() <= 440.0);
+        desk.read("out/jobs.csv")
+    };
+    for pair in [0.5, 1.0, 1.3, 2.0].map(jobs_at).windows(2) {
+        assert!(pair[0].lines().all(|job| pair[1].lines().any(|other| other == job)));
+    }
+}
