@@ -114,8 +114,8 @@ impl Queues {
             // Users with different dominant types could all be above the average vector at once.
             LimitStyle::Exact => arithmetic.scale_up(total, active),
         };
-        let even =
-            arithmetic.scale_up(&(used_by_active + step), 1.0 / state.active_weight.max(1e-3));
+        let part = if state.active_weight > 0.0 { 1.0 / state.active_weight } else { 0.0 };
+        let even = arithmetic.scale_up(&(used_by_active + step), part);
         let floor = arithmetic.scale_up(&current, queue.rules.minimum_user_share);
         let fair = arithmetic.larger(total, &even, &floor);
         arithmetic.round_up(match self.plan.limits {

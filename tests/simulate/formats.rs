@@ -150,6 +150,11 @@ fn swim_derives_tasks_from_bytes() {
     let options = "--swim-map-mb 50 --swim-reduce-mb 25 --swim-mb-per-second 25 --swim-startup 1s";
     assert_eq!(desk.simulate(&format!("day.tsv --nodes 2 {options}"))["tasks"]["completed"], 7);
     assert_eq!(desk.times("job0"), [5.0, 5.0, 10.0]);
+
+    desk.write("day.tsv", rows.replacen("\t5", "\tn/a", 1));
+    desk.refuses("simulate day.tsv", &["day.tsv:1:", "`n/a`"]);
+    desk.write("other.csv", "name,a,b,c,d,e\nx,1,2,3,4,5\n");
+    desk.refuses("simulate other.csv", &["no known kind"]);
 }
 
 #[test]

@@ -81,6 +81,26 @@ fn defaults_and_ignored_columns_are_stated() {
 }
 
 #[test]
+fn totals_and_impossible_queue_names_cost_only_their_own_rows() {
+    let desk =
+        Desk::with(&[("jobs.csv", "queue,submit,duration\nq,0,5\nq*,0,5\nQ,1,5\nTotal,1,15\n")]);
+    let summary = desk.simulate("jobs.csv");
+    assert!(summary["jobs"]["finished"] == 2 && summary["jobs"]["rejected"] == 1, "{summary}");
+    assert_eq!(summary["skipped"][0]["first"], "jobs.csv:5");
+    assert!(summary["assumptions"].to_string().contains("letter case counts"));
+}
+
+#[test]
+fn jobs_of_one_instant_keep_the_order_of_the_file() {
+    let desk =
+        Desk::with(&[("jobs.csv", &format!("submit,duration,vcores\n{}", "0,10,10\n".repeat(4)))]);
+    for options in ["--seed 1", "--seed 2", "--seed 3", "--threads 2"] {
+        desk.simulate(&format!("jobs.csv --nodes 1 {options}"));
+        assert_eq!(["1", "2", "3", "4"].map(|id| desk.times(id)[1]), [0.0, 10.0, 20.0, 30.0]);
+    }
+}
+
+#[test]
 fn names_stay_text_in_reports_and_spreadsheets() {
     let rows = "id,queue,user,submit,duration,gpus,gpu_busy\n\
         first,q,ana,0,10,8,60%\n\

@@ -48,7 +48,7 @@ impl SeedArgs {
 #[command(next_help_heading = "Trace")]
 pub(in crate::cli) struct TraceArgs {
     /// Files of jobs, or folders of them [default: a built-in example]
-    #[arg(value_name = "TRACE")]
+    #[arg(value_name = "TRACE", help_heading = None)]
     traces: Vec<PathBuf>,
     /// sls, synth, rumen, alibaba, swim, swf or csv [default: told from each file]
     #[arg(long)]

@@ -27,8 +27,6 @@ const NOTICES: usize = 16_384;
 const PATIENCE: Duration = Duration::from_secs(3600);
 /// Five hundred years, which is nearly as far as the engine's clock goes.
 const END_OF_TIME: Duration = Duration::from_secs(500 * 365 * 86_400);
-/// Jobs are submitted so many at a time.
-const BATCH: usize = 4096;
 
 pub(super) struct Run<'a> {
     replay: &'a Replay,
@@ -165,35 +163,35 @@ impl<'a> Run<'a> {
         self.submit_due()
     }
 
+    /// Jobs of one instant go in one by one, so that they keep the order of the trace.
     fn submit_due(&mut self) -> Result<(), ReplayError> {
-        let mut answers = Vec::new();
-        while answers.len() < BATCH
-            && let Some(mut job) = self.arrivals.take_due(self.now)?
-        {
-            let named = job.queue.take().filter(|_| self.replay.queues.is_empty());
-            let queue = named.or_else(|| self.dealt.next()).unwrap_or_else(|| "default".into());
-            let queue = if self.setup.has_conf { queue } else { rooted(&queue) };
-            if let Some(tasks) = job.tasks.iter().find(|tasks| !self.cluster.has_model_for(tasks)) {
-                let (models, size) = (tasks.models.join(" or "), &tasks.size);
-                let why = format!("no node with a GPU of model {models} has {size}; add one");
-                self.reject(job, queue, why);
-                continue;
-            }
-            answers.push((self.engine.submit(self.spec(&job, &queue)).send(), job, queue));
-        }
-        let mut accepted = Vec::new();
-        for (answer, job, queue) in answers {
+        while let Some(job) = self.arrivals.take_due(self.now)? {
+            self.submit(job)?;
             self.last_progress = self.now;
-            match answer.wait() {
-                Ok(app) => accepted.push((app.report().send(), app, job)),
-                Err(error) if error.is_fatal() => return Err(error.into()),
-                Err(error) => self.reject(job, queue, error.to_string()),
-            }
+            self.engine.settle().wait()?;
+            self.read_notices();
         }
-        for (report, app, job) in accepted {
-            // Mapping rules may have chosen another queue.
-            let queue = self.tally.position(report.wait()?.queue);
-            self.admit(app, job, queue);
+        Ok(())
+    }
+
+    fn submit(&mut self, mut job: Job) -> Result<(), Error> {
+        let named = job.queue.take().filter(|_| self.replay.queues.is_empty());
+        let queue = named.or_else(|| self.dealt.next()).unwrap_or_else(|| "default".into());
+        let queue = if self.setup.has_conf { queue } else { rooted(&queue) };
+        if let Some(tasks) = job.tasks.iter().find(|tasks| !self.cluster.has_model_for(tasks)) {
+            let (models, size) = (tasks.models.join(" or "), &tasks.size);
+            let why = format!("no node with a GPU of model {models} has {size}; add one");
+            self.reject(job, queue, why);
+            return Ok(());
+        }
+        match self.engine.submit(self.spec(&job, &queue)).wait() {
+            Ok(app) => {
+                // Mapping rules may have chosen another queue.
+                let queue = self.tally.position(app.report().wait()?.queue);
+                self.admit(app, job, queue)?;
+            }
+            Err(error) if error.is_fatal() => return Err(error),
+            Err(error) => self.reject(job, queue, error.to_string()),
         }
         Ok(())
     }

@@ -37,7 +37,7 @@ impl Format {
         let Some(first) = source.peek_word()? else {
             return Err(TraceError::new(&source.file, None, "the file is empty; name a trace"));
         };
-        if matches!(first, b'{' | b'[') {
+        if matches!(first, b'{' | b'[' | b'/') {
             let mut objects = Objects::new(source);
             let object = objects.next()?.unwrap_or_default();
             let is_sls =
@@ -54,7 +54,7 @@ impl Format {
             () if swf::is_log(&head) => Ok(Self::Swf),
             () if head.find(alibaba::is_header).is_some() => Ok(Self::Alibaba),
             () if head.find(sheet::is_header).is_some() => Ok(Self::Csv),
-            () if head.find(swim::is_row).is_some() => Ok(Self::Swim),
+            () if swim::is_workload(&head) => Ok(Self::Swim),
             () => Err(source.error(
                 source.line,
                 "this is no known kind of trace; a CSV of jobs needs a header with the columns \

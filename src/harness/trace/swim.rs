@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Reader;
 use super::job::{self, Job, MOST_TASKS, Record, Tasks};
-use super::table::{Header, Row, Table};
+use super::table::{Head, Header, Row, Table};
 use crate::Resources;
 
 pub(super) const COLUMNS: [&str; 6] = ["name", "submit time", "gap", "input", "shuffle", "output"];
@@ -25,10 +25,16 @@ impl Default for Model {
     }
 }
 
-/// There is no header, so this is a first row.
+/// There is no header, so this finds the first row. One with a bad cell must not pass for a title.
 pub(super) fn is_row(row: &Header) -> bool {
-    let is_number = |cell: &String| cell.starts_with(|first: char| first.is_ascii_digit());
-    (6..=7).contains(&row.0.len()) && !is_number(&row.0[0]) && row.0[1..6].iter().all(is_number)
+    let is_number = |cell: &&String| cell.starts_with(|first: char| first.is_ascii_digit());
+    (6..=7).contains(&row.0.len()) && row.0[1..6].iter().filter(is_number).count() >= 3
+}
+
+/// Any table may have rows of numbers, so it also takes SWIM's tabs or its names.
+pub(super) fn is_workload(head: &Head) -> bool {
+    head.find(is_row).is_some_and(|layout| layout.delimiter == b'\t')
+        || head.find(|row| is_row(row) && row.0[0] == "job0").is_some()
 }
 
 pub(super) fn reader(table: Table, model: Model) -> Box<dyn Reader> {
