@@ -4,7 +4,9 @@ mod bench;
 mod check;
 mod explore;
 mod scenario;
+mod compare;
 mod simulate;
+mod size;
 
 use std::error::Error;
 use std::io::{self, IsTerminal, Write};
@@ -24,6 +26,8 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Simulate(simulate::Args),
+    Compare(compare::Args),
+    Size(size::Args),
     Bench(bench::Args),
     Explore(explore::Args),
     Check(check::Args),
@@ -53,6 +57,8 @@ pub(crate) fn run() -> ExitCode {
     log.with_ansi(io::stderr().is_terminal()).init();
     let outcome = match command {
         Command::Simulate(args) => simulate::run(&args),
+        Command::Compare(args) => compare::run(&args),
+        Command::Size(args) => size::run(&args),
         Command::Bench(args) => bench::run(&args),
         Command::Explore(args) => explore::run(&args),
         Command::Check(args) => check::run(&args),

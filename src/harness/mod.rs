@@ -1,6 +1,7 @@
 //! Hosts that put an engine through its paces. They use the public API alone.
 
 pub mod bench;
+pub mod compare;
 pub mod replay;
 pub mod report;
 pub mod scenario;

@@ -1,18 +1,70 @@
 //! The options that `simulate`, `compare` and `size` share.
 
 use std::error::Error;
+use std::num::NonZeroU32;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use heddle::Resources;
+use heddle::harness::compare::Comparison;
 use heddle::harness::replay::{Pacing, Replay};
-use heddle::harness::trace::{Trace, TraceOptions};
+use heddle::harness::report;
+use heddle::harness::trace::{Format, Trace, TraceOptions};
 
 #[derive(Debug, clap::Args)]
+pub(in crate::cli) struct OutputArgs {
+    /// Print JSON
+    #[arg(long)]
+    pub(in crate::cli) json: bool,
+    /// Write a report with charts, as one file that needs no network
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+}
+
+impl OutputArgs {
+    pub(in crate::cli) fn write_report(&self, comparison: &Comparison) -> Result<(), String> {
+        self.report.iter().try_for_each(|path| super::save(path, &report::html(comparison)))
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub(in crate::cli) struct SeedArgs {
+    /// How many seeds to run each cluster with
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    seeds: u32,
+    /// The first of them
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u32,
+}
+
+impl SeedArgs {
+    pub(in crate::cli) fn range(&self) -> Range<u64> {
+        self.seed.into()..u64::from(self.seed) + u64::from(self.seeds)
+    }
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Trace")]
 pub(in crate::cli) struct TraceArgs {
     /// Files of jobs, or folders of them [default: a built-in example]
-    #[arg(value_name = "TRACE")]
+    #[arg(value_name = "TRACE", help_heading = None)]
     traces: Vec<PathBuf>,
+    /// sls, synth, rumen, alibaba, swim, swf or csv [default: told from each file]
+    #[arg(long)]
+    format: Option<Format>,
+    /// SWIM: the input of one map [default: 128]
+    #[arg(long, value_name = "MB")]
+    swim_map_mb: Option<NonZeroU32>,
+    /// SWIM: the shuffle and output of one reduce [default: 1024]
+    #[arg(long, value_name = "MB")]
+    swim_reduce_mb: Option<NonZeroU32>,
+    /// SWIM: how fast a task works [default: 10]
+    #[arg(long, value_name = "MB")]
+    swim_mb_per_second: Option<NonZeroU32>,
+    /// SWIM: what a task takes on top of that [default: 5s]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    swim_startup: Option<Duration>,
 }
 
 impl TraceArgs {
@@ -20,10 +72,17 @@ impl TraceArgs {
         if self.traces.is_empty() {
             return Ok(Trace::example());
         }
-        let trace = Trace::open(&self.traces, TraceOptions::default())?;
+        let mut options =
+            self.format.into_iter().fold(TraceOptions::default(), TraceOptions::format);
+        options = self.swim_map_mb.into_iter().fold(options, TraceOptions::swim_map_mb);
+        options = self.swim_reduce_mb.into_iter().fold(options, TraceOptions::swim_reduce_mb);
+        options =
+            self.swim_mb_per_second.into_iter().fold(options, TraceOptions::swim_mb_per_second);
+        options = self.swim_startup.into_iter().fold(options, TraceOptions::swim_startup);
+        let trace = Trace::open(&self.traces, options)?;
         for skipped in trace.skipped() {
             let (count, reason, first) = (skipped.count, skipped.reason, &skipped.first);
-            eprintln!("warning: {first}: skipped {count} in all, as {reason}");
+            eprintln!("warning: {first}: skipped, as {reason} ({count} like this in all)");
         }
         Ok(trace)
     }
@@ -35,9 +94,9 @@ pub(in crate::cli) struct ClusterArgs {
     /// A Hadoop conf folder or a settings file [default: the trace's queues at equal weight]
     #[arg(long, value_name = "PATH")]
     conf: Option<PathBuf>,
-    /// A list of nodes, or how many there are [default: the trace's own]
+    /// A list of nodes, or how many there are, or a list and then a number [default: the trace's own]
     #[arg(long, value_name = "FILE|N")]
-    pub(in crate::cli) nodes: Option<String>,
+    pub(in crate::cli) nodes: Vec<String>,
     /// The size of a node, where no list gives it [default: memory=10240,vcores=10]
     #[arg(long, value_name = "memory=MB,vcores=N,...")]
     node_size: Option<Resources>,
@@ -72,7 +131,7 @@ impl ClusterArgs {
             replay = replay.conf(path)?;
             replay.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
         }
-        if let Some(nodes) = &self.nodes {
+        for nodes in &self.nodes {
             replay = match nodes.parse() {
                 Ok(count) => replay.nodes(count),
                 Err(_) => replay.node_list(nodes)?,

@@ -1,8 +1,7 @@
 //! Results as tables for a terminal.
 
 use comfy_table::{CellAlignment, Table, presets};
-use heddle::harness::replay::{Figures, Summary};
-use heddle::harness::report::span;
+use heddle::harness::replay::{Figures, Summary, span};
 
 pub(super) fn summary(summary: &Summary) -> String {
     let Summary { trace, nodes, pacing, seed, total, .. } = summary;

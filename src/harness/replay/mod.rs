@@ -26,13 +26,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use self::distribution::Distribution;
+pub use self::distribution::{Distribution, span};
 pub use self::pacing::Pacing;
 use self::run::Run;
 use self::setup::{Conf, Setup};
 pub use self::summary::{
     Figures, JobCounts, JobRecord, JobState, QueueSummary, Reason, Summary, TaskCounts,
 };
+pub(crate) use self::timeline::Levels;
 use super::trace::{self, Machine, Trace, TraceError};
 use crate::{ConfigError, Problem, Resources, Settings};
 
@@ -75,6 +76,16 @@ struct Failures {
     every: Option<Duration>,
     at: Vec<(Duration, usize)>,
     repair: Duration,
+}
+
+impl Failures {
+    fn describe(&self) -> Option<String> {
+        let show = |time: Duration| span(time.as_secs_f64());
+        let random = self.every.map(|every| format!("a node every {} on average", show(every)));
+        let planned = self.at.iter().map(|&(time, nodes)| format!("{nodes} at {}", show(time)));
+        let all = Vec::from_iter(random.into_iter().chain(planned)).join(", ");
+        (!all.is_empty()).then(|| format!("Failures: {all}, each for {}", show(self.repair)))
+    }
 }
 
 impl Default for Replay {
@@ -174,6 +185,11 @@ impl Replay {
     /// Runs the threaded engine, whose results vary a little from run to run.
     pub fn threads(self, count: usize) -> Self {
         Self { threads: Some(count), ..self }
+    }
+
+    /// About how many jobs a run submits, at its load.
+    pub fn expected_jobs(&self, trace: &Trace) -> u64 {
+        (trace.jobs() as f64 * self.load.min(setup::HIGHEST_LOAD)).round() as u64
     }
 
     /// Runs until every job has ended, or what is left can never run.

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::setup::rooted;
 use super::timeline::{Levels, Timeline};
 use super::{Distribution, Pacing};
 use crate::harness::trace::Skipped;
@@ -116,7 +117,7 @@ pub struct TaskCounts {
 pub enum JobState {
     /// All of its tasks completed.
     Finished,
-    /// The engine refused it, or one of its asks.
+    /// The engine refused it or one of its asks, or no node has the GPUs that it names.
     Rejected,
     /// It outlived its lifetime or its attempts, or lost its tasks again and again.
     Failed,
@@ -159,9 +160,27 @@ pub struct Reason {
 }
 
 impl Summary {
-    /// Whether the audit was clean and no job was stuck.
+    /// Whether the audit was clean, no job was stuck, and not every job was turned away.
     pub fn is_sound(&self) -> bool {
-        self.audit_violations.is_empty() && self.total.jobs.stuck == 0
+        let JobCounts { submitted, rejected, stuck, .. } = self.total.jobs;
+        self.audit_violations.is_empty() && stuck == 0 && rejected < submitted.max(1)
+    }
+
+    /// The figures of a queue and all below it; `root` has those of all jobs. A leaf is also found
+    /// by its last name, so that it can be followed to another parent. `None` if it had no job.
+    pub fn figures_of(&self, queue: &str) -> Option<Figures> {
+        if queue == "root" {
+            return Some(self.total.clone());
+        }
+        let below = format!("{}.", rooted(queue));
+        let is_below = |it: &&QueueSummary| format!("{}.", rooted(&it.queue)).starts_with(&below);
+        let mut found: Vec<_> = self.queues.iter().filter(is_below).collect();
+        if found.is_empty() {
+            let last = queue.rsplit('.').next();
+            found.extend(self.queues.iter().filter(|it| it.queue.rsplit('.').next() == last));
+            found.truncate(usize::from(found.len() == 1));
+        }
+        (!found.is_empty()).then(|| Figures::sum(found.iter().map(|it| &it.figures), self.capacity))
     }
 }
 
@@ -174,7 +193,7 @@ impl Figures {
     }
 
     /// The figures of several queues of one run together.
-    pub(crate) fn sum<'a>(parts: impl Iterator<Item = &'a Self>, capacity: Levels) -> Self {
+    pub(super) fn sum<'a>(parts: impl Iterator<Item = &'a Self>, capacity: Levels) -> Self {
         let mut all = Self::default();
         for part in parts {
             all.jobs.submitted += part.jobs.submitted;

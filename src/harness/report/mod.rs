@@ -1,20 +1,65 @@
-//! Results for people.
+//! Results as one HTML file, which has no script and needs no network.
 
-/// A number of seconds in its two largest units, such as `3m 20s`.
-pub fn span(seconds: f64) -> String {
-    let whole = seconds.round() as u64;
-    let two = |(large, large_unit): (u64, &str), (small, small_unit): (u64, &str)| {
-        let rounded = (whole + small / 2) / small * small;
-        match rounded % large / small {
-            0 => format!("{}{large_unit}", rounded / large),
-            rest => format!("{}{large_unit} {rest}{small_unit}", rounded / large),
+mod chart;
+mod run;
+mod variants;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::compare::Comparison;
+
+/// The page for a comparison, or with [`Comparison::from`] for a single run. Names from the trace
+/// and the settings stay text.
+pub fn html(comparison: &Comparison) -> String {
+    let variants = comparison.variants.iter();
+    let runs: Vec<_> = variants.filter_map(|it| Some((&it.name, it.runs.first()?))).collect();
+    let trace = runs.first().map_or("", |(_, run)| &run.trace);
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { "Heddle: " (trace) }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                h1 { "Replay of " (trace) }
+                @if let [(_, only)] = runs[..] {
+                    (run::section(only))
+                } @else {
+                    (variants::section(comparison))
+                    @for (name, run) in runs {
+                        details {
+                            summary { (name) " in detail, with seed " (run.seed) }
+                            (run::section(run))
+                        }
+                    }
+                }
+            }
         }
     };
-    match whole {
-        0..10 => format!("{}s", (seconds * 100.0).round() / 100.0),
-        10..60 => format!("{whole}s"),
-        60..3600 => two((60, "m"), (1, "s")),
-        3600..86_400 => two((3600, "h"), (60, "m")),
-        _ => two((86_400, "d"), (3600, "h")),
+    page.into_string()
+}
+
+/// A chart under its title, with a legend of names and colours.
+fn figure(title: &str, legend: &[(&str, chart::Colour)], chart: &Markup) -> Markup {
+    html! {
+        figure {
+            figcaption { (title) }
+            (chart)
+            (self::legend(legend))
+        }
+    }
+}
+
+fn legend(entries: &[(&str, chart::Colour)]) -> Markup {
+    html! {
+        ul.legend {
+            @for (name, colour) in entries {
+                li { i style={ "background:" (chart::css(*colour)) } {} (name) }
+            }
+        }
     }
 }

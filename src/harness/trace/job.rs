@@ -71,6 +71,8 @@ pub(super) enum Record {
     /// Nodes to which the hosts that tasks prefer are added.
     SomeNodes(Vec<Machine>),
     Skipped(&'static str),
+    /// Something that the reader assumes.
+    Note(String),
 }
 
 impl Job {

@@ -17,7 +17,7 @@ pub(super) struct Objects {
     source: Source,
     in_array: bool,
     /// Where the latest object began.
-    line: u64,
+    pub(super) line: u64,
 }
 
 impl Objects {

@@ -3,16 +3,24 @@
 //! A trace is read twice. [`Trace::open`] checks every record and keeps only a census; each replay
 //! then reads the jobs as their time comes. So memory follows the work that is live.
 
+pub(crate) mod alibaba;
 mod arrivals;
 mod error;
 mod example;
 mod format;
 mod job;
 mod json;
+mod rumen;
+mod sheet;
 mod sls;
 mod source;
+mod swf;
+mod swim;
+mod synth;
+mod table;
 
 use std::collections::BTreeSet;
+use std::num::NonZeroU32;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -45,6 +53,38 @@ impl<I: Iterator<Item = Record>> Reader for I {
 #[must_use]
 pub struct TraceOptions {
     format: Option<Format>,
+    swim: swim::Model,
+}
+
+impl TraceOptions {
+    /// Takes every file to be of this format, whatever it looks like.
+    pub fn format(self, format: Format) -> Self {
+        Self { format: Some(format), ..self }
+    }
+
+    /// The input of one map of a SWIM job. The default is 128.
+    pub fn swim_map_mb(mut self, megabytes: NonZeroU32) -> Self {
+        self.swim.map_mb = megabytes.get();
+        self
+    }
+
+    /// The shuffle and output of one reduce of a SWIM job. The default is 1024.
+    pub fn swim_reduce_mb(mut self, megabytes: NonZeroU32) -> Self {
+        self.swim.reduce_mb = megabytes.get();
+        self
+    }
+
+    /// How fast a task of a SWIM job works. The default is 10.
+    pub fn swim_mb_per_second(mut self, megabytes: NonZeroU32) -> Self {
+        self.swim.mb_per_second = megabytes.get();
+        self
+    }
+
+    /// What a task of a SWIM job takes on top of that. The default is 5 seconds.
+    pub fn swim_startup(mut self, time: Duration) -> Self {
+        self.swim.startup = time;
+        self
+    }
 }
 
 /// Files of jobs that have been checked, and can be replayed any number of times.
@@ -73,6 +113,8 @@ struct Part {
 pub(crate) struct Census {
     pub(crate) jobs: u64,
     pub(crate) skipped: Vec<Skipped>,
+    /// What the readers have assumed.
+    pub(crate) notes: BTreeSet<String>,
     pub(crate) queues: BTreeSet<String>,
     pub(crate) has_jobs_without_queue: bool,
     pub(crate) models: BTreeSet<String>,
@@ -206,6 +248,7 @@ impl Census {
                     self.knows_gpu_use |= tasks.gpu_busy.is_some();
                 }
             }
+            Record::Note(note) => drop(self.notes.insert(note)),
             Record::Nodes(machines) => self.listed.extend(machines),
             Record::SomeNodes(machines) => {
                 self.implied.extend(machines.into_iter().map(|it| it.place))

@@ -1,0 +1,128 @@
+//! The search for the smallest cluster that meets some targets.
+
+use std::ops::{Range, RangeInclusive};
+
+use serde::Serialize;
+
+use super::{Comparison, Condition, Metric, Spread, Variant};
+use crate::harness::replay::{Replay, ReplayError};
+use crate::harness::trace::Trace;
+
+/// Without a range, the cluster is doubled so many times before the targets are given up.
+const MOST_DOUBLINGS: u32 = 6;
+
+/// The result of a search by halving, which takes it that more nodes never hurt.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Sizing {
+    /// The fewest nodes that met the targets, if any number did.
+    pub nodes: Option<usize>,
+    /// The targets.
+    pub targets: Vec<Condition>,
+    /// The sizes that were tried, smallest first.
+    pub trials: Vec<Trial>,
+}
+
+/// One size of the cluster.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Trial {
+    /// How many nodes.
+    pub nodes: usize,
+    /// Whether every job finished, and every target was met by the mean of the seeds.
+    pub met: bool,
+    /// The figure of each target.
+    pub figures: Vec<Option<Spread>>,
+    /// The same, for people.
+    #[serde(skip)]
+    pub shown: Vec<String>,
+    /// Why a job did not finish, or what the audit found.
+    pub trouble: Option<String>,
+    /// Its runs.
+    #[serde(skip)]
+    pub variant: Variant,
+}
+
+impl Sizing {
+    /// Tries sizes within `range`, or without one from a single node up to 64 times the replay's
+    /// own cluster. `on_job` is called as each job ends.
+    pub fn search(
+        trace: &Trace,
+        replay: &Replay,
+        range: Option<RangeInclusive<usize>>,
+        targets: &[Condition],
+        seeds: Range<u64>,
+        on_job: &(dyn Fn() + Sync),
+    ) -> Result<Self, ReplayError> {
+        let mut trials = Vec::new();
+        let mut try_size = |nodes: Option<usize>| {
+            let variant = (String::new(), nodes.into_iter().fold(replay.clone(), Replay::nodes));
+            let trial =
+                Trial::judge(Comparison::run(trace, &[variant], seeds.clone(), on_job)?, targets)?;
+            let outcome = (trial.nodes, trial.met);
+            trials.push(trial);
+            Ok::<_, ReplayError>(outcome)
+        };
+        let (mut low, (mut high, mut met)) = match &range {
+            Some(range) => (*range.start(), try_size(Some(*range.end()))?),
+            None => (1, try_size(None)?),
+        };
+        for _ in (0..MOST_DOUBLINGS).filter(|_| range.is_none()) {
+            if !met {
+                low = high + 1;
+                (high, met) = try_size(Some(high.max(1) * 2))?;
+            }
+        }
+        while met && low < high {
+            match try_size(Some(low.midpoint(high)))? {
+                (nodes, true) => high = nodes,
+                (nodes, false) => low = nodes + 1,
+            }
+        }
+        trials.sort_by_key(|trial| trial.nodes);
+        Ok(Self { nodes: met.then_some(high), targets: targets.to_vec(), trials })
+    }
+
+    /// The answer as the baseline, and the next smaller size that was tried. Without an answer, the
+    /// largest size.
+    pub fn comparison(&self) -> Comparison {
+        let within =
+            self.trials.iter().rev().filter(|it| self.nodes.is_none_or(|best| it.nodes <= best));
+        let count = 1 + usize::from(self.nodes.is_some());
+        Comparison { variants: within.take(count).map(|trial| trial.variant.clone()).collect() }
+    }
+}
+
+impl Trial {
+    fn judge(mut comparison: Comparison, targets: &[Condition]) -> Result<Self, ReplayError> {
+        let lacks = |it: &&Condition| {
+            comparison.variants[0].spread(&it.queue, Metric::Unfinished).is_none()
+        };
+        if let Some(target) = targets.iter().find(lacks) {
+            return Err(comparison.unknown_queue(&target.queue));
+        }
+        let mut variant = comparison.variants.remove(0);
+        let nodes = variant.runs[0].nodes;
+        variant.name = format!("{nodes} nodes");
+        let trouble = variant.runs.iter().find_map(|run| {
+            run.audit_violations
+                .first()
+                .cloned()
+                .or_else(|| Some(run.unfinished.last()?.to_string()))
+        });
+        let figures: Vec<_> =
+            targets.iter().map(|it| variant.spread(&it.queue, it.metric)).collect();
+        let pairs = || targets.iter().zip(&figures);
+        let met = pairs().all(|(target, figure)| figure.is_some_and(|it| target.holds(it.mean)));
+        let shown = pairs()
+            .map(|(target, figure)| figure.map_or("-".into(), |it| target.metric.show_spread(it)));
+        Ok(Self {
+            nodes,
+            met: met && trouble.is_none(),
+            shown: shown.collect(),
+            figures,
+            trouble,
+            variant,
+        })
+    }
+}
