@@ -7,6 +7,7 @@
 
 mod bits;
 mod census;
+mod fragmentation;
 mod parking;
 mod placer;
 mod policy;
@@ -19,6 +20,7 @@ mod ticket;
 use std::mem;
 use std::sync::Arc;
 
+pub use fragmentation::{GpuMix, LeastFragmentation};
 pub use policy::{AskView, LeastBusy, NodeView, Pack, Placement, Spread};
 
 pub(crate) use parking::Parking;
