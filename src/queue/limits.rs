@@ -70,13 +70,17 @@ impl Queues {
         need: &Vector,
     ) -> Option<Vector> {
         let used = self.users[id].used(pool.partition);
-        let limit = self.weighted(base, id);
-        // The new container is not added first, so that users who are level can take turns.
-        if self.arithmetic.compare(self.total(pool.partition), &used, &limit).is_gt() {
-            return Some(limit);
+        if self.is_over_share(id, pool, base) {
+            return Some(self.weighted(base, id));
         }
         self.hard_ceiling(leaf, id, pool)
             .filter(|ceiling| !self.arithmetic.covers(&(*ceiling - used), need))
+    }
+
+    /// The new container is not added first, so that users who are level can take turns.
+    pub(super) fn is_over_share(&self, id: UserId, pool: Pool, base: &Vector) -> bool {
+        let (used, limit) = (self.users[id].used(pool.partition), self.weighted(base, id));
+        self.arithmetic.compare(self.total(pool.partition), &used, &limit).is_gt()
     }
 
     pub(super) fn weighted(&self, base: &Vector, id: UserId) -> Vector {
@@ -154,17 +158,6 @@ impl Queues {
 
     pub(super) fn could_ever_afford(&self, slot: AppSlot, pool: Pool, need: &Vector) -> bool {
         self.arithmetic.fits_in(need, &self.most_for(slot, pool))
-    }
-
-    /// Hadoop's passes keep coming by a leaf whose users are at their limits. Ours leave it out, so
-    /// what they would have seen is made up for here.
-    pub(super) fn renew_limit_seen(&mut self, id: QueueId) {
-        let (queue, pool) = (&self.tree[id], Pool::own(DEFAULT).index());
-        let listed =
-            queue.parent.is_some_and(|parent| self.tree[parent].order[pool].contains(queue.seat));
-        if !listed && !queue.leaf().ready[pool].is_empty() {
-            self.tree[id].leaf_mut().limit_seen = self.limit_offered(id);
-        }
     }
 
     /// What masters may take of a leaf.

@@ -14,6 +14,7 @@ mod dynamic;
 mod explain;
 mod gang;
 mod heap;
+mod held_back;
 mod limits;
 mod locality;
 mod order;
@@ -65,6 +66,8 @@ pub(crate) struct Queues {
     /// By pool: how many ready asks each shape has.
     ready_shapes: Vec<FxHashMap<ShapeId, u32>>,
     shelf: BTreeSet<AskId>,
+    /// Leaves that have left the order because of Hadoop's user limits.
+    dormant: BTreeSet<QueueId>,
     delays: BTreeSet<(Time, AskId)>,
     reoffers: BTreeSet<ShapeId>,
     dirty: Vec<(QueueId, PartitionId)>,
@@ -100,6 +103,7 @@ impl Queues {
             waiting_without_master: 0,
             ready_shapes: Vec::new(),
             shelf: BTreeSet::new(),
+            dormant: BTreeSet::new(),
             delays: BTreeSet::new(),
             reoffers: BTreeSet::new(),
             dirty: Vec::new(),

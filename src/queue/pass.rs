@@ -15,6 +15,9 @@ use crate::protocol::{Context, QueueEvent};
 /// After so many tickets in one pool the turn ends, so that the schedulers can start on them.
 const PASS_CAP: i64 = 1024;
 
+/// So many leaves that user limits hold back are visited once more in each pass.
+const DORMANT_CAP: usize = 64;
+
 /// What a pass has set aside, to be put back at its end.
 #[derive(Default)]
 pub(super) struct Aside {
@@ -41,27 +44,30 @@ impl Queues {
         self.recalculate_if_stale(cx);
         self.send_reoffers(cx);
         if self.due {
-            let partitions = 0..self.cluster.partitions.len();
-            let mut finished = true;
-            for partition in partitions.clone() {
-                finished &= self.serve(Pool::own(partition), cx);
-            }
-            // Only what nobody wants under its own label is lent.
-            for partition in partitions {
-                if finished && !self.cluster.partitions[partition].exclusive {
-                    finished = self.serve(Pool { partition, borrowing: true }, cx);
+            let (mut capped, mut again) = (false, false);
+            for borrowing in [false, true] {
+                for partition in 0..self.cluster.partitions.len() {
+                    // Only what nobody wants under its own label is lent.
+                    if borrowing && (capped || self.cluster.partitions[partition].exclusive) {
+                        continue;
+                    }
+                    let pool = Pool { partition, borrowing };
+                    let issued = self.serve(pool, cx);
+                    capped |= issued >= PASS_CAP;
+                    // That may change who is next, or who holds room back, in an earlier pool.
+                    again |= issued > 0 && pool != Pool::own(DEFAULT);
                 }
             }
             self.due = false;
-            if !finished && !mem::replace(&mut self.continuing, true) {
+            if (capped || again) && !mem::replace(&mut self.continuing, true) {
                 cx.out.tell_queues(QueueEvent::Continue);
             }
         }
         self.flush_tickets(cx);
     }
 
-    /// Returns false if it stopped at the cap.
-    fn serve(&mut self, pool: Pool, cx: &mut Context<'_>) -> bool {
+    /// Returns how many tickets it issued.
+    fn serve(&mut self, pool: Pool, cx: &mut Context<'_>) -> i64 {
         let mut issued = 0;
         while issued < PASS_CAP {
             self.reorder();
@@ -76,12 +82,12 @@ impl Queues {
             issued += self.issue(ask, pool, cx);
         }
         self.put_back(pool);
-        issued < PASS_CAP
+        issued
     }
 
     /// The first ask of the first application in a leaf whose user is within her limit.
     fn first_ask(&mut self, leaf: QueueId, pool: Pool, cx: &Context<'_>) -> Option<AskId> {
-        let (mut passed, mut base) = (None, None);
+        let (mut passed, mut base) = (None, self.readmit_users(leaf, pool));
         loop {
             let users = &self.tree[leaf].leaf().ready[pool.index()];
             let entry = *match passed {
@@ -108,11 +114,11 @@ impl Queues {
                 return Some(id);
             }
             let base = base.get_or_insert_with(|| self.user_limit(leaf, pool));
-            if self.limit_reached(leaf, user, pool, base, &need).is_none() {
+            if self.is_over_share(user, pool, base) {
+                self.hold_back(leaf, user, pool);
+            } else if self.limit_reached(leaf, user, pool, base, &need).is_none() {
                 return Some(id);
-            } else if self.plan.limits == LimitStyle::Exact
-                && !self.could_ever_afford(app, pool, &need)
-            {
+            } else if !self.could_ever_afford(app, pool, &need) {
                 self.shelve(id, pool);
             } else {
                 passed = Some(entry);
@@ -216,10 +222,22 @@ impl Queues {
         if !self.arithmetic.fits_in(&self.arithmetic.minimum, &free) {
             return None;
         }
-        match self.offer_limit(root, pool, &total, &free, cx) {
+        let descend = |queues: &mut Self| match queues.offer_limit(root, pool, &total, &free, cx) {
             Answer::Ask(ask) => Some(ask),
             Answer::Idle | Answer::Blocked(_) | Answer::Stop => None,
+        };
+        let next = descend(self);
+        // Hadoop comes by the leaves whose users are at their limits in every pick, and bases their
+        // master limits on what it saw last. So they are listed again for the last pick alone.
+        let fills = |ask: AskId| {
+            !self.arithmetic.fits_in(&self.arithmetic.minimum, &(free - self.asks[ask].need()))
+        };
+        if pool.partition != DEFAULT || self.dormant.is_empty() || !next.is_none_or(fills) {
+            return next;
         }
+        self.dirty.extend(mem::take(&mut self.dormant).into_iter().map(|leaf| (leaf, DEFAULT)));
+        self.reorder();
+        descend(self)
     }
 
     /// Hadoop's descent. Its limits are whole vectors, compared by dominant share, which decides who
@@ -251,7 +269,13 @@ impl Queues {
         if pool.partition == DEFAULT {
             leaf.limit_seen = *offered;
         }
-        let Some(ask) = self.first_ask(id, pool, cx) else { return Answer::Idle };
+        let Some(ask) = self.first_ask(id, pool, cx) else {
+            let held_back = self.tree[id].leaf().has_demand(pool);
+            if held_back && pool.partition == DEFAULT && self.dormant.len() < DORMANT_CAP {
+                self.dormant.insert(id);
+            }
+            return Answer::Idle;
+        };
         let need = self.asks[ask].need();
         if !arithmetic.fits_in(&need, &headroom) {
             Answer::Blocked(arithmetic.larger(&total, &headroom, &Vector::ZERO))

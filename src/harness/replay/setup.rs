@@ -143,6 +143,12 @@ impl Setup {
         }
         let mut assumptions = vec![format!("Settings: {}", conf.name), format!("Nodes: {nodes}")];
         assumptions.extend(trace.census.notes.iter().cloned());
+        assumptions.extend(replay.failures.describe());
+        let mut spellings = HashSet::new();
+        let twin = trace.census.queues.iter().find(|name| !spellings.insert(name.to_lowercase()));
+        assumptions.extend(twin.map(|name| {
+            format!("Queues: letter case counts, and {name} is also written another way")
+        }));
         let offered = machines.iter().flat_map(|machine| machine.size.iter());
         let offered: BTreeSet<_> = offered.filter(|it| it.1 > 0.0).map(|(name, _)| name).collect();
         for name in offered {
@@ -239,7 +245,10 @@ fn equal_queues(replay: &Replay, trace: &Trace) -> Settings {
     let mut root = Tree::default();
     for name in names {
         let parts = name.strip_prefix("root.").unwrap_or(name).splitn(DEEPEST_QUEUE, '.');
-        parts.fold(&mut root, |tree, part| tree.0.entry(part).or_default());
+        // A name that no queue may have costs only its own jobs, which are rejected.
+        if parts.clone().all(|part| Settings::new().queue(Queue::new(part)).validate().is_ok()) {
+            parts.fold(&mut root, |tree, part| tree.0.entry(part).or_default());
+        }
     }
     Settings::new().root(|queue| grow(queue, &root))
 }

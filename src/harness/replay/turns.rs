@@ -74,7 +74,7 @@ impl Live {
 }
 
 impl Run<'_> {
-    pub(super) fn admit(&mut self, app: App, job: Job, queue: usize) {
+    pub(super) fn admit(&mut self, app: App, job: Job, queue: usize) -> Result<(), Error> {
         let id = app.id();
         let live = Live {
             app,
@@ -95,6 +95,7 @@ impl Run<'_> {
         };
         self.jobs.insert(id, Box::new(live));
         self.plan_turn(id, self.now);
+        self.take_turns(&[id])
     }
 
     /// All calls are sent before any answer is awaited.
@@ -124,7 +125,7 @@ impl Run<'_> {
 
     fn call(&mut self, app: AppId) -> Option<Answer> {
         let (job, now) = (self.jobs.get_mut(&app)?, self.now);
-        job.turns.retain(|time| *time > now);
+        job.turns.swap_remove(job.turns.iter().position(|&time| time == now)?);
         if std::mem::take(&mut job.must_look) {
             return Some(Answer::Report(job.app.report().send()));
         }
@@ -206,12 +207,14 @@ impl Run<'_> {
             change += stay.size;
             job.started.get_or_insert(now);
         }
+        let preempted_before = figures.tasks.preempted;
         for ended in &news.completed {
             job.master.ended(ended.id, ended.exit, &mut figures.tasks, |stay| {
                 self.cluster.count_use(stay.node, stay.size, now - stay.since);
                 change += stay.size * -1.0;
             });
         }
+        change.preempted = (figures.tasks.preempted - preempted_before) as f64;
         if news.completed.iter().any(|ended| ended.exit == Exit::SUCCESS) {
             job.setbacks = 0;
         } else if !news.completed.is_empty() {

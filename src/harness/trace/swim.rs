@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Reader;
 use super::job::{self, Job, MOST_TASKS, Record, Tasks};
-use super::table::{Header, Row, Table};
+use super::table::{Head, Header, Row, Table};
 use crate::Resources;
 
 pub(super) const COLUMNS: [&str; 6] = ["name", "submit time", "gap", "input", "shuffle", "output"];
@@ -25,10 +25,16 @@ impl Default for Model {
     }
 }
 
-/// There is no header, so this is a first row.
+/// There is no header, so this finds the first row. One with a bad cell must not pass for a title.
 pub(super) fn is_row(row: &Header) -> bool {
-    let is_number = |cell: &String| cell.starts_with(|first: char| first.is_ascii_digit());
-    (6..=7).contains(&row.0.len()) && !is_number(&row.0[0]) && row.0[1..6].iter().all(is_number)
+    let is_number = |cell: &&String| cell.starts_with(|first: char| first.is_ascii_digit());
+    (6..=7).contains(&row.0.len()) && row.0[1..6].iter().filter(is_number).count() >= 3
+}
+
+/// Any table may have rows of numbers, so it also takes SWIM's tabs or its names.
+pub(super) fn is_workload(head: &Head) -> bool {
+    head.find(is_row).is_some_and(|layout| layout.delimiter == b'\t')
+        || head.find(|row| is_row(row) && row.0[0] == "job0").is_some()
 }
 
 pub(super) fn reader(table: Table, model: Model) -> Box<dyn Reader> {
@@ -45,13 +51,14 @@ impl Model {
     fn job(self, row: Row<'_>) -> Result<Record, String> {
         let megabytes = |column| job::amount(row.name(column), row.needed(column)? / MEBIBYTE);
         let (input, shuffle, output) = (megabytes(3)?, megabytes(4)?, megabytes(5)?);
-        let maps = (input / f64::from(self.map_mb)).ceil();
+        let maps = |megabytes: f64| (megabytes / f64::from(self.map_mb)).ceil();
+        let reduces = ((shuffle + output) / f64::from(self.reduce_mb)).ceil();
         let tasks = match shuffle > 0.0 {
-            false => vec![self.tasks(0, maps, input + output)?],
             true => {
-                let reduces = ((shuffle + output) / f64::from(self.reduce_mb)).ceil();
-                vec![self.tasks(0, maps, input)?, self.tasks(1, reduces, shuffle + output)?]
+                vec![self.tasks(0, maps(input), input)?, self.tasks(1, reduces, shuffle + output)?]
             }
+            // A job that only writes data does so in parallel too.
+            false => vec![self.tasks(0, maps(input.max(output)), input + output)?],
         };
         let job = Job {
             id: row.text(0).ok_or_else(|| row.missing(0))?.into(),

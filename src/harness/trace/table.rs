@@ -64,7 +64,7 @@ pub(super) struct Head(pub(super) Vec<String>);
 #[derive(Clone, Copy)]
 pub(super) struct Layout {
     line: usize,
-    delimiter: u8,
+    pub(super) delimiter: u8,
 }
 
 impl Head {
@@ -216,10 +216,16 @@ struct Each<F>(Table, Option<Record>, F);
 impl<F: FnMut(Row<'_>) -> Result<Record, String>> Reader for Each<F> {
     fn next(&mut self) -> Result<Option<(u64, Record)>, TraceError> {
         let Self(table, first, convert) = self;
-        let record = first
-            .take()
-            .map(Ok)
-            .map_or_else(|| Ok(table.next()?.map(convert)), |it| Ok(Some(it)))?;
+        let mut convert = |row: Row<'_>| match row.text(0).map(str::to_lowercase).as_deref() {
+            Some("total" | "totals" | "grand total") => {
+                Ok(Record::Skipped("it is a row of totals"))
+            }
+            _ => convert(row),
+        };
+        let record = match first.take() {
+            Some(record) => Some(Ok(record)),
+            None => table.next()?.map(&mut convert),
+        };
         let record = record.transpose().map_err(|sentence| table.error(sentence))?;
         Ok(record.map(|record| (table.line, record)))
     }
@@ -291,9 +297,10 @@ impl<'a> Row<'a> {
                 format!("{whole}.{decimals}")
             }
             Some(mark) if text.matches(mark).count() > 1 => text.replace(mark, ""),
-            // Where commas separate cells, a point is a decimal point.
-            Some('.') if self.table.layout.delimiter != b';' => text,
+            // Those who write decimal commas separate their cells with semicolons or tabs.
+            Some('.') if self.table.layout.delimiter == b',' => text,
             Some(mark) if is_whole => text.replace(mark, ""),
+            Some('.') if self.table.layout.delimiter != b';' => text,
             Some(_) => {
                 let remedy = "that may be thousands or decimals, so leave out the separator, or add a 0 at the end";
                 return Err(self.wrong(column, remedy));
