@@ -57,6 +57,14 @@ fn the_list_is_topped_up_or_cut_to_the_demand() {
 }
 
 #[test]
+fn a_row_of_totals_is_neither_a_pod_nor_a_node() {
+    let (pods, nodes) = ("p,1,1,1,600,\nq,1,1,1,300,", "a,9,9,2,T4\nb,9,9,2,T4");
+    let summed =
+        report(&format!("{pods}\nTotal,2,2,2,900,"), &format!("{nodes}\nTotal,18,18,4,"), &[]);
+    assert_eq!(summed, report(pods, nodes, &[]));
+}
+
+#[test]
 fn a_dropped_pod_holds_no_node_back_from_later_ones() {
     let pods = format!("{}{}", "big,1,1,4,1000,\n".repeat(3), "small,1,1,1,1000,\n".repeat(9));
     for seed in 0..8 {

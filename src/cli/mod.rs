@@ -2,11 +2,11 @@
 
 mod bench;
 mod check;
+mod compare;
 mod explore;
 mod node;
 mod pack;
 mod scenario;
-mod compare;
 mod simulate;
 mod size;
 

@@ -34,7 +34,7 @@ pub(super) fn is_header(header: &Header) -> bool {
 
 pub(super) fn reader(table: Table) -> Result<Box<dyn Reader>, TraceError> {
     let header = &table.header;
-    if header.has("sn") {
+    if header.has("sn") || (header.has("gpu") && !header.has("num_gpu")) {
         let columns =
             || Ok((header.needed("sn")?, size_columns(header, "gpu")?, header.column(&["model"])?));
         let (name, amounts, model) = columns().map_err(|it| table.error(it))?;
@@ -67,8 +67,9 @@ pub(crate) fn read_pods(path: &Path) -> Result<Vec<Pod>, TraceError> {
     let mut table = Table::open(source, layout, None)?;
     let columns = PodColumns::find(&table.header).map_err(|it| table.error(it))?;
     let mut pods = Vec::new();
-    while let Some(pod) = table.next()?.map(|row| columns.pod(row)) {
-        pods.push(pod.map_err(|it| table.error(it))?);
+    while let Some(row) = table.next()? {
+        let pod = (!row.is_total()).then(|| columns.pod(row));
+        pods.extend(pod.transpose().map_err(|it| table.error(it))?);
     }
     Ok(pods)
 }

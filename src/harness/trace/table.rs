@@ -216,11 +216,9 @@ struct Each<F>(Table, Option<Record>, F);
 impl<F: FnMut(Row<'_>) -> Result<Record, String>> Reader for Each<F> {
     fn next(&mut self) -> Result<Option<(u64, Record)>, TraceError> {
         let Self(table, first, convert) = self;
-        let mut convert = |row: Row<'_>| match row.text(0).map(str::to_lowercase).as_deref() {
-            Some("total" | "totals" | "grand total") => {
-                Ok(Record::Skipped("it is a row of totals"))
-            }
-            _ => convert(row),
+        let mut convert = |row: Row<'_>| match row.is_total() {
+            true => Ok(Record::Skipped("it is a row of totals")),
+            false => convert(row),
         };
         let record = match first.take() {
             Some(record) => Some(Ok(record)),
@@ -240,6 +238,11 @@ pub(super) struct Row<'a> {
 impl<'a> Row<'a> {
     pub(super) fn name(self, column: usize) -> &'a str {
         &self.table.header.0[column]
+    }
+
+    pub(super) fn is_total(self) -> bool {
+        let first = self.text(0).map(str::to_lowercase);
+        matches!(first.as_deref(), Some("total" | "totals" | "grand total"))
     }
 
     /// Refuses a row in which an unquoted delimiter has shifted the cells.
