@@ -9,8 +9,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::held::Origin;
 use crate::ledger::AskKey;
-use crate::model::{AppId, ContainerId, Resources};
+use crate::model::{AppId, ContainerId};
 use crate::protocol::{Context, Demand, Outbox, QueueEvent};
 
 pub(super) struct Asks {
@@ -23,7 +24,8 @@ pub(super) struct Asks {
 
 pub(super) struct OpenAsk {
     pub(super) demand: Arc<Demand>,
-    pub(super) size: Resources,
+    pub(super) origin: Arc<Origin>,
+    pub(super) is_gang: bool,
     pub(super) purpose: Purpose,
     pub(super) wanted: u32,
     /// Granted and not handed over. If such a container ends, it is wanted again.
@@ -77,11 +79,10 @@ impl Asks {
             let demand = Arc::clone(&demand);
             cx.out.tell_queues(QueueEvent::Opened { app: self.app, ask: key, demand, count });
         }
-        let size = cx.plan.types.resources(&demand.size);
+        let origin = Arc::new(Origin { key, id: demand.id, size: cx.plan.types.resources(&demand.size) });
+ let is_gang = demand.asked.is_gang();
         let ask = OpenAsk {
-            demand,
-            size,
-            purpose,
+            demand, origin, is_gang, purpose,
             wanted: count,
             uncollected: 0,
             assembling: Vec::new(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::AppActor;
 use super::asks::Purpose;
-use super::containers::Stage;
+use super::held::Stage;
 use super::lifecycle::Step;
 use crate::ledger::AskKey;
 use crate::model::Exit;

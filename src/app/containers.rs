@@ -1,58 +1,19 @@
 //! An application's containers, from the grant to the end.
 
 use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
 
 use super::AppActor;
 use super::asks::Purpose;
+use super::held::{Held, Stage};
 use super::lifecycle::{self, Step};
 use crate::ledger::AskKey;
-use crate::model::{ContainerId, Devices, Exit, NodeId, Resources, Time};
+use crate::model::{ContainerId, Devices, Exit, NodeId, Time};
 use crate::protocol::{
     Allocation, Completion, Container, ContainerEvent, ContainerReport, ContainerState, Context,
     NodeEvent, NoticeKind,
 };
-
-pub(super) struct Held {
-    pub(super) node: NodeId,
-    pub(super) devices: Devices,
-    pub(super) size: Resources,
-    pub(super) ask_id: u64,
-    pub(super) stage: Stage,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stage {
-    /// A member of a gang that is not complete. Nobody outside knows of it.
-    Assembling(AskKey),
-    Allocated(AskKey),
-    Acquired {
-        at: Time,
-    },
-    Running,
-    Leased,
-    /// Its claim has been removed, and the `Ended` for that is on its way.
-    Leaving {
-        state: ContainerState,
-        announced: bool,
-    },
-}
-
-impl Held {
-    pub(super) fn container(&self, id: ContainerId) -> Container {
-        let (node, ask, devices) = (self.node, self.ask_id, self.devices);
-        Container { id, node, ask, size: self.size.clone(), devices }
-    }
-
-    /// `None` for a container that is not, or no longer, the application's to use.
-    pub(super) fn state(&self) -> Option<ContainerState> {
-        match self.stage {
-            Stage::Allocated(_) => Some(ContainerState::Allocated),
-            Stage::Acquired { .. } => Some(ContainerState::Acquired),
-            Stage::Running | Stage::Leased => Some(ContainerState::Running),
-            Stage::Assembling(_) | Stage::Leaving { .. } => None,
-        }
-    }
-}
 
 impl AppActor {
     pub(crate) fn handle_container(
@@ -104,49 +65,42 @@ impl AppActor {
         };
         ask.wanted -= 1;
         ask.uncollected += 1;
-        let (size, ask_id, purpose) = (ask.size.clone(), ask.demand.id, ask.purpose);
-        self.held.insert(id, Held { node, devices, size, ask_id, stage: Stage::Assembling(key) });
-        if !ask.demand.asked.is_gang() {
-            return self.announce(&[id], key, purpose, cx);
-        }
-        ask.assembling.push(id);
-        if ask.wanted == 0 {
-            let members = mem::take(&mut ask.assembling);
-            self.announce(&members, key, purpose, cx);
-            // The next gang of the partition need not wait for this one to be collected.
-            self.asks.close(key, cx.out);
-        }
-    }
-
-    /// Makes containers known to whoever asked for them.
-    fn announce(
-        &mut self,
-        ids: &[ContainerId],
-        key: AskKey,
-        purpose: Purpose,
-        cx: &mut Context<'_>,
-    ) {
-        let stage = match purpose {
-            Purpose::Work => Stage::Allocated(key),
-            Purpose::Master => Stage::Acquired { at: cx.now },
-            Purpose::Lease => Stage::Leased,
-        };
-        let first = self.news.granted.len();
-        for &id in ids {
-            let held = self.held.get_mut(&id).expect("what is announced is held");
-            held.stage = stage;
-            cx.notify(|| NoticeKind::Granted { container: held.container(id) });
-            self.news.granted.push(held.container(id));
-        }
-        if purpose == Purpose::Work {
+        let (origin, purpose) = (Arc::clone(&ask.origin), ask.purpose);
+        let mut held = Held { node, devices, origin, stage: Stage::Assembling };
+        if ask.is_gang || purpose != Purpose::Work {
+            self.held.insert(id, held);
+            ask.assembling.push(id);
+            if ask.wanted == 0 {
+                self.hand_over(key, cx);
+            }
             return;
         }
-        let mut containers = self.news.granted.split_off(first);
-        self.asks.close(key, cx.out);
-        if purpose == Purpose::Lease {
-            self.leases.grant(containers, cx);
-        } else if let Some(master) = containers.pop() {
-            self.master_granted(master, cx);
+        cx.notify(|| NoticeKind::Granted { container: held.container(id) });
+        held.stage = Stage::Allocated;
+        self.held.insert(id, held);
+        self.uncollected.push(id);
+    }
+
+    /// Makes a master, a lease or a whole gang known to whoever asked for it.
+    fn hand_over(&mut self, key: AskKey, cx: &mut Context<'_>) {
+        // The next gang of the partition need not wait for this one to be collected.
+        let Some(ask) = self.asks.close(key, cx.out) else { return };
+        let stage = match ask.purpose {
+            Purpose::Work => Stage::Allocated,
+            Purpose::Master => Stage::acquired(cx.now),
+            Purpose::Lease => Stage::Leased,
+        };
+        let mut containers = Vec::new();
+        for &id in &ask.assembling {
+            let held = self.held.get_mut(&id).expect("a member is held");
+            held.stage = stage;
+            cx.notify(|| NoticeKind::Granted { container: held.container(id) });
+            containers.push(held.container(id));
+        }
+        match ask.purpose {
+            Purpose::Work => self.uncollected.extend(ask.assembling),
+            Purpose::Master => self.master_granted(containers.remove(0), cx),
+            Purpose::Lease => self.leases.grant(containers, cx),
         }
     }
 
@@ -168,7 +122,7 @@ impl AppActor {
         let Some(held) = self.held.get(&id).filter(|held| held.state().is_some()) else { return };
         cx.notify(|| NoticeKind::Warned { container: id });
         match held.stage {
-            Stage::Leased => self.leases.warn(held.ask_id),
+            Stage::Leased => self.leases.warn(held.origin.id),
             _ => self.news.warned.push(id),
         }
     }
@@ -192,12 +146,17 @@ impl AppActor {
         if held.stage != Stage::Leased && lifecycle::needs_stopping(state, exit) {
             cx.out.tell_node(held.node, NodeEvent::Stop(id));
         }
+        let key = held.origin.key;
         match held.stage {
-            Stage::Assembling(key) | Stage::Allocated(key) if self.asks.get(key).is_some() => {
-                self.news.granted.retain(|container| container.id != id);
+            Stage::Assembling | Stage::Allocated if self.asks.get(key).is_some() => {
                 self.asks.restore(key, id, cx.out);
             }
-            Stage::Leased => self.revoke_lease(held.ask_id, exit, cx),
+            // It cannot be asked for again, so its master hears of both its grant and its end.
+            Stage::Allocated => {
+                self.news.granted.push(held.container(id));
+                self.news.completed.push(Completion { id, exit });
+            }
+            Stage::Leased => self.revoke_lease(held.origin.id, exit, cx),
             _ if id.is_master() => self.master_ended(id, held.node, exit, cx),
             Stage::Leaving { state: ContainerState::Allocated, .. } => {}
             _ if id.attempt() < self.attempt.number && !self.spec.keep_containers => {}
@@ -210,16 +169,15 @@ impl AppActor {
         let Some(held) = self.held.get_mut(&id) else { return };
         let (state, announced) = match held.stage {
             Stage::Leaving { .. } => return,
-            Stage::Assembling(_) => (ContainerState::Allocated, false),
+            Stage::Assembling => (ContainerState::Allocated, false),
             // Neither a master nor a node is to hear of the end of a lease.
             Stage::Leased => (ContainerState::Allocated, true),
-            Stage::Allocated(_) | Stage::Acquired { .. } => (ContainerState::Acquired, true),
+            Stage::Allocated | Stage::Acquired { .. } => (ContainerState::Acquired, true),
             Stage::Running => (ContainerState::Running, true),
         };
-        if let Stage::Allocated(key) =
-            mem::replace(&mut held.stage, Stage::Leaving { state, announced })
-        {
-            self.asks.collected(key, cx.out);
+        if mem::replace(&mut held.stage, Stage::Leaving { state, announced }) == Stage::Allocated {
+            self.news.granted.push(held.container(id));
+            self.asks.collected(held.origin.key, cx.out);
         }
         cx.ledger.release(held.node, [(id, exit)], cx.out);
     }
@@ -245,13 +203,13 @@ impl AppActor {
 
     /// Hands over all that has happened since the last call.
     pub(super) fn collect(&mut self, cx: &mut Context<'_>) -> Allocation {
-        let news = mem::take(&mut self.news);
-        for container in &news.granted {
-            if let Some(held) = self.held.get_mut(&container.id)
-                && let Stage::Allocated(key) = held.stage
-            {
-                held.stage = Stage::Acquired { at: cx.now };
-                self.asks.collected(key, cx.out);
+        let (mut news, uncollected) = (mem::take(&mut self.news), mem::take(&mut self.uncollected));
+        news.granted.reserve_exact(uncollected.len());
+        for id in uncollected {
+            if let Some(held) = self.held.get_mut(&id).filter(|held| held.stage == Stage::Allocated) {
+                held.stage = Stage::acquired(cx.now);
+                news.granted.push(held.container(id));
+                self.asks.collected(held.origin.key, cx.out);
             }
         }
         if !news.granted.is_empty() {
@@ -265,7 +223,7 @@ impl AppActor {
     pub(super) fn expire_unlaunched(&mut self, cx: &mut Context<'_>) {
         let (now, timeout) = (cx.now, cx.plan.liveness.launch);
         let deadline = |id: ContainerId, held: &Held| match held.stage {
-            Stage::Acquired { at } if !id.is_master() => at.after(timeout),
+            Stage::Acquired { at } if !id.is_master() => (Time::START + Duration::from_secs(at.into())).after(timeout),
             _ => Time::NEVER,
         };
         self.release_where(|id, held| deadline(id, held) <= now, Exit::Missing, cx);

@@ -3,6 +3,7 @@
 mod asks;
 mod calls;
 mod containers;
+mod held;
 mod leases;
 mod lifecycle;
 mod node_set;
@@ -11,10 +12,10 @@ use std::collections::BTreeSet;
 use std::mem;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use self::asks::{Asks, Purpose};
-use self::containers::{Held, Stage};
+use self::held::{Held, HeldTable, Stage};
 use self::leases::Leases;
 use self::lifecycle::Step;
 use self::node_set::NodeSet;
@@ -49,11 +50,13 @@ pub(crate) struct AppActor {
 
     asks: Asks,
     blacklist: BTreeSet<Name>,
-    held: FxHashMap<ContainerId, Held>,
+    held: HeldTable,
     /// Containers of which exactly one of `Granted` and `Ended` has come, and that are not held.
     unmatched: FxHashSet<ContainerId>,
     /// What the master has not collected yet.
     news: Allocation,
+    /// Grants that are not among the news yet. Some may have ended since.
+    uncollected: Vec<ContainerId>,
     launch_check: Time,
     leases: Leases,
     ran_on: NodeSet,
@@ -92,9 +95,10 @@ impl AppActor {
             awaiting_master: Vec::new(),
             asks: Asks::new(id),
             blacklist: BTreeSet::new(),
-            held: FxHashMap::default(),
+            held: HeldTable::default(),
             unmatched: FxHashSet::default(),
             news: Allocation::default(),
+            uncollected: Vec::new(),
             launch_check: Time::NEVER,
             leases: Leases::default(),
             ran_on: NodeSet::default(),
@@ -160,7 +164,7 @@ impl AppActor {
     pub(crate) fn report(&self, cx: &Context<'_>) -> AppReport {
         let types = &cx.plan.types;
         let live = || self.held.values().filter(|held| held.state().is_some());
-        let used = live().filter_map(|held| types.vector(&held.size).ok()).sum();
+        let used = live().filter_map(|held| types.vector(&held.origin.size).ok()).sum();
         let outstanding = |ask: &asks::OpenAsk| u64::from(ask.wanted) + ask.assembling.len() as u64;
         AppReport {
             id: self.id,
@@ -260,6 +264,7 @@ impl AppActor {
         self.release_where(|id, held| !kept(id, held), Exit::AppEnded, cx);
         let completed =
             if keep_containers { mem::take(&mut self.news.completed) } else { Vec::new() };
+        self.uncollected.clear();
         self.news = Allocation { completed, ..Allocation::default() };
     }
 

@@ -5,6 +5,7 @@ use crate::harness::scenario::command::Command;
 use crate::harness::scenario::draft::{Conf, Setting};
 
 /// One line of a trace: a command of the scenario language, or one that only the checker has.
+#[allow(clippy::large_enum_variant, reason = "there is only one at a time")]
 pub(super) enum Step {
     Command(Command),
     /// Lets everything come to rest, and judges it.

@@ -81,7 +81,7 @@ impl NodeBooks<'_> {
     }
 
     pub(crate) fn holdings(&self) -> impl Iterator<Item = Holding> {
-        self.slot.claims.iter().map(|(&container, claim)| Holding {
+        self.slot.claims.iter().map(|(container, claim)| Holding {
             container,
             charge: claim.charge,
             devices: claim.devices,
@@ -107,7 +107,7 @@ impl NodeBooks<'_> {
         let (slot, rules) = (self.slot, &self.ledger.rules);
         let mut used = Vector::ZERO;
         let mut device_use = vec![0; slot.device_use.len()];
-        for claim in slot.claims.values() {
+        for (_, claim) in slot.claims.iter() {
             let size = self.stripe.shapes[&claim.charge.shape].0.size;
             used += size;
             claim

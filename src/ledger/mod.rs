@@ -7,6 +7,7 @@
 
 mod bits;
 mod census;
+mod claims;
 mod fragmentation;
 mod parking;
 mod placer;

@@ -59,7 +59,8 @@ pub struct Pack;
 pub struct LeastBusy;
 
 fn to_rank(part: f64) -> u8 {
-    (part * f64::from(u8::MAX)).ceil() as u8
+    // Rounded up, so that only an empty node has rank 0.
+    u8::MAX - ((1.0 - part) * f64::from(u8::MAX)) as u8
 }
 
 impl Placement for Spread {

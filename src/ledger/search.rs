@@ -1,5 +1,6 @@
 //! Finding a node within one stripe. Each search runs under the stripe's lock.
 
+use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
 use fastrand::Rng;
@@ -61,19 +62,20 @@ impl Stripe {
         let mut wanted = dice.usize(..gap);
         loop {
             let (mut fitting, mut misses) = (0, 0);
-            for (rank, index) in self.candidates(search, racks) {
+            let walked = self.candidates(search, racks).try_for_each(|(rank, index)| {
                 if !search.accepts(self.slot(index)) {
                     misses += usize::from(fitting > 0);
-                    if misses > PATIENCE {
-                        break;
-                    }
-                } else if fitting == 0 && rank > worst_rank {
-                    return Found::Outranked(rank);
-                } else if fitting == wanted {
-                    return Found::Node(index);
-                } else {
-                    fitting += 1;
+                    return if misses > PATIENCE { Break(None) } else { Continue(()) };
                 }
+                fitting += 1;
+                match fitting {
+                    1 if rank > worst_rank => Break(Some(Found::Outranked(rank))),
+                    _ if fitting > wanted => Break(Some(Found::Node(index))),
+                    _ => Continue(()),
+                }
+            });
+            if let Break(Some(found)) = walked {
+                return found;
             }
             if fitting == 0 {
                 self.found_nothing(search, racks);
@@ -116,7 +118,7 @@ impl Stripe {
             let slot = self.slot(index);
             // What its own gang holds here will not come free while it waits.
             let mates = match shape.is_gang() {
-                true => slot.claims.values().filter(|claim| claim.charge.shape == shape.id).count(),
+                true => slot.claims.iter().filter(|(_, claim)| claim.charge.shape == shape.id).count(),
                 false => 0,
             };
             slot.is_worth_reserving(&shape.size, rules)

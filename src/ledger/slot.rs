@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
 use super::Rules;
+use super::claims::{Claim, Claims};
 use super::policy::{AskView, NodeView};
-use super::ticket::{Charge, Shape, Ticket};
-use crate::model::{ContainerId, Devices, Label, MILLI, Name, NodeId, Scope, Vector};
+use super::ticket::{Shape, Ticket};
+use crate::model::{Devices, Label, MILLI, Name, NodeId, Scope, Vector};
 
 /// What a node offers.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[repr(C)]
 pub(crate) struct Hardware {
     pub(crate) total: Vector,
     pub(crate) devices: Devices,
@@ -21,36 +21,32 @@ pub(crate) struct Hardware {
     pub(crate) attributes: BTreeMap<Name, Name>,
 }
 
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Claim {
-    pub(super) charge: Charge,
-    pub(super) devices: Devices,
-}
-
 #[derive(Debug)]
 pub(super) struct Reservation {
     pub(super) ticket: Ticket,
     pub(super) shape: Arc<Shape>,
 }
 
+/// The fields are in the order of use, so that a grant or a release touches three cache lines.
 #[derive(Debug)]
+#[repr(C, align(64))]
 pub(super) struct Slot {
-    pub(super) id: NodeId,
-    pub(super) spec: Hardware,
     pub(super) free: Vector,
-    /// Thousandths granted of each device, by index.
-    pub(super) device_use: Vec<i64>,
-    pub(super) claims: FxHashMap<ContainerId, Claim>,
+    pub(super) claims: Claims,
+    pub(super) id: NodeId,
     pub(super) reservation: Option<Box<Reservation>>,
-    /// False while it drains.
-    pub(super) open: bool,
-    /// It was made smaller than its containers, and nothing was granted on it since.
-    pub(super) shrunk: bool,
-    pub(super) busy: f64,
     /// Which of its stripe's rankings is its partition's.
-    pub(super) ranking: usize,
+    pub(super) ranking: u16,
     /// Where it stands there, if it takes containers.
     pub(super) rank: Option<u8>,
+    /// False while it drains.
+    pub(super) open: bool,
+    /// It was made smaller than its containers, and they do not fit it yet.
+    pub(super) shrunk: bool,
+    pub(super) spec: Hardware,
+    /// Thousandths granted of each device, by index.
+    pub(super) device_use: Vec<i64>,
+    pub(super) busy: f64,
 }
 
 impl Slot {
@@ -60,7 +56,7 @@ impl Slot {
             spec: Hardware::default(),
             free: Vector::ZERO,
             device_use: Vec::new(),
-            claims: FxHashMap::default(),
+            claims: Claims::default(),
             reservation: None,
             open: true,
             shrunk: false,

@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::Rules;
 use super::bits::{Bits, Ranking};
-use super::slot::{Claim, Hardware, Reservation, Slot};
+use super::claims::Claim;
+use super::slot::{Hardware, Reservation, Slot};
 use super::tags::Site;
 use super::ticket::{Change, Refund, Shape, ShapeId, Sink, Ticket};
 use crate::model::{ContainerId, Exit, Label, MAX_TYPES, Name, NodeId, Vector};
@@ -81,7 +82,7 @@ impl Stripe {
         self.racks.entry(spec.rack.clone()).or_default().set(index, true);
         let slot = self.slot_mut(index);
         slot.refit(spec, rules);
-        (slot.open, slot.ranking) = (open, ranking);
+        (slot.open, slot.ranking) = (open, ranking as u16);
         self.offer(index, rules, sink);
     }
 
@@ -89,7 +90,7 @@ impl Stripe {
     pub(super) fn remove(&mut self, index: usize, rules: &Rules, sink: &mut impl Sink) {
         self.cancel_reservation(index, sink);
         self.unlist(index);
-        let mut claims: Vec<_> = self.slot_mut(index).claims.drain().collect();
+        let mut claims: Vec<_> = self.slot(index).claims.iter().collect();
         claims.sort_unstable_by_key(|&(container, _)| container);
         for (container, claim) in claims {
             self.give_back(index, &claim, rules);
@@ -129,7 +130,7 @@ impl Stripe {
         sink: &mut impl Sink,
     ) -> bool {
         let slot = self.slot_mut(index);
-        let Some(claim) = slot.claims.remove(&container) else { return false };
+        let Some(claim) = slot.claims.remove(container) else { return false };
         sink.note(Change::Released { container, charge: claim.charge, exit });
         if !slot.open {
             sink.note(Change::Drained(slot.id));
@@ -262,7 +263,7 @@ impl Stripe {
         let available = slot.open && slot.reservation.is_none();
         let rank = available.then(|| rules.policy.rank(&slot.view(rules)));
         if rank != slot.rank {
-            let ranking = &mut self.rankings[slot.ranking].1;
+            let ranking = &mut self.rankings[usize::from(slot.ranking)].1;
             slot.rank.inspect(|&old| ranking.set(old, index, false));
             rank.inspect(|&new| ranking.set(new, index, true));
             slot.rank = rank;
@@ -276,7 +277,7 @@ impl Stripe {
     fn unlist(&mut self, index: usize) {
         let Some(slot) = &mut self.slots[index] else { return };
         if let Some(rank) = slot.rank.take() {
-            self.rankings[slot.ranking].1.set(rank, index, false);
+            self.rankings[usize::from(slot.ranking)].1.set(rank, index, false);
         }
         if let Entry::Occupied(mut rack) = self.racks.entry(slot.spec.rack.clone()) {
             rack.get_mut().set(index, false);

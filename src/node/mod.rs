@@ -180,7 +180,6 @@ impl NodeActor {
         let Heartbeat { running, mut completed, health, utilization } = heartbeat;
         self.last_heard = cx.now;
         if let Some(running) = running {
-            completed.sort_by_key(|&(container, _)| container);
             let news = self.roster.update(running, &completed);
             for container in news.launched {
                 cx.out.send(Event::Container(container, ContainerEvent::Launched(self.id())));

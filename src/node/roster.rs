@@ -17,7 +17,7 @@ pub(super) struct News {
 }
 
 impl Roster {
-    /// Takes a new list. `completed` is sorted.
+    /// Takes a new list.
     pub(super) fn update(
         &mut self,
         list: Arc<[ContainerId]>,
@@ -27,16 +27,20 @@ impl Roster {
         if *list == *self.0 {
             return news;
         }
-        // Nodes mostly keep their order and append, which one walk over both lists explains.
-        let mut rest = &*list;
+        // Nodes mostly keep their order and append, which one walk over the lists explains.
+        let (mut rest, mut exits) = (&*list, completed.iter().peekable());
         for old in self.0.iter() {
             match rest.split_first() {
                 Some((first, later)) if first == old => rest = later,
-                _ if completed.binary_search_by_key(old, |&(id, _)| id).is_ok() => {}
+                _ if exits.next_if(|(id, _)| id == old).is_some() => {}
                 _ => news.missing.push(*old),
             }
         }
         news.launched.extend(rest);
+        if !news.missing.is_empty() && exits.peek().is_some() {
+            let exited: FxHashSet<_> = exits.map(|(id, _)| id).collect();
+            news.missing.retain(|id| !exited.contains(id));
+        }
         // What seems both to have gone and to have come has only moved.
         if !news.missing.is_empty() && !news.launched.is_empty() {
             let (before, after): (FxHashSet<_>, FxHashSet<_>) =

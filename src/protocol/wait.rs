@@ -109,7 +109,7 @@ impl Cause {
             Self::NoNodeLargeEnough => "add a larger node, or ask for less",
             Self::Fragmentation { .. } => "ask for smaller containers, or use the `pack` placement",
             Self::Constraint { .. } => "relax the ask, or add a node that suits it",
-            Self::Locality => "lower node-locality-delay",
+            Self::Locality => "lower host-delay (in Hadoop node-locality-delay)",
             Self::Lent { .. } => "turn on preemption, or lower the other queues' maximum capacity",
             Self::OthersAhead { .. } => "raise its priority or the queue's capacity, or add nodes",
             Self::GangAhead { .. } => "add nodes, so that the gang ahead completes",
