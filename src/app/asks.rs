@@ -79,10 +79,14 @@ impl Asks {
             let demand = Arc::clone(&demand);
             cx.out.tell_queues(QueueEvent::Opened { app: self.app, ask: key, demand, count });
         }
-        let origin = Arc::new(Origin { key, id: demand.id, size: cx.plan.types.resources(&demand.size) });
- let is_gang = demand.asked.is_gang();
+        let origin =
+            Arc::new(Origin { key, id: demand.id, size: cx.plan.types.resources(&demand.size) });
+        let is_gang = demand.asked.is_gang();
         let ask = OpenAsk {
-            demand, origin, is_gang, purpose,
+            demand,
+            origin,
+            is_gang,
+            purpose,
             wanted: count,
             uncollected: 0,
             assembling: Vec::new(),

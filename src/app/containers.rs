@@ -206,7 +206,8 @@ impl AppActor {
         let (mut news, uncollected) = (mem::take(&mut self.news), mem::take(&mut self.uncollected));
         news.granted.reserve_exact(uncollected.len());
         for id in uncollected {
-            if let Some(held) = self.held.get_mut(&id).filter(|held| held.stage == Stage::Allocated) {
+            if let Some(held) = self.held.get_mut(&id).filter(|held| held.stage == Stage::Allocated)
+            {
                 held.stage = Stage::acquired(cx.now);
                 news.granted.push(held.container(id));
                 self.asks.collected(held.origin.key, cx.out);
@@ -223,7 +224,9 @@ impl AppActor {
     pub(super) fn expire_unlaunched(&mut self, cx: &mut Context<'_>) {
         let (now, timeout) = (cx.now, cx.plan.liveness.launch);
         let deadline = |id: ContainerId, held: &Held| match held.stage {
-            Stage::Acquired { at } if !id.is_master() => (Time::START + Duration::from_secs(at.into())).after(timeout),
+            Stage::Acquired { at } if !id.is_master() => {
+                (Time::START + Duration::from_secs(at.into())).after(timeout)
+            }
             _ => Time::NEVER,
         };
         self.release_where(|id, held| deadline(id, held) <= now, Exit::Missing, cx);

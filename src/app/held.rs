@@ -58,11 +58,16 @@ pub(super) enum Stage {
     Assembling,
     Allocated,
     /// So many seconds after the engine's start, rounded up.
-    Acquired { at: u32 },
+    Acquired {
+        at: u32,
+    },
     Running,
     Leased,
     /// Its claim has been removed, and the `Ended` for that is on its way.
-    Leaving { state: ContainerState, announced: bool },
+    Leaving {
+        state: ContainerState,
+        announced: bool,
+    },
 }
 
 impl Stage {

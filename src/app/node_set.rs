@@ -20,7 +20,9 @@ impl NodeSet {
 
     /// Whichever node is in each slot now.
     pub(super) fn iter(&self) -> impl Iterator<Item = NodeId> {
-        let slots = (0..).zip(&self.0).flat_map(|(at, &word)| ones(word).map(move |bit| at * 64 + bit as u32));
+        let slots = (0..)
+            .zip(&self.0)
+            .flat_map(|(at, &word)| ones(word).map(move |bit| at * 64 + bit as u32));
         slots.map(NodeId::whoever_is_in)
     }
 }

@@ -8,12 +8,12 @@ use crate::sync::Mutex;
 /// when the engine is quiet.
 ///
 /// The count is never zero early because of two rules:
-/// 1. Mail is counted before it is pushed: by [`admit`], [`slip`] or [`sending`].
+/// 1. Mail is counted before it is pushed: by [`admit`], [`slip`], [`let_in`] or [`relay`].
 /// 2. [`relay`] reports mail as handled only after it has counted all that the mail caused.
 ///
 /// [`admit`]: Self::admit
 /// [`slip`]: Self::slip
-/// [`sending`]: Self::sending
+/// [`let_in`]: Self::let_in
 /// [`relay`]: Self::relay
 pub(crate) struct Door<M> {
     capacity: usize,
@@ -87,8 +87,16 @@ impl<M> Door<M> {
         Ok(mail)
     }
 
+    /// Counts one piece of mail from the holder of the door, unless it is closed.
+    pub(crate) fn let_in(&self) -> Result<(), Closed> {
+        let mut state = self.state.lock();
+        state.closed.clone().map_or(Ok(()), Err)?;
+        state.in_flight += 1;
+        Ok(())
+    }
+
     /// Counts mail from inside, which is never refused.
-    pub(crate) fn sending(&self, mail: usize) {
+    fn sending(&self, mail: usize) {
         self.state.lock().in_flight += mail;
     }
 

@@ -16,7 +16,8 @@ use crate::runtime::Mail;
 /// An engine admits a bounded number of commands at a time. When it is full, a caller waits; one
 /// that would rather not can use [`try_send`](Self::try_send). A command that was admitted is
 /// carried out even if nobody waits for its answer, and those for one node or one application are
-/// carried out in the order of admission.
+/// carried out in the order of admission. The exceptions go by way of the queues, and can be
+/// overtaken: a call with a gang, a move, a change of priority and `kill_as`.
 #[must_use = "nothing is sent until this is awaited, waited for or sent"]
 pub struct Call<T> {
     command: Event,

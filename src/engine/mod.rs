@@ -180,7 +180,7 @@ impl Engine {
             let _hold = Hold::new(engine.hub());
             engine.quiet().await?;
             let (sender, receiver) = oneshot::channel();
-            engine.hub().door.sending(1);
+            engine.hub().door.let_in()?;
             engine
                 .hub()
                 .deliver(Mail::Signal(survey(SurveyScope::Audit, Responder::Direct(sender))));

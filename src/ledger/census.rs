@@ -40,10 +40,36 @@ impl Ledger {
 
     /// How many of a shape the open nodes could hold if they were empty, counted up to `enough`.
     pub(crate) fn could_hold(&self, shape: &Shape, enough: u64) -> u64 {
+        self.count_places(shape, enough, |_| Vector::ZERO)
+    }
+
+    /// The same, if the containers that `stays` picks were there for good.
+    pub(crate) fn could_hold_beside(
+        &self,
+        shape: &Shape,
+        enough: u64,
+        stays: impl Fn(ContainerId) -> bool,
+    ) -> u64 {
+        self.count_places(shape, enough, |node| {
+            let staying = node.slot.claims.iter().filter(|&(container, _)| stays(container));
+            staying.map(|(_, claim)| node.stripe.shapes[&claim.charge.shape].0.size).sum()
+        })
+    }
+
+    fn count_places(
+        &self,
+        shape: &Shape,
+        enough: u64,
+        fixed: impl Fn(&NodeBooks<'_>) -> Vector,
+    ) -> u64 {
         let mut count: u64 = 0;
         self.read_until(|node| {
             if node.suits(shape) {
-                count = count.saturating_add(node.slot.could_hold(&shape.size, &self.rules));
+                count = count.saturating_add(node.slot.could_hold(
+                    &shape.size,
+                    &fixed(&node),
+                    &self.rules,
+                ));
             }
             if count < enough { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });

@@ -19,7 +19,10 @@ pub(super) struct Claim {
 #[derive(Debug, Default)]
 pub(super) struct Claims {
     line: VecDeque<(ContainerId, Claim)>,
-    #[allow(clippy::box_collection, reason = "it keeps the rare case out of the node's cache line")]
+    #[allow(
+        clippy::box_collection,
+        reason = "it keeps the rare case out of the node's cache line"
+    )]
     table: Option<Box<FxHashMap<ContainerId, Claim>>>,
 }
 

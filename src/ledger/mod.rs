@@ -209,9 +209,9 @@ impl Ledger {
         stripe.changes -= 1;
         let untagged = mem::take(&mut stripe.untagged);
         drop(stripe);
-        for (shape, site) in untagged {
+        for (shape, container) in untagged {
             if let Some(tagging) = shape.tagging() {
-                self.tags.lock().book(tagging, &site, -1, sink);
+                self.tags.lock().leave(tagging, container, sink);
             }
         }
         result

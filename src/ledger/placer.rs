@@ -94,7 +94,8 @@ impl Placer {
             stripe.grant(index, ticket, shape, &ledger.rules, sink);
             if let Some((book, tagging)) = book.as_mut().zip(shape.tagging()) {
                 let slot = stripe.slot(index);
-                book.book(tagging, &Site { node: slot.id, rack: slot.spec.rack.clone() }, 1, sink);
+                let site = Site { node: slot.id, rack: slot.spec.rack.clone() };
+                book.enter(tagging, ticket.container, site, sink);
             }
         } else if confined {
             sink.note(Change::Refunded(ticket, Refund::NotNear));

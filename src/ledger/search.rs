@@ -12,7 +12,7 @@ use super::slot::Slot;
 use super::stripe::Stripe;
 use super::tags::{Site, TagBook};
 use super::ticket::Shape;
-use crate::model::Name;
+use crate::model::{Name, Vector};
 
 /// Once a node is found, so many that do not fit end the search for more. Without this, a nearly
 /// full stripe would be read to its end for every container.
@@ -118,11 +118,13 @@ impl Stripe {
             let slot = self.slot(index);
             // What its own gang holds here will not come free while it waits.
             let mates = match shape.is_gang() {
-                true => slot.claims.iter().filter(|(_, claim)| claim.charge.shape == shape.id).count(),
+                true => {
+                    slot.claims.iter().filter(|(_, claim)| claim.charge.shape == shape.id).count()
+                }
                 false => 0,
             };
             slot.is_worth_reserving(&shape.size, rules)
-                && slot.could_hold(&shape.size, rules) > mates as u64
+                && slot.could_hold(&shape.size, &Vector::ZERO, rules) > mates as u64
                 && slot.is_open_to(shape)
         };
         let lack = |&index: &usize| {

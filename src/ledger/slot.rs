@@ -120,10 +120,11 @@ impl Slot {
         self.open && self.spec.partition == shape.partition && self.admits(shape, |_, _| None)
     }
 
-    /// How many of `size` would fit if the node held nothing.
-    pub(super) fn could_hold(&self, size: &Vector, rules: &Rules) -> u64 {
+    /// How many of `size` would fit if the node held nothing but `fixed`.
+    pub(super) fn could_hold(&self, size: &Vector, fixed: &Vector, rules: &Rules) -> u64 {
         let needed = rules.arithmetic.kinds().filter(|&kind| size[kind] > 0);
-        let by_amount = needed.map(|kind| self.spec.total[kind] / size[kind]).min();
+        let by_amount =
+            needed.map(|kind| (self.spec.total[kind] - fixed[kind]).max(0) / size[kind]).min();
         let by_device = match rules.devices_needed(size) {
             (0, _) => i64::MAX,
             (count, part) => (self.spec.devices.len() / count) as i64 * (MILLI / part),
@@ -155,7 +156,6 @@ impl Slot {
             if count == 0 { Devices::default() } else { self.choose_devices(size, rules) };
         devices.iter().for_each(|index| self.device_use[index] += part);
         self.free -= *size;
-        self.shrunk &= !rules.arithmetic.fits_in(&Vector::ZERO, &self.free);
         self.claims.insert(ticket.container, Claim { charge: ticket.charge, devices });
         devices
     }
@@ -164,6 +164,7 @@ impl Slot {
         let (_, part) = rules.devices_needed(size);
         claim.devices.iter().for_each(|index| self.device_use[index] -= part);
         self.free += *size;
+        self.shrunk &= !rules.arithmetic.fits_in(&Vector::ZERO, &self.free);
     }
 
     fn choose_devices(&self, size: &Vector, rules: &Rules) -> Devices {

@@ -9,7 +9,6 @@ use super::Rules;
 use super::bits::{Bits, Ranking};
 use super::claims::Claim;
 use super::slot::{Hardware, Reservation, Slot};
-use super::tags::Site;
 use super::ticket::{Change, Refund, Shape, ShapeId, Sink, Ticket};
 use crate::model::{ContainerId, Exit, Label, MAX_TYPES, Name, NodeId, Vector};
 
@@ -28,7 +27,7 @@ pub(super) struct Stripe {
     /// they need no watch. It is cleared when a node changes, which wakes every shape.
     pub(super) hopeless: FxHashMap<ShapeId, Weak<Shape>>,
     /// Tagged containers that have ended. The ledger books them once this lock is released.
-    pub(super) untagged: Vec<(Arc<Shape>, Site)>,
+    pub(super) untagged: Vec<(Arc<Shape>, ContainerId)>,
     /// Changes that began and did not end. Outside its lock, that means that one panicked.
     pub(super) changes: u32,
 }
@@ -93,7 +92,7 @@ impl Stripe {
         let mut claims: Vec<_> = self.slot(index).claims.iter().collect();
         claims.sort_unstable_by_key(|&(container, _)| container);
         for (container, claim) in claims {
-            self.give_back(index, &claim, rules);
+            self.give_back(index, container, &claim, rules);
             sink.note(Change::Released { container, charge: claim.charge, exit: Exit::NodeLost });
         }
         self.slots[index] = None;
@@ -132,10 +131,10 @@ impl Stripe {
         let slot = self.slot_mut(index);
         let Some(claim) = slot.claims.remove(container) else { return false };
         sink.note(Change::Released { container, charge: claim.charge, exit });
-        if !slot.open {
+        if !slot.open || slot.shrunk {
             sink.note(Change::Drained(slot.id));
         }
-        self.give_back(index, &claim, rules);
+        self.give_back(index, container, &claim, rules);
         self.offer(index, rules, sink);
         true
     }
@@ -239,7 +238,7 @@ impl Stripe {
         self.rankings.iter().position(|(label, _)| label == partition)
     }
 
-    fn give_back(&mut self, index: usize, claim: &Claim, rules: &Rules) {
+    fn give_back(&mut self, index: usize, container: ContainerId, claim: &Claim, rules: &Rules) {
         let (Entry::Occupied(mut entry), Some(slot)) =
             (self.shapes.entry(claim.charge.shape), &mut self.slots[index])
         else {
@@ -248,8 +247,7 @@ impl Stripe {
         let (shape, claims) = entry.get_mut();
         slot.give_back(claim, &shape.size, rules);
         if shape.tagging().is_some() {
-            let site = Site { node: slot.id, rack: slot.spec.rack.clone() };
-            self.untagged.push((Arc::clone(shape), site));
+            self.untagged.push((Arc::clone(shape), container));
         }
         *claims -= 1;
         if *claims == 0 {

@@ -3,7 +3,7 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 
 use super::ticket::{Change, ShapeId, Sink, Tagging};
-use crate::model::{AppId, Name, NodeId, Scope};
+use crate::model::{AppId, ContainerId, Name, NodeId, Scope};
 
 /// Where a tagged container runs.
 #[derive(Debug, Clone)]
@@ -22,6 +22,8 @@ enum Place {
 #[derive(Debug, Default)]
 pub(super) struct TagBook {
     counts: FxHashMap<(AppId, Name, Place), u32>,
+    /// Where each was counted, since its node may change racks.
+    sites: FxHashMap<ContainerId, Site>,
     /// The shapes that found no node, and may once their application's tags change.
     waiting: FxHashMap<AppId, Vec<ShapeId>>,
 }
@@ -42,14 +44,29 @@ impl TagBook {
         self.waiting.remove(&app);
     }
 
-    /// Counts a container in, or with `change` -1 out.
-    pub(super) fn book(
+    pub(super) fn enter(
         &mut self,
         tagging: &Tagging,
-        site: &Site,
-        change: i32,
+        container: ContainerId,
+        site: Site,
         sink: &mut impl Sink,
     ) {
+        self.book(tagging, &site, 1, sink);
+        self.sites.insert(container, site);
+    }
+
+    pub(super) fn leave(
+        &mut self,
+        tagging: &Tagging,
+        container: ContainerId,
+        sink: &mut impl Sink,
+    ) {
+        if let Some(site) = self.sites.remove(&container) {
+            self.book(tagging, &site, -1, sink);
+        }
+    }
+
+    fn book(&mut self, tagging: &Tagging, site: &Site, change: i32, sink: &mut impl Sink) {
         for tag in &tagging.tags {
             for scope in [Scope::Node, Scope::Rack] {
                 match self.counts.entry((tagging.app, tag.clone(), site.place(scope))) {

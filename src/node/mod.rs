@@ -10,6 +10,7 @@ use rustc_hash::FxHashSet;
 
 use self::lifecycle::Step;
 use self::roster::Roster;
+use crate::config::LimitStyle;
 use crate::ledger::Hardware;
 use crate::model::{AppId, Exit, NodeId, Resources, Time, Vector};
 use crate::protocol::{
@@ -274,11 +275,16 @@ impl NodeActor {
             return cx.out.tell_queues(QueueEvent::NodeChanged(self.id(), None));
         }
         cx.ledger.fit(self.id(), self.hardware.clone(), open, cx.out);
-        let Hardware { host, rack, partition, mut total, .. } = self.hardware.clone();
-        if !open {
-            // The queues are still charged for what runs here, so that much must still count.
-            total = cx.ledger.read(self.id(), |books| books.used()).unwrap_or_default();
-        }
+        let Hardware { host, rack, partition, total, .. } = self.hardware.clone();
+        // The queues are still charged for all that runs here, so that much must count, or it would
+        // be missing on other nodes. Hadoop counts a shrunk node's memory and vcores as they are.
+        let used = cx.ledger.read(self.id(), |books| books.used()).unwrap_or_default();
+        let as_registered = |kind| kind < 2 && cx.plan.limits == LimitStyle::Hadoop;
+        let total = Vector::from_fn(|kind| match open {
+            true if as_registered(kind) => total[kind],
+            true => total[kind].max(used[kind]),
+            false => used[kind],
+        });
         let member = Box::new(Member { host, rack, partition, total });
         cx.out.tell_queues(QueueEvent::NodeChanged(self.id(), Some(member)));
     }

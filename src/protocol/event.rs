@@ -34,7 +34,7 @@ pub(crate) enum NodeEvent {
     /// A container that the node reported has lost its claim.
     Stop(ContainerId),
     AppEnded(AppId),
-    /// A container has left the node while it drains.
+    /// A container has left the node while it drains, or holds more than it has.
     Drained,
     /// One shard's answer to [`ShardEvent::WhoRanOn`].
     NeededBy(Vec<AppId>),

@@ -29,7 +29,7 @@ impl Queues {
         let few = |limit: f64| (hosts.len() as f64) < limit * self.cluster.nodes() as f64;
         let avoid = self.plan.retries.avoid_failed_hosts.is_some_and(few);
         let booked = master.as_ref().map(|(_, demand)| {
-            let pools = self.pools(slot, &demand.label, true);
+            let pools = self.pools(slot, &demand.label, false);
             (pools.first().map_or(DEFAULT, |pool| pool.partition), demand.size)
         });
         let app = &mut self.apps[slot];

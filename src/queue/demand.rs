@@ -10,7 +10,7 @@ use super::cluster::{DEFAULT, Pool};
 use crate::config::AppOrder;
 use crate::ledger::{AskKey, Filter, Tagging};
 use crate::model::{AppId, LabelSelector, Name};
-use crate::protocol::{Context, Demand};
+use crate::protocol::{AppEvent, Context, Demand};
 
 impl Queues {
     pub(super) fn open_ask(
@@ -81,8 +81,9 @@ impl Queues {
     ) {
         self.apps[slot].blacklist = places;
         for id in self.asks_of(slot) {
-            // A gang that is being put together keeps the shape that its tickets have.
-            if !self.is_assembling(id) {
+            if self.is_assembling(id) {
+                cx.out.tell_app(self.apps[slot].id, AppEvent::Disband(self.asks[id].key));
+            } else {
                 self.remake_offers(id);
                 // A node that it has reserved may be among them, and would stay closed to everyone.
                 self.withdraw(id, self.asks[id].reserved, cx);
@@ -165,8 +166,10 @@ impl Queues {
         if self.asks[id].open {
             let ask = &self.asks[id];
             let (filter, size) = (self.filter(ask), ask.demand.size);
-            for pool in self.pools(ask.app, &ask.demand.label, ask.is_master || ask.gang.is_some())
-            {
+            // What is borrowed is preempted first, which would cost a master or a gang too much.
+            let may_borrow =
+                ask.gang.is_none() && (!ask.is_master || self.plan.partitions.masters_may_borrow);
+            for pool in self.pools(ask.app, &ask.demand.label, may_borrow) {
                 let label = &self.cluster.partitions[pool.partition].label;
                 let shape = self.shapes.intern(pool.partition, label, size, filter.clone());
                 self.asks[id].offers.push(Offer { pool, shape, listed: false, shelved: false });
@@ -182,14 +185,18 @@ impl Queues {
     }
 
     /// The partitions that a label matches and the queue may use; then those that it may borrow.
-    pub(super) fn pools(&self, slot: AppSlot, label: &LabelSelector, precious: bool) -> Vec<Pool> {
+    pub(super) fn pools(
+        &self,
+        slot: AppSlot,
+        label: &LabelSelector,
+        may_borrow: bool,
+    ) -> Vec<Pool> {
         let access = &self.tree[self.apps[slot].leaf].rules.access;
         let partitions = || self.cluster.partitions.iter().enumerate();
         let own =
             partitions().filter(|(_, it)| label.matches(&it.label) && access.allows(&it.label));
         let mut pools: Vec<_> = own.map(|(partition, _)| Pool::own(partition)).collect();
-        // What is borrowed is preempted first, which would cost a master or a gang too much.
-        if pools == [Pool::own(DEFAULT)] && (!precious || self.plan.partitions.masters_may_borrow) {
+        if pools == [Pool::own(DEFAULT)] && may_borrow {
             let lenders = partitions().filter(|(_, it)| !it.exclusive);
             pools.extend(lenders.map(|(partition, _)| Pool { partition, borrowing: true }));
         }

@@ -182,7 +182,9 @@ impl Queues {
     /// Whether it is a leaf that was created in the legacy way.
     pub(super) fn is_legacy(&self, id: QueueId) -> bool {
         let creation = self.tree[id].parent.and_then(|parent| self.tree[parent].rules.creation);
-        self.tree[id].dynamic.is_some() && matches!(creation, Some(Creation::Legacy { .. }))
+        self.tree[id].dynamic.is_some()
+            && self.tree[id].leaf.is_some()
+            && matches!(creation, Some(Creation::Legacy { .. }))
     }
 
     fn created_queues(&self) -> Vec<(QueueId, Dynamic)> {

@@ -170,7 +170,9 @@ impl Queues {
             let (used, maximum) = (show(&account.used), show(&account.allotment.maximum));
             return Cause::QueueMaximum { queue: queue.path.to_string(), used, maximum };
         }
-        if let Some(limit) = self.limit_reached(leaf, user, pool, &base, &need) {
+        if let Some(limit) =
+            self.limit_reached(leaf, user, pool, &base, &need).or(self.gang_over_ceiling(id, pool))
+        {
             let user = &self.users[user];
             return Cause::UserLimit {
                 user: user.name.to_string(),

@@ -5,7 +5,7 @@ use super::books::{AppSlot, AskId};
 use super::cluster::Pool;
 use super::demand::filter_of;
 use crate::ledger::{Shape, ShapeId};
-use crate::model::Vector;
+use crate::model::{ContainerId, Vector};
 use crate::protocol::{AppEvent, Ask, Context, Demand, Error};
 
 impl Queues {
@@ -23,10 +23,20 @@ impl Queues {
         }
     }
 
+    /// The ceiling that keeps a gang's user from being given it now, if one does.
+    pub(super) fn gang_over_ceiling(&self, id: AskId, pool: Pool) -> Option<Vector> {
+        let ask = &self.asks[id];
+        let ceiling = ask.gang.map(|_| self.gang_ceiling(ask.app, pool, &ask.demand.size))?;
+        let used = self.users[self.apps[ask.app].user].used(pool.partition);
+        (!self.arithmetic.covers(&(ceiling - used), &ask.need())).then_some(ceiling)
+    }
+
     fn nodes_could_hold(&self, id: AskId, pool: Pool, cx: &Context<'_>) -> bool {
         let ask = &self.asks[id];
         let members = ask.gang.unwrap_or(1) as u64;
-        cx.ledger.could_hold(&self.shapes[ask.offer(pool).shape].shape, members) == members
+        // A master may itself wait for a gang, so no gang may count on its room.
+        let shape = &self.shapes[ask.offer(pool).shape].shape;
+        cx.ledger.could_hold_beside(shape, members, ContainerId::is_master) == members
     }
 
     /// Called before an ask closes. If it was being put together, the next gang may start.
@@ -63,7 +73,7 @@ impl Queues {
     pub(super) fn vet_gang(&self, slot: AppSlot, ask: &Ask, cx: &Context<'_>) -> Result<(), Error> {
         let app = &self.apps[slot];
         let demand = self.terms(app.leaf).vet(ask, app.label.as_ref(), &self.plan)?;
-        let mut pools = self.pools(slot, &demand.label, true);
+        let mut pools = self.pools(slot, &demand.label, false);
         // Nodes may be yet to join, so a partition without any refuses nothing.
         pools.retain(|pool| self.cluster.partitions[pool.partition].nodes > 0);
         let mut obstacles =
@@ -94,18 +104,21 @@ impl Queues {
             size: demand.size,
             filter: Some(Box::new(filter_of(app.id, demand, &app.blacklist))),
         };
-        let places = cx.ledger.could_hold(&shape, count.into());
+        let places = cx
+            .ledger
+            .could_hold_beside(&shape, count.into(), |it| it.is_master() && it.app() == app.id);
         if places < count.into() {
             return Some(format!(
-                "the nodes hold only {places} even when empty; ask for fewer, or add nodes"
+                "the nodes hold only {places} even with nothing else on them; ask for fewer, or add nodes"
             ));
         }
         // Its master stays for as long as it waits.
         let mut whole =
             app.master.filter(|it| it.0 == pool.partition).map_or(Vector::ZERO, |it| it.1);
         whole.add_times(&demand.size, count.into());
-        (!self.could_ever_afford(slot, pool, &whole)).then(|| {
-            let (queue, most) = (&self.tree[app.leaf].path, self.most_for(slot, pool));
+        let most = self.most_for(slot, pool).least(&self.gang_ceiling(slot, pool, &demand.size));
+        (!self.arithmetic.fits_in(&whole, &most)).then(|| {
+            let queue = &self.tree[app.leaf].path;
             format!(
                 "it needs {} in all, and its user may hold only {} in queue `{queue}`; ask for fewer, or \
                  raise the queue's maximum or user limit",

@@ -97,6 +97,16 @@ impl Queues {
             .then(|| self.weighted(ceiling, id))
     }
 
+    /// What a user may hold once a gang is granted, where a single container may overshoot.
+    pub(super) fn gang_ceiling(&self, slot: AppSlot, pool: Pool, member: &Vector) -> Vector {
+        let app = &self.apps[slot];
+        let ceiling = &self.tree[app.leaf].leaf().accounts[pool.partition].user_ceiling;
+        match self.plan.limits {
+            LimitStyle::Hadoop => self.weighted(ceiling, app.user) + *member,
+            LimitStyle::Exact => Vector::UNBOUNDED,
+        }
+    }
+
     /// The present limit of a user of weight 1. It grows with the leaf's use, so that active users
     /// advance together.
     pub(super) fn user_limit(&mut self, leaf: QueueId, pool: Pool) -> Vector {
@@ -211,7 +221,7 @@ impl Queues {
         let app = &self.apps[slot];
         let (leaf, user) = (app.leaf, app.user);
         let label = app.label.as_ref().or(self.tree[leaf].rules.default_label.as_ref());
-        let pools = self.pools(slot, &label.cloned().unwrap_or_default(), true);
+        let pools = self.pools(slot, &label.cloned().unwrap_or_default(), false);
         let in_pool = |pool: Pool| {
             let limit = match self.plan.limits {
                 LimitStyle::Hadoop => {
@@ -225,7 +235,7 @@ impl Queues {
                 rooms.fold(limit - self.users[user].used(pool.partition), |all, it| all.least(&it));
             self.arithmetic.round_down(room.non_negative())
         };
-        pools.into_iter().filter(|pool| !pool.borrowing).map(in_pool).sum()
+        pools.into_iter().map(in_pool).sum()
     }
 
     /// How far a queue is below its maximum.

@@ -110,6 +110,10 @@ impl Queues {
                 self.shelve(id, pool);
                 continue;
             }
+            if ask.gang.is_some() && self.gang_over_ceiling(id, pool).is_some() {
+                passed = Some(entry);
+                continue;
+            }
             if self.is_clearly_within_limit(leaf, user, pool, &need) {
                 return Some(id);
             }
@@ -281,6 +285,9 @@ impl Queues {
             Answer::Blocked(arithmetic.larger(&total, &headroom, &Vector::ZERO))
         } else if arithmetic.fits_in(&need, &room) {
             Answer::Ask(ask)
+        } else if arithmetic.fits_in(&need, &self.room(self.tree.root, pool.partition)) {
+            // Hadoop proposes it, refuses it for a maximum, and so serves nobody from then on.
+            Answer::Blocked(Vector::ZERO)
         } else {
             Answer::Stop
         }

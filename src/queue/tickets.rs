@@ -142,6 +142,10 @@ impl Queues {
             self.shapes.drop_if_unused(charge.shape);
         }
         if last_of_ask {
+            if self.asks[id].is_master {
+                // A gang may have waited for its room.
+                self.unshelve();
+            }
             self.forget_ask_if_spent(id);
         }
     }

@@ -95,6 +95,8 @@ fn shutdown_answers_all_that_was_accepted_and_refuses_the_rest() {
     assert!(accepted.into_iter().all(|app| app.wait().is_ok()));
     assert!(matches!(never.wait(), Err(Error::ShutDown)));
     assert!(matches!(engine.snapshot().wait(), Err(Error::ShutDown)));
+    assert!(matches!(engine.audit().wait(), Err(Error::ShutDown)));
+    engine.settle().wait().unwrap();
     assert!(std::iter::from_fn(|| notices.wait()).count() >= 2000);
 }
 

@@ -147,3 +147,15 @@ fn utilization_is_summed_from_node_to_queue_to_cluster() {
     nodes[0].remove(Departure::Shutdown).wait().unwrap();
     assert_eq!(gpus(&engine.snapshot().wait().unwrap().utilization), (0.0, 0.0));
 }
+
+#[test]
+fn a_node_that_shrinks_below_its_containers_takes_no_room_from_the_others() {
+    let engine = simulated(Settings::new());
+    add_nodes(&engine, 2, "cpu=8");
+    let job = app(&engine, "default", "ana");
+    obtain(&engine, &job, cpus(8).host("n0").strict());
+    engine.add_node("n0", size("cpu=1")).wait().unwrap();
+    assert_eq!(obtain(&engine, &job, cpus(20)).len(), 8);
+    job.kill().wait().unwrap();
+    assert_eq!(engine.queues().wait().unwrap().partitions[0].total, size("cpu=9"));
+}

@@ -198,3 +198,20 @@ fn constraints_on_tags_and_attributes_hold_and_wake() {
     job.allocate(Allocate::new().release(db.id)).wait().unwrap();
     assert_eq!((held(&job), job.waits().wait().unwrap()), (3, vec![]));
 }
+
+#[test]
+fn a_tag_leaves_the_rack_that_it_was_counted_in() {
+    let engine = simulated(Settings::new());
+    let join = |name, rack| {
+        engine.register_node(NodeSpec::new(name, size("cpu=4")).rack(rack)).wait().unwrap()
+    };
+    let one_to_a_rack =
+        || cpus(1).tag("db").constraint(Constraint::anti_affinity(Scope::Rack, "db"));
+    join("a", "/east");
+    let job = app(&engine, "default", "ana");
+    let first = obtain(&engine, &job, one_to_a_rack())[0].id;
+    join("a", "/west");
+    join("b", "/east");
+    job.allocate(Allocate::new().release(first)).wait().unwrap();
+    assert_eq!(obtain(&engine, &job, one_to_a_rack().count(3)).len(), 2);
+}
