@@ -37,7 +37,9 @@ pub(super) fn run(args: &Args) -> Outcome {
     let targets: Vec<_> = args.until.iter().cloned().chain(negated).collect();
     let bar = progress(None);
     let sizing =
-        Sizing::search(&trace, &replay, range, &targets, args.seeds.range(), &|| bar.inc(1))?;
+        Sizing::search(&trace, &replay, range.as_ref(), &targets, args.seeds.range(), &|| {
+            bar.inc(1)
+        })?;
     bar.finish_and_clear();
     print(if args.output.json { serde_json::to_string_pretty(&sizing)? } else { text(&sizing) })?;
     args.output.write_report(&sizing.comparison())?;

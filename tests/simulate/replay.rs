@@ -94,6 +94,14 @@ fn hadoops_conf_brings_its_sizes_its_limits_and_its_pacing() {
 }
 
 #[test]
+fn a_resource_that_only_the_nodes_know_is_declared_and_counts() {
+    let desk = one_job("", r#"{"count": 2, "duration.ms": 10000, "container.fpga": 1}"#);
+    hadoop_conf(&desk, &[("root.a.user-limit-factor", "2")]);
+    desk.simulate("jobs.json --conf conf --pacing none --nodes 1 --node-size fpga=1");
+    assert_eq!(desk.times("j"), [0.0, 0.0, 20.0]);
+}
+
+#[test]
 fn a_job_for_an_unknown_queue_is_rejected_with_the_reason() {
     let jobs =
         sls("good", "", TEN_SECONDS) + &sls("bad", "", TEN_SECONDS).replace("\"a\"", "\"z\"");

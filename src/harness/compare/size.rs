@@ -49,7 +49,7 @@ impl Sizing {
     pub fn search(
         trace: &Trace,
         replay: &Replay,
-        range: Option<RangeInclusive<usize>>,
+        range: Option<&RangeInclusive<usize>>,
         targets: &[Condition],
         seeds: Range<u64>,
         on_job: &(dyn Fn() + Sync),
@@ -63,7 +63,7 @@ impl Sizing {
             trials.push(trial);
             Ok::<_, ReplayError>(outcome)
         };
-        let (mut low, (mut high, mut met)) = match &range {
+        let (mut low, (mut high, mut met)) = match range {
             Some(range) => (*range.start(), try_size(Some(*range.end()))?),
             None => (1, try_size(None)?),
         };

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{Pacing, Replay, ReplayError};
 use crate::harness::trace::{MOST_NODES, Machine, Place, Trace};
-use crate::{HadoopConf, Queue, ResourceType, Resources, Settings};
+use crate::{Calculator, HadoopConf, Queue, ResourceType, Resources, Settings};
 
 pub(super) const HIGHEST_LOAD: f64 = 100.0;
 const MOST_THREADS: usize = 256;
@@ -154,8 +154,12 @@ impl Setup {
         for name in offered {
             let probe = Resources::default().with(name, 1.0);
             if !settings.resource_types().iter().any(|known| probe.get(known) > 0.0) {
-                settings = settings.resource_type(ResourceType::new(name));
-                assumptions.push(format!("Resources: {name} is declared, because nodes have it"));
+                settings = settings
+                    .resource_type(ResourceType::new(name))
+                    .calculator(Calculator::Dominant);
+                assumptions.push(format!(
+                    "Resources: {name} is declared, as nodes have it, and every type counts"
+                ));
             }
         }
         let (has_conf, sizes) = (replay.conf.is_some(), conf.sizes.clone());
