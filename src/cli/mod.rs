@@ -2,9 +2,11 @@
 
 mod bench;
 mod check;
-mod explore;
-mod scenario;
 mod compare;
+mod explore;
+mod node;
+mod pack;
+mod scenario;
 mod simulate;
 mod size;
 
@@ -28,7 +30,9 @@ enum Command {
     Simulate(simulate::Args),
     Compare(compare::Args),
     Size(size::Args),
+    Pack(pack::Args),
     Bench(bench::Args),
+    Node(node::Args),
     Explore(explore::Args),
     Check(check::Args),
     Scenario(scenario::Args),
@@ -59,7 +63,9 @@ pub(crate) fn run() -> ExitCode {
         Command::Simulate(args) => simulate::run(&args),
         Command::Compare(args) => compare::run(&args),
         Command::Size(args) => size::run(&args),
+        Command::Pack(args) => pack::run(&args),
         Command::Bench(args) => bench::run(&args),
+        Command::Node(args) => node::run(&args),
         Command::Explore(args) => explore::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Scenario(args) => scenario::run(&args),

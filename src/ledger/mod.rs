@@ -7,6 +7,8 @@
 
 mod bits;
 mod census;
+mod claims;
+mod fragmentation;
 mod parking;
 mod placer;
 mod policy;
@@ -19,6 +21,7 @@ mod ticket;
 use std::mem;
 use std::sync::Arc;
 
+pub use fragmentation::{GpuMix, LeastFragmentation};
 pub use policy::{AskView, LeastBusy, NodeView, Pack, Placement, Spread};
 
 pub(crate) use parking::Parking;

@@ -1,5 +1,6 @@
 //! Finding a node within one stripe. Each search runs under the stripe's lock.
 
+use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
 use fastrand::Rng;
@@ -61,19 +62,20 @@ impl Stripe {
         let mut wanted = dice.usize(..gap);
         loop {
             let (mut fitting, mut misses) = (0, 0);
-            for (rank, index) in self.candidates(search, racks) {
+            let walked = self.candidates(search, racks).try_for_each(|(rank, index)| {
                 if !search.accepts(self.slot(index)) {
                     misses += usize::from(fitting > 0);
-                    if misses > PATIENCE {
-                        break;
-                    }
-                } else if fitting == 0 && rank > worst_rank {
-                    return Found::Outranked(rank);
-                } else if fitting == wanted {
-                    return Found::Node(index);
-                } else {
-                    fitting += 1;
+                    return if misses > PATIENCE { Break(None) } else { Continue(()) };
                 }
+                fitting += 1;
+                match fitting {
+                    1 if rank > worst_rank => Break(Some(Found::Outranked(rank))),
+                    _ if fitting > wanted => Break(Some(Found::Node(index))),
+                    _ => Continue(()),
+                }
+            });
+            if let Break(Some(found)) = walked {
+                return found;
             }
             if fitting == 0 {
                 self.found_nothing(search, racks);
@@ -107,14 +109,16 @@ impl Stripe {
     /// The node on which the shape is nearest to fitting, of those that it may reserve.
     pub(super) fn reservable(&mut self, search: Search<'_>) -> Option<usize> {
         let Search { shape, rules, .. } = search;
-        if !shape.is_gang() && self.watches.get(&shape.id).is_some_and(|it| it.nothing_to_reserve) {
+        let searched =
+            !shape.is_gang() && self.watches.get(&shape.id).is_some_and(|it| it.nothing_to_reserve);
+        if searched || self.hopeless.contains_key(&shape.id) {
             return None;
         }
         let suits = |&index: &usize| {
             let slot = self.slot(index);
             // What its own gang holds here will not come free while it waits.
             let mates = match shape.is_gang() {
-                true => slot.claims.values().filter(|claim| claim.charge.shape == shape.id).count(),
+                true => slot.claims.iter().filter(|(_, claim)| claim.charge.shape == shape.id).count(),
                 false => 0,
             };
             slot.is_worth_reserving(&shape.size, rules)
@@ -132,7 +136,7 @@ impl Stripe {
         let found = unreserved.filter(suits).take(RESERVATION_CHOICES).min_by_key(lack);
         let found = found.or_else(|| displaceable.iter().filter(suits).min_by_key(lack));
         if found.is_none() {
-            self.watch(shape).nothing_to_reserve = true;
+            self.watch(shape, true, rules);
         }
         found
     }
@@ -141,7 +145,8 @@ impl Stripe {
     fn candidates(&self, search: Search<'_>, racks: &[Name]) -> impl Iterator<Item = (u8, usize)> {
         let Search { shape, tags, .. } = search;
         // Tags change without this stripe's lock, so an earlier failure proves nothing for them.
-        let hopeless = tags.is_none() && self.watches.contains_key(&shape.id);
+        let full = tags.is_none() && self.watches.contains_key(&shape.id);
+        let hopeless = full || self.hopeless.contains_key(&shape.id);
         let mut among = if racks.is_empty() { Bits::ALL } else { Bits::default() };
         for rack in racks.iter().filter_map(|rack| self.racks.get(rack)) {
             among = among | *rack;
@@ -163,7 +168,7 @@ impl Stripe {
 
     fn found_nothing(&mut self, search: Search<'_>, racks: &[Name]) {
         if racks.is_empty() {
-            self.watch(search.shape);
+            self.watch(search.shape, false, search.rules);
         }
     }
 }
