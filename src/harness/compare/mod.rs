@@ -7,8 +7,8 @@
 //!
 //! let variants = [("today".into(), Replay::new()), ("larger".into(), Replay::new().nodes(40))];
 //! let comparison = Comparison::run(&Trace::example(), &variants, 0..2, &|| {})?;
-//! let waits = |index: usize| comparison.variants[index].spread("root.etl", Metric::WaitP95);
-//! assert!(waits(1).unwrap().max < waits(0).unwrap().min);
+//! let took = |index: usize| comparison.variants[index].spread("root.etl", Metric::TurnaroundP95);
+//! assert!(took(1).unwrap().max < took(0).unwrap().min);
 //! # Ok::<(), heddle::harness::replay::ReplayError>(())
 //! ```
 
