@@ -1,4 +1,5 @@
 use std::error::Error;
+use std::path::Path;
 
 use clap::Parser;
 use heddle::harness::compare::{Change, Comparison, Condition, Line};
@@ -49,6 +50,9 @@ fn variant(text: &str) -> Result<(String, ClusterArgs), String> {
     if name.is_empty() || name.contains('=') {
         return Err("start with a name, as in busy:load=1.3".into());
     }
+    if changes.trim().is_empty() && Path::new(name).exists() {
+        return Err(format!("a variant needs a name and a key, as in new:conf={name}"));
+    }
     let mut options: Vec<String> = Vec::new();
     for part in changes.split(',').map(str::trim).filter(|part| !part.is_empty()) {
         let (key, value) = part.split_once('=').unzip();
@@ -72,6 +76,7 @@ fn variant(text: &str) -> Result<(String, ClusterArgs), String> {
 }
 
 pub(super) fn run(args: &Args) -> Outcome {
+    args.trace.protect_from(args.output.files())?;
     let (variants, trace, seeds) = (variants(args)?, args.trace.open()?, args.seeds.range());
     let jobs: u64 = variants.iter().map(|(_, replay)| replay.expected_jobs(&trace)).sum();
     let bar = progress(Some(jobs * (seeds.end - seeds.start)));

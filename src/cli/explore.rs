@@ -16,8 +16,8 @@ pub(super) struct Args {
     /// The scenario to explore [default: a random cluster for each seed]
     scenario: Option<PathBuf>,
     /// How many seeds to try
-    #[arg(long, value_name = "N", default_value_t = 1000)]
-    seeds: u64,
+    #[arg(long, value_name = "N", default_value = "1000")]
+    seeds: std::num::NonZeroU64,
     /// The seed to start from
     #[arg(long, value_name = "N", default_value_t = 0)]
     first_seed: u64,
@@ -51,7 +51,7 @@ pub(super) fn run(args: &Args) -> Outcome {
         .map(Scenario::load)
         .transpose()?
         .map_or_else(Check::random, Check::new);
-    let mut check = check.seeds(args.seeds).first_seed(args.first_seed);
+    let mut check = check.seeds(args.seeds.get()).first_seed(args.first_seed);
     check = args.exhaustive.into_iter().fold(check, Check::exhaustive);
     check = args
         .shards

@@ -29,6 +29,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Outcome {
+    args.trace.protect_from(args.output.files())?;
     let mut cluster = args.cluster.clone();
     let is_range = |text: &mut String| text.contains("..") && !text.contains(['/', '\\']);
     let range = cluster.nodes.extract_if(.., is_range).last().as_deref().map(range).transpose()?;

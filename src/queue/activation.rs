@@ -109,7 +109,8 @@ impl Queues {
                 Some((false, taken, _))
                     if self.cluster.partitions.len() == 1 && self.all_have_masters() =>
                 {
-                    if !self.arithmetic.fits_in(&(taken + self.arithmetic.minimum), &limit) {
+                    let smallest = self.tree[leaf].leaf().smallest_master;
+                    if !self.arithmetic.fits_in(&(taken + smallest), &limit) {
                         break;
                     }
                 }
@@ -205,6 +206,11 @@ impl Queues {
                 step(&mut user.waiting_apps);
                 if app.master.is_none() {
                     step(&mut self.waiting_without_master);
+                }
+                if let (true, Some((_, size))) = (enter, app.master) {
+                    let is_first = leaf.waiting.is_empty();
+                    leaf.smallest_master =
+                        if is_first { size } else { leaf.smallest_master.least(&size) };
                 }
                 let entry = (Reverse(app.priority), app.id, slot);
                 match enter {

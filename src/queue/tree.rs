@@ -81,6 +81,8 @@ pub(super) struct Leaf {
     pub(super) held_back: Vec<HeldBack>,
     /// Applications that wait for room under the master limit, in the order in which they get it.
     pub(super) waiting: BTreeSet<(Reverse<i32>, AppId, AppSlot)>,
+    /// No master among `waiting` is smaller in any type.
+    pub(super) smallest_master: Vector,
     pub(super) active_apps: u32,
     /// The users who ask for more: how many, and their weights.
     pub(super) active_users: u32,

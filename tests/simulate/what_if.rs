@@ -65,6 +65,7 @@ fn mistakes_in_variants_and_conditions_are_refused() {
         ("compare --fail-if wait>1m", "wait_p95"),
         ("compare --fail-if rejected>1m", "give a number"),
         ("compare --variant load=2", "start with a name"),
+        ("compare --variant .", "new:conf=."),
         ("compare --variant x:laod=2", "`laod=2`"),
         ("compare --variant x:load=much", "much"),
         ("compare --variant x:load=1e9", "up to 100"),
@@ -106,4 +107,18 @@ fn a_higher_load_holds_every_job_of_a_lower_one_in_the_same_span() {
     for pair in [0.5, 1.0, 1.3, 2.0].map(jobs_at).windows(2) {
         assert!(pair[0].lines().all(|job| pair[1].lines().any(|other| other == job)));
     }
+}
+
+#[test]
+fn results_never_overwrite_a_trace() {
+    let desk = Desk::with(&[("jobs.csv", "mine")]);
+    for command in [
+        "simulate jobs.csv --out .",
+        "simulate . --out .",
+        "simulate jobs.csv --report ./jobs.csv",
+        "compare jobs.csv --report jobs.csv",
+    ] {
+        desk.refuses(command, &["jobs.csv", "overwrite"]);
+    }
+    assert_eq!(desk.read("jobs.csv"), "mine");
 }

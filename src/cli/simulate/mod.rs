@@ -12,6 +12,9 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use self::options::{ClusterArgs, OutputArgs, TraceArgs};
 use super::{Outcome, Verdict, print};
 
+const JOBS: &str = "jobs.csv";
+const SUMMARY: &str = "summary.json";
+
 /// Replay a trace of jobs against the engine, in virtual time
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  heddle simulate\n  \
@@ -38,6 +41,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Outcome {
+    let results = args.out.iter().flat_map(|folder| [JOBS, SUMMARY].map(|name| folder.join(name)));
+    args.trace.protect_from(results.chain(args.output.files()))?;
     let mut replay = args.cluster.replay()?.seed(args.seed);
     if let Some(threads) = args.threads {
         replay = replay.threads(threads);
@@ -53,7 +58,7 @@ pub(super) fn run(args: &Args) -> Outcome {
     jobs.map(JobsFile::close).transpose()?;
     let json = serde_json::to_string_pretty(&summary)?;
     if let Some(folder) = &args.out {
-        save(&folder.join("summary.json"), &format!("{json}\n"))?;
+        save(&folder.join(SUMMARY), &format!("{json}\n"))?;
     }
     print(if args.output.json { json } else { text::summary(&summary) })?;
     let comparison = Comparison::from(summary);
@@ -123,7 +128,7 @@ struct JobsFile {
 
 impl JobsFile {
     fn create(folder: &Path) -> Result<Self, String> {
-        let path = folder.join("jobs.csv");
+        let path = folder.join(JOBS);
         let file = fs::create_dir_all(folder).and_then(|()| File::create(&path));
         let mut writer = csv::Writer::from_writer(file.map_err(|error| unwritable(&path, &error))?);
         let written = writer

@@ -23,6 +23,10 @@ pub(in crate::cli) struct OutputArgs {
 }
 
 impl OutputArgs {
+    pub(in crate::cli) fn files(&self) -> Option<PathBuf> {
+        self.report.clone()
+    }
+
     pub(in crate::cli) fn write_report(&self, comparison: &Comparison) -> Result<(), String> {
         self.report.iter().try_for_each(|path| super::save(path, &report::html(comparison)))
     }
@@ -68,6 +72,25 @@ pub(in crate::cli) struct TraceArgs {
 }
 
 impl TraceArgs {
+    /// Refuses outputs that would be written over a trace.
+    pub(in crate::cli) fn protect_from(
+        &self,
+        outputs: impl IntoIterator<Item = PathBuf>,
+    ) -> Result<(), String> {
+        let traces = Vec::from_iter(self.traces.iter().filter_map(|path| path.canonicalize().ok()));
+        let is_trace = |output: &PathBuf| {
+            output
+                .canonicalize()
+                .is_ok_and(|file| traces.iter().any(|trace| file.starts_with(trace)))
+        };
+        outputs.into_iter().find(is_trace).map_or(Ok(()), |file| {
+            Err(format!(
+                "{}: the results would overwrite a trace; choose another place for them",
+                file.display()
+            ))
+        })
+    }
+
     pub(in crate::cli) fn open(&self) -> Result<Trace, Box<dyn Error>> {
         if self.traces.is_empty() {
             return Ok(Trace::example());

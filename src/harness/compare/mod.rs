@@ -147,7 +147,8 @@ impl Comparison {
         if self.variants.iter().all(|variant| unfinished(variant).is_none()) {
             return Err(self.unknown_queue(queue));
         }
-        let allowed = unfinished(&self.variants[0]).unwrap_or_default();
+        let has_baseline = self.variants.len() > 1;
+        let allowed = unfinished(&self.variants[0]).filter(|_| has_baseline).unwrap_or_default();
         let breach = |variant: &Variant| {
             let why = match (variant.spread(queue, *metric), unfinished(variant)) {
                 (Some(spread), _) if condition.holds(spread.mean) => {
@@ -161,12 +162,7 @@ impl Comparison {
             };
             Some(format!("{} fails {condition}: {why}", variant.name))
         };
-        Ok(self
-            .variants
-            .iter()
-            .skip(usize::from(self.variants.len() > 1))
-            .filter_map(breach)
-            .collect())
+        Ok(self.variants.iter().skip(usize::from(has_baseline)).filter_map(breach).collect())
     }
 
     fn unknown_queue(&self, queue: &str) -> ReplayError {
