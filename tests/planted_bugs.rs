@@ -121,8 +121,8 @@ const BUGS: [Bug; 16] = [
         "a gang is announced before its last member is placed",
         Net::Checker,
         "app/containers.rs",
-        "if !ask.demand.asked.is_gang() {",
-        "if !ask.demand.asked.is_gang() || purpose == Purpose::Work {",
+        "if ask.is_gang || purpose != Purpose::Work {",
+        "if purpose != Purpose::Work {",
     ),
     (
         "a container is preempted in the round that should warn it",

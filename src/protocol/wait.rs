@@ -159,6 +159,9 @@ impl fmt::Display for Cause {
                 f,
                 "the queue holds {used} of its guarantee of {guarantee}, and other queues have borrowed the rest"
             ),
+            Self::OthersAhead { free, apps_ahead_in_queue: 0 } => {
+                write!(f, "only {free} is free and others are ahead")
+            }
             Self::OthersAhead { free, apps_ahead_in_queue } => write!(
                 f,
                 "only {free} is free and others are ahead ({apps_ahead_in_queue} applications of its own queue)"

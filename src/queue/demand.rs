@@ -64,6 +64,11 @@ impl Queues {
     pub(super) fn close_ask(&mut self, app: AppId, key: AskKey, cx: &mut Context<'_>) {
         let Some(id) = self.find_ask(app, key) else { return };
         self.end_gang(id);
+        if self.asks[id].is_master {
+            // It now has its node, and no gang may count on that room.
+            self.revisit_gangs();
+            self.disband_hopeless_gangs(cx);
+        }
         let ask = &mut self.asks[id];
         ask.open = false;
         self.apps[ask.app].asks.remove(&key);
@@ -80,6 +85,7 @@ impl Queues {
         cx: &mut Context<'_>,
     ) {
         self.apps[slot].blacklist = places;
+        self.touch_everywhere(self.apps[slot].leaf);
         for id in self.asks_of(slot) {
             if self.is_assembling(id) {
                 cx.out.tell_app(self.apps[slot].id, AppEvent::Disband(self.asks[id].key));

@@ -53,6 +53,15 @@ impl Queues {
         self.unshelve();
     }
 
+    /// A gang that was next may no longer be allowed to start, which lets the asks behind it by.
+    pub(super) fn revisit_gangs(&mut self) {
+        while let Some(leaf) = self.led_by_gangs.pop_first() {
+            if self.tree.get_mut(leaf).is_some() {
+                self.touch_everywhere(leaf);
+            }
+        }
+    }
+
     /// Rolls back gangs that the cluster has become too small for, so that they block nobody.
     pub(super) fn disband_hopeless_gangs(&mut self, cx: &mut Context<'_>) {
         for (partition, state) in self.cluster.partitions.iter().enumerate() {

@@ -72,6 +72,8 @@ pub(crate) struct Queues {
     reoffers: BTreeSet<ShapeId>,
     dirty: Vec<(QueueId, PartitionId)>,
     nodes_changed: bool,
+    /// Leaves in which a pass has found a gang to be next.
+    led_by_gangs: BTreeSet<QueueId>,
     /// Something has changed since the last pass.
     due: bool,
     /// A `Continue` is in flight.
@@ -101,6 +103,7 @@ impl Queues {
             queued: BTreeMap::new(),
             runnable_by_user: FxHashMap::default(),
             waiting_without_master: 0,
+            led_by_gangs: BTreeSet::new(),
             ready_shapes: Vec::new(),
             shelf: BTreeSet::new(),
             dormant: BTreeSet::new(),

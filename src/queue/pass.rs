@@ -78,6 +78,7 @@ impl Queues {
             let Some(ask) = next else { break };
             if self.asks[ask].gang.is_some() {
                 self.cluster.partitions[pool.partition].gang = Some(ask);
+                self.revisit_gangs();
             }
             issued += self.issue(ask, pool, cx);
         }
@@ -110,9 +111,12 @@ impl Queues {
                 self.shelve(id, pool);
                 continue;
             }
-            if ask.gang.is_some() && self.gang_over_ceiling(id, pool).is_some() {
-                passed = Some(entry);
-                continue;
+            if ask.gang.is_some() {
+                self.led_by_gangs.insert(leaf);
+                if self.gang_over_ceiling(id, pool).is_some() {
+                    passed = Some(entry);
+                    continue;
+                }
             }
             if self.is_clearly_within_limit(leaf, user, pool, &need) {
                 return Some(id);
