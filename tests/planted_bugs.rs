@@ -91,7 +91,7 @@ const BUGS: [Bug; 16] = [
     ),
     (
         "the end of a container cannot overtake its grant",
-        Net::Checker,
+        Net::Loom,
         "app/containers.rs",
         "!self.unmatched.is_empty() && self.unmatched.remove(&id)",
         "false",

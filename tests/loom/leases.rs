@@ -1,4 +1,4 @@
-//! The application actor against a scheduler and a holder who lets go.
+//! The application actor against a scheduler and a rival who takes its grant away.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use crate::protocol::{
     QueueEvent, Responder, Terms,
 };
 use crate::sync::{exhaustively, spawn};
-use crate::world::{World, shape, size};
+use crate::world::{World, node, shape, size};
 
 const LAYOUT: Layout = Layout { schedulers: 1, shards: 1 };
 const SHARD: usize = 2;
@@ -22,9 +22,12 @@ fn nobody<T>() -> Responder<T> {
     Responder::Direct(oneshot::channel().0)
 }
 
-#[test]
-fn a_lease_that_is_dropped_while_it_is_being_granted_is_released_once() {
-    exhaustively(|| {
+const APP: AppId = AppId(1);
+
+/// Grants a lease while a rival sends what it has caused, after which the ticket must have
+/// come back exactly once, and nothing may be held.
+fn race_with_a_grant(rival: fn(&World, &mut Outbox)) {
+    exhaustively(move || {
         let (world, plan) = (World::new(&[size(2, 0)]), Settings::new().plan().unwrap());
         let mut out = Outbox::new(LAYOUT);
         let cx = &mut Context { now: Time::START, plan: &plan, ledger: &world.0, out: &mut out };
@@ -36,7 +39,7 @@ fn a_lease_that_is_dropped_while_it_is_being_granted_is_released_once() {
             default_label: None,
             partitions: None,
         });
-        let (id, spec) = (AppId(1), AppSpec::new("default"));
+        let (id, spec) = (APP, AppSpec::new("default"));
         let mut app = AppActor::start(
             Accepted {
                 id,
@@ -65,11 +68,17 @@ fn a_lease_that_is_dropped_while_it_is_being_granted_is_released_once() {
                 let mut out = Outbox::new(LAYOUT);
                 world.place(2, &shape(1, size(1, 0), None), &mut out);
                 out.batches[SHARD].drain(..).for_each(|event| _ = inbox.push(event));
+                out
             }
         });
-        let holder = spawn({
-            let inbox = Arc::clone(&inbox);
-            move || _ = inbox.push(Event::App(id, AppEvent::LetGo(0)))
+        let rival = spawn({
+            let (world, inbox) = (world.clone(), Arc::clone(&inbox));
+            move || {
+                let mut out = Outbox::new(LAYOUT);
+                rival(&world, &mut out);
+                out.batches[SHARD].drain(..).for_each(|event| _ = inbox.push(event));
+                out
+            }
         });
         let mut take_turns = || {
             while let Ok(event) = receiver.try_recv() {
@@ -84,12 +93,23 @@ fn a_lease_that_is_dropped_while_it_is_being_granted_is_released_once() {
             }
         };
         take_turns();
-        [scheduler, holder].into_iter().for_each(|thread| thread.join().unwrap());
+        let [placed, rivalled] = [scheduler, rival].map(|thread| thread.join().unwrap());
         take_turns();
 
-        let released = out.batches[0]
-            .iter()
-            .filter(|event| matches!(event, Event::Queue(QueueEvent::Released(_))));
-        assert_eq!((released.count(), world.live(), app.containers().len()), (1, (0, 0), 0));
+        let to_queues = [&out, &placed, &rivalled].into_iter().flat_map(|out| &out.batches[0]);
+        let returned = to_queues.filter(|event| {
+            matches!(event, Event::Queue(QueueEvent::Released(_) | QueueEvent::Refunded(..)))
+        });
+        assert_eq!((returned.count(), world.live(), app.containers().len()), (1, (0, 0), 0));
     });
+}
+
+#[test]
+fn a_lease_that_is_dropped_while_it_is_being_granted_is_released_once() {
+    race_with_a_grant(|_, out| out.tell_app(APP, AppEvent::LetGo(0)));
+}
+
+#[test]
+fn the_end_of_a_container_may_overtake_its_grant() {
+    race_with_a_grant(|world, out| world.0.remove(node(0), out));
 }
