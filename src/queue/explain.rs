@@ -126,7 +126,9 @@ impl Queues {
         };
         let (shape, partition) =
             (&self.shapes[offer.shape], &self.cluster.partitions[offer.pool.partition]);
-        let searched = ask.reserved > 0 || shape.parking.is_parked() || self.is_assembling(id);
+        // A gang that must replace a member waits for its turn again, like any other ask.
+        let all_issued = self.is_assembling(id) && ask.pending <= 0;
+        let searched = ask.reserved > 0 || shape.parking.is_parked() || all_issued;
         let gang_ahead = partition.gang.filter(|&gang| gang != id && ask.gang.is_some());
         match obstacle {
             Obstacle::TooLarge => Cause::NoNodeLargeEnough,
