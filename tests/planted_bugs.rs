@@ -187,8 +187,11 @@ fn main() -> ExitCode {
         copy_tree(&shipped.join(part), &copy.join(part));
     }
     assert_eq!(caught_by(Net::Loom, &copy), None, "the shipped code must pass");
-    let mut missed = 0;
-    for (bug, net, file, right, wrong) in BUGS {
+    // As with any test, arguments choose by name.
+    let words = Vec::from_iter(std::env::args().skip(1).filter(|it| !it.starts_with('-')));
+    let is_chosen = |bug: &str| words.is_empty() || words.iter().any(|word| bug.contains(word));
+    let (chosen, mut missed) = (Vec::from_iter(BUGS.into_iter().filter(|it| is_chosen(it.0))), 0);
+    for &(bug, net, file, right, wrong) in &chosen {
         let path = copy.join("src").join(file);
         let text = fs::read_to_string(&path).unwrap();
         assert_eq!(text.matches(right).count(), 1, "the place of `{bug}` has changed");
@@ -201,6 +204,6 @@ fn main() -> ExitCode {
             catcher.map_or("MISSED".into(), |name| format!("caught by {name}"))
         );
     }
-    println!("{} passed, {missed} failed", BUGS.len() - missed);
+    println!("{} passed, {missed} failed", chosen.len() - missed);
     ExitCode::from(u8::from(missed > 0))
 }

@@ -116,8 +116,14 @@ pub(super) fn limits(before: &Snapshot, after: &Snapshot) -> Result<(), Violatio
     Ok(())
 }
 
-/// Nothing waits for a node while there is one with room.
+/// Nothing waits for a node while there is one with room, and no node is held for nobody.
 pub(super) fn waits(snapshot: &Snapshot, waits: &[Wait]) -> Result<(), Violation> {
+    for node in &snapshot.nodes {
+        if let Some(app) = node.reserved_for.filter(|&app| waits.iter().all(|it| it.app != app)) {
+            let detail = format!("{} is held for {app}, which waits for nothing", node.name);
+            return Err(Violation::new("no node is held in vain", detail));
+        }
+    }
     // Which partition an ask is for, and how free GPUs are divided, is not reported.
     let plain = |wait: &&Wait| snapshot.partitions.len() == 1 && wait.size.get("gpu") == 0.0;
     for wait in

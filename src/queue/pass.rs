@@ -53,6 +53,9 @@ impl Queues {
                     }
                     let pool = Pool { partition, borrowing };
                     let issued = self.serve(pool, cx);
+                    // Those who hold room may since have fallen behind others in the order.
+                    again |= issued > 0 && !self.aside.holders.is_empty();
+                    self.put_back(pool);
                     capped |= issued >= PASS_CAP;
                     // That may change who is next, or who holds room back, in an earlier pool.
                     again |= issued > 0 && pool != Pool::own(DEFAULT);
@@ -82,7 +85,6 @@ impl Queues {
             }
             issued += self.issue(ask, pool, cx);
         }
-        self.put_back(pool);
         issued
     }
 
