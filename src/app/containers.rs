@@ -79,6 +79,7 @@ impl AppActor {
         held.stage = Stage::Allocated;
         self.held.insert(id, held);
         self.uncollected.push(id);
+        self.repeat_early_warning(id, cx);
     }
 
     /// Makes a master, a lease or a whole gang known to whoever asked for it.
@@ -98,10 +99,11 @@ impl AppActor {
             containers.push(held.container(id));
         }
         match ask.purpose {
-            Purpose::Work => self.uncollected.extend(ask.assembling),
+            Purpose::Work => self.uncollected.extend(&ask.assembling),
             Purpose::Master => self.master_granted(containers.remove(0), cx),
             Purpose::Lease => self.leases.grant(containers, cx),
         }
+        ask.assembling.into_iter().for_each(|id| self.repeat_early_warning(id, cx));
     }
 
     fn on_launched(&mut self, id: ContainerId, node: NodeId, cx: &mut Context<'_>) {
@@ -119,7 +121,14 @@ impl AppActor {
     }
 
     fn on_warned(&mut self, id: ContainerId, cx: &mut Context<'_>) {
-        let Some(held) = self.held.get(&id).filter(|held| held.state().is_some()) else { return };
+        let held = match self.held.get(&id) {
+            Some(held) if held.state().is_some() => held,
+            Some(Held { stage: Stage::Leaving { .. }, .. }) => return,
+            _ => {
+                self.warned_early.insert(id);
+                return;
+            }
+        };
         cx.notify(|| NoticeKind::Warned { container: id });
         match held.stage {
             Stage::Leased => self.leases.warn(held.origin.id),
@@ -127,8 +136,17 @@ impl AppActor {
         }
     }
 
+    fn repeat_early_warning(&mut self, id: ContainerId, cx: &mut Context<'_>) {
+        if !self.warned_early.is_empty() && self.warned_early.remove(&id) {
+            self.on_warned(id, cx);
+        }
+    }
+
     /// The only place where a container is forgotten, whoever removed its claim.
     fn on_ended(&mut self, id: ContainerId, exit: Exit, cx: &mut Context<'_>) {
+        if !self.warned_early.is_empty() {
+            self.warned_early.remove(&id);
+        }
         let Some(held) = self.held.remove(&id) else {
             // Either this answers a grant that was turned down, or it has overtaken its grant.
             if !self.unmatched.remove(&id) {

@@ -53,6 +53,8 @@ pub(crate) struct AppActor {
     held: HeldTable,
     /// Containers of which exactly one of `Granted` and `Ended` has come, and that are not held.
     unmatched: FxHashSet<ContainerId>,
+    /// Containers that were warned of preemption before their grant was announced.
+    warned_early: FxHashSet<ContainerId>,
     /// What the master has not collected yet.
     news: Allocation,
     /// Grants that are not among the news yet. Some may have ended since.
@@ -97,6 +99,7 @@ impl AppActor {
             blacklist: BTreeSet::new(),
             held: HeldTable::default(),
             unmatched: FxHashSet::default(),
+            warned_early: FxHashSet::default(),
             news: Allocation::default(),
             uncollected: Vec::new(),
             launch_check: Time::NEVER,
