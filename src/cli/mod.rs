@@ -4,6 +4,7 @@ mod bench;
 mod check;
 mod compare;
 mod explore;
+mod import;
 mod node;
 mod pack;
 mod scenario;
@@ -30,6 +31,7 @@ struct Cli {
 enum Command {
     Serve(serve::Args),
     Simulate(simulate::Args),
+    Import(import::Args),
     Compare(compare::Args),
     Size(size::Args),
     Pack(pack::Args),
@@ -68,6 +70,7 @@ pub(crate) fn run() -> ExitCode {
     let outcome = match command {
         Command::Serve(args) => serve::run(&args),
         Command::Simulate(args) => simulate::run(&args),
+        Command::Import(args) => import::run(&args),
         Command::Compare(args) => compare::run(&args),
         Command::Size(args) => size::run(&args),
         Command::Pack(args) => pack::run(&args),

@@ -26,6 +26,16 @@ pub(crate) struct Job {
     /// Makes it a stream: each task that ends runs again, until this long after submission.
     pub(crate) lasts: Option<Duration>,
     pub(crate) tasks: Arc<[Tasks]>,
+    pub(crate) observed: Observed,
+}
+
+/// How a job fared on the real cluster, as far as the trace says. Both count from submission.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Observed {
+    /// Until its first container.
+    pub(crate) wait: Option<Duration>,
+    /// Until its end.
+    pub(crate) turnaround: Option<Duration>,
 }
 
 /// Tasks of one job that are alike.

@@ -134,6 +134,7 @@ impl Columns {
             label: label.map_err(|error| format!("label: {error}"))?,
             master: yes(row, self.master)?.then(Resources::default),
             lasts: None,
+            observed: Default::default(),
             tasks: [Tasks { count, duration, size, gang, gpu_busy, ..Tasks::default() }].into(),
         };
         Ok(Record::Job(job, 1))
