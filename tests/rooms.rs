@@ -36,7 +36,7 @@ const ROOMS: [(&str, &[&str]); 18] = [
     ("store", &[]),
     ("yarn", &[]),
     ("server", &["store", "yarn"]),
-    ("harness", &["machine"]),
+    ("harness", &["machine", "yarn"]),
     ("check", &["harness", "engine"]),
 ];
 

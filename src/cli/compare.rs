@@ -97,7 +97,7 @@ pub(super) fn run(args: &Args) -> Outcome {
 
 /// The baseline first. A variant that has its name takes its place.
 fn variants(args: &Args) -> Result<Vec<(String, Replay)>, Box<dyn Error>> {
-    let base = args.cluster.replay()?;
+    let base = args.cluster.replay(&args.trace)?;
     let mut variants: Vec<(String, Replay)> = Vec::new();
     for (name, changes) in &args.variants {
         if variants.iter().any(|(known, _)| known == name) {

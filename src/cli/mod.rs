@@ -5,6 +5,7 @@ mod check;
 mod compare;
 mod explore;
 mod import;
+mod load;
 mod node;
 mod pack;
 mod scenario;
@@ -34,6 +35,7 @@ enum Command {
     Import(import::Args),
     Compare(compare::Args),
     Size(size::Args),
+    Load(load::Args),
     Pack(pack::Args),
     Bench(bench::Args),
     Node(node::Args),
@@ -61,6 +63,8 @@ pub(crate) fn run() -> ExitCode {
     let level = match command {
         // The checker causes errors on purpose.
         Command::Explore(_) => "off",
+        // Its nodes and jobs come and go all the time.
+        Command::Serve(serve::Args { demo: true, .. }) => "warn,heddle::cli=info",
         Command::Serve(_) => "warn,heddle::server=info,heddle::cli=info",
         _ => "warn",
     };
@@ -73,6 +77,7 @@ pub(crate) fn run() -> ExitCode {
         Command::Import(args) => import::run(&args),
         Command::Compare(args) => compare::run(&args),
         Command::Size(args) => size::run(&args),
+        Command::Load(args) => load::run(&args),
         Command::Pack(args) => pack::run(&args),
         Command::Bench(args) => bench::run(&args),
         Command::Node(args) => node::run(&args),

@@ -1,22 +1,27 @@
+use std::error::Error;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use heddle::HadoopConf;
-use heddle::server::Server;
+use heddle::harness::load::{Load, Work, demo};
+use heddle::server::{Server, ServerBuilder};
 
 use super::{Outcome, Verdict};
 
 /// Stand in for Hadoop's ResourceManager, under real NodeManagers and clients
 #[derive(Debug, clap::Args)]
-#[command(
-    after_help = "Examples:\n  heddle serve\n  heddle serve --conf /etc/hadoop/conf --set heddle.store.dir=/var/lib/heddle"
-)]
+#[command(after_help = "Examples:\n  heddle serve --demo\n  \
+    heddle serve --conf /etc/hadoop/conf --set heddle.store.dir=/var/lib/heddle")]
 pub(super) struct Args {
-    /// A Hadoop conf folder [default: Hadoop's defaults, on loopback]
-    #[arg(long, value_name = "PATH", env = "HADOOP_CONF_DIR")]
+    /// A Hadoop conf folder [default: HADOOP_CONF_DIR, or else Hadoop's defaults on loopback]
+    #[arg(long, value_name = "PATH")]
     conf: Option<PathBuf>,
     /// Set a key, whatever the files say
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
     set: Vec<(String, String)>,
+    /// Fill it with simulated nodes and jobs, to look at the web page
+    #[arg(long, conflicts_with = "conf")]
+    pub(super) demo: bool,
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
@@ -26,15 +31,8 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub(super) fn run(args: &Args) -> Outcome {
-    let builder = match &args.conf {
-        // One of a folder's files would leave out what the others say, such as a demand for Kerberos.
-        Some(file) if file.is_file() => {
-            return Err(format!("{} is a file; name the conf folder", file.display()).into());
-        }
-        Some(folder) => Server::builder(folder),
-        None => Server::with_conf(HadoopConf::new()),
-    };
-    let builder = args.set.iter().fold(builder, |builder, (key, value)| builder.set(key, value));
+    let builder =
+        args.set.iter().fold(builder(args)?, |builder, (key, value)| builder.set(key, value));
     // Each node and master has a connection.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     tokio::runtime::Runtime::new()?.block_on(async {
@@ -43,10 +41,33 @@ pub(super) fn run(args: &Args) -> Outcome {
         tracing::info!("the cluster is at http://{}/cluster", server.web_address());
         tokio::select! {
             ended = server.ended() => ended?,
+            ended = demonstrate(&server), if args.demo => ended?,
             () = told_to_stop => {}
         }
         server.shutdown().await?;
         tracing::info!("stopped");
         Ok(Verdict::Good)
     })
+}
+
+fn builder(args: &Args) -> Result<ServerBuilder, String> {
+    let named = std::env::var_os("HADOOP_CONF_DIR").filter(|it| !it.is_empty()).map(PathBuf::from);
+    match args.conf.clone().or(named) {
+        // Simulated nodes must never join the cluster that the environment names.
+        _ if args.demo => Ok(Server::with_conf(demo::conf())),
+        // One of a folder's files would leave out what the others say, such as a demand for Kerberos.
+        Some(file) if file.is_file() => {
+            Err(format!("{} is a file; name the conf folder", file.display()))
+        }
+        Some(folder) => Ok(Server::builder(folder)),
+        None => Ok(Server::with_conf(HadoopConf::new())),
+    }
+}
+
+/// It ends only by a fault.
+async fn demonstrate(server: &Server) -> Result<(), Box<dyn Error>> {
+    let keys = server.client_conf().ok_or("a demonstration cannot be one of a pair")?;
+    let load = Load::new(keys, "yarn", Duration::MAX);
+    load.run(Work::Demo, std::future::pending(), |_| {}).await?;
+    Ok(())
 }

@@ -32,8 +32,9 @@ pub(super) fn run(args: &Args) -> Outcome {
     args.trace.protect_from(args.output.files())?;
     let mut cluster = args.cluster.clone();
     let is_range = |text: &mut String| text.contains("..") && !text.contains(['/', '\\']);
-    let range = cluster.nodes.extract_if(.., is_range).last().as_deref().map(range).transpose()?;
-    let (replay, trace) = (cluster.replay()?, args.trace.open()?);
+    let range =
+        cluster.fleet.nodes.extract_if(.., is_range).last().as_deref().map(range).transpose()?;
+    let (replay, trace) = (cluster.replay(&args.trace)?, args.trace.open()?);
     let negated = args.fail_if.iter().cloned().map(Condition::negated);
     let targets: Vec<_> = args.until.iter().cloned().chain(negated).collect();
     let bar = progress(None);

@@ -2,6 +2,8 @@
 
 pub mod bench;
 pub mod compare;
+#[cfg(feature = "server")]
+pub mod load;
 pub mod pack;
 pub mod replay;
 pub mod report;

@@ -20,6 +20,7 @@ use crate::yarn::{Class, Fault, listener};
 pub(super) struct Front {
     pub(super) shared: Arc<Shared>,
     pub(super) web_address: SocketAddr,
+    pub(super) admin_address: SocketAddr,
     pub(super) started: i64,
     pub(super) place: Place,
     pub(super) stop: CancellationToken,
@@ -50,6 +51,7 @@ impl Front {
         let front = Arc::new(Self {
             shared: Arc::new(Shared { source, options, access, proxy_url: web_url }),
             web_address,
+            admin_address: admin.local_addr().expect("a listener has an address"),
             started: now(),
             place,
             stop: CancellationToken::new(),

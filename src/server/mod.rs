@@ -34,10 +34,9 @@ use tokio::sync::watch;
 use self::conf::Source;
 use self::front::Front;
 use crate::store::{Store, StoreError};
+use crate::yarn::HADOOP_VERSION;
+use crate::yarn::port::{BadAddress, Port};
 use crate::{ConfigError, Engine, HadoopConf};
-
-/// The version of Hadoop whose protocols are spoken. Nodes can demand a minimum.
-const HADOOP_VERSION: &str = "3.5.0";
 
 /// A running server. Dropping it shuts it down.
 pub struct Server {
@@ -85,6 +84,22 @@ impl Server {
     /// Where the web page and the REST API listen.
     pub fn web_address(&self) -> SocketAddr {
         self.front.web_address
+    }
+
+    /// The keys by which clients and nodes find it, with the ports that it really has, unless this
+    /// is the standby of a pair.
+    pub fn client_conf(&self) -> Option<HadoopConf> {
+        let ([clients, masters, trackers], mut keys) =
+            (self.front.active().ok()?.addresses, HadoopConf::new());
+        let addresses = [
+            (Port::Client, clients),
+            (Port::Master, masters),
+            (Port::Tracker, trackers),
+            (Port::Admin, self.front.admin_address),
+            (Port::Web, self.front.web_address),
+        ];
+        addresses.iter().for_each(|(port, address)| keys.set(port.key(), address.to_string()));
+        Some(keys)
     }
 
     /// The engine, unless this is the standby of a pair. Each spell as the active one has its own.
@@ -135,6 +150,12 @@ impl ServerBuilder {
 impl ServerError {
     fn setting(key: &str, reason: impl fmt::Display) -> Self {
         Self::Setting { key: key.into(), reason: reason.to_string() }
+    }
+}
+
+impl From<BadAddress> for ServerError {
+    fn from(BadAddress { key, reason }: BadAddress) -> Self {
+        Self::Setting { key, reason }
     }
 }
 

@@ -7,10 +7,9 @@ use tokio::net::{TcpListener, TcpSocket, lookup_host};
 use super::ServerError;
 use super::conf::{Conf, rm};
 use crate::yarn::listener::Limits;
+pub(super) use crate::yarn::port::Port;
 use crate::yarn::token::Hash;
 
-/// Hadoop's default is every address, on which anybody could then run commands.
-const LOOPBACK: &str = "127.0.0.1";
 /// Thousands of nodes connect at once after a restart.
 const BACKLOG: u32 = 4096;
 
@@ -29,27 +28,6 @@ const OWN_KEYS: [&str; 12] = [
     "zk.max-request-bytes",
     "zk.root",
 ];
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Port {
-    Client,
-    Master,
-    Tracker,
-    Admin,
-    Web,
-}
-
-impl Port {
-    fn key_and_default(self) -> (&'static str, u16) {
-        match self {
-            Self::Client => ("address", 8032),
-            Self::Master => ("scheduler.address", 8030),
-            Self::Tracker => ("resource-tracker.address", 8031),
-            Self::Admin => ("admin.address", 8033),
-            Self::Web => ("webapp.address", 8088),
-        }
-    }
-}
 
 pub(super) struct Options {
     /// As it was at start-up.
@@ -115,7 +93,7 @@ impl Options {
         listen.await.map_err(|error| {
             let remedy = "stop what has that port, or set another address";
             let reason = format!("cannot listen on {host}:{number}: {error}; {remedy}");
-            ServerError::setting(&rm(port.key_and_default().0), reason)
+            ServerError::setting(port.key(), reason)
         })
     }
 }
@@ -126,16 +104,7 @@ pub(super) fn address(
     port: Port,
     id: Option<&str>,
 ) -> Result<(String, u16), ServerError> {
-    let own = |name: &str| rm(&id.map_or(name.into(), |id| format!("{name}.{id}")));
-    let (name, default) = port.key_and_default();
-    let Some(text) = conf.text(&own(name))? else {
-        return Ok((conf.text(&own("hostname"))?.unwrap_or(LOOPBACK.into()), default));
-    };
-    let (host, number) =
-        text.rsplit_once(':').map_or((&*text, Ok(default)), |(host, it)| (host, it.parse()));
-    let refusal =
-        |_| ServerError::setting(&own(name), format!("`{text}` is no address; write host:port"));
-    Ok((host.trim_matches(['[', ']']).into(), number.map_err(refusal)?))
+    port.address(id, |key| conf.text(key))
 }
 
 /// Unless it is set, this is the only one of the pair whose host is this machine.

@@ -23,7 +23,10 @@ const PATIENCE: Duration = Duration::from_secs(120);
 /// Who connects.
 #[derive(Clone, Copy)]
 pub(crate) enum Login<'a> {
-    #[allow(dead_code, reason = "the server shows only tokens; the peers of its tests need this")]
+    #[cfg_attr(
+        not(feature = "harness"),
+        expect(dead_code, reason = "the server shows only tokens")
+    )]
     User(&'a str),
     Token(&'a Token),
 }

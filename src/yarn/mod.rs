@@ -9,10 +9,14 @@ mod frame;
 mod fuzz;
 mod ids;
 pub(crate) mod listener;
+pub(crate) mod port;
 pub(crate) mod token;
 pub(crate) mod wire;
 
 pub(crate) use fault::{Class, Fault};
+
+/// The version of Hadoop whose protocols are spoken. Either end can demand a minimum.
+pub(crate) const HADOOP_VERSION: &str = "3.5.0";
 
 /// The names of the protocols, as calls give them.
 pub(crate) mod protocol {

@@ -43,7 +43,7 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args) -> Outcome {
     let results = args.out.iter().flat_map(|folder| [JOBS, SUMMARY].map(|name| folder.join(name)));
     args.trace.protect_from(results.chain(args.output.files()))?;
-    let mut replay = args.cluster.replay()?.seed(args.seed);
+    let mut replay = args.cluster.replay(&args.trace)?.seed(args.seed);
     if let Some(threads) = args.threads {
         replay = replay.threads(threads);
     }
@@ -100,6 +100,7 @@ pub(super) fn judge(
         if run.unfinished.len() > MOST_REASONS {
             say("warning", "jobs of more queues did not finish; --json lists them all");
         }
+        run.pace.iter().flat_map(|pace| &pace.left_behind).for_each(|it| say("error", it));
         run.audit_violations.iter().for_each(|it| say("error", &format!("the audit found: {it}")));
         // A variant may be the very cure for jobs that are stuck in the baseline.
         is_sound &=

@@ -91,9 +91,18 @@ impl TraceArgs {
         })
     }
 
+    /// The conf folder that `import` has put beside the trace.
+    fn own_conf(&self) -> Option<PathBuf> {
+        self.traces.iter().map(|folder| folder.join("conf")).find(|conf| conf.is_dir())
+    }
+
     pub(in crate::cli) fn open(&self) -> Result<Trace, Box<dyn Error>> {
+        Ok(self.open_if_named()?.unwrap_or_else(Trace::example))
+    }
+
+    pub(in crate::cli) fn open_if_named(&self) -> Result<Option<Trace>, Box<dyn Error>> {
         if self.traces.is_empty() {
-            return Ok(Trace::example());
+            return Ok(None);
         }
         let mut options =
             self.format.into_iter().fold(TraceOptions::default(), TraceOptions::format);
@@ -107,31 +116,21 @@ impl TraceArgs {
             let (count, reason, first) = (skipped.count, skipped.reason, &skipped.first);
             eprintln!("warning: {first}: skipped, as {reason} ({count} like this in all)");
         }
-        Ok(trace)
+        Ok(Some(trace))
     }
 }
 
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub(in crate::cli) struct ClusterArgs {
-    /// A Hadoop conf folder or a settings file [default: the trace's queues at equal weight]
+    /// A Hadoop conf folder or a settings file [default: TRACE/conf, or else the trace's queues at equal weight]
     #[arg(long, value_name = "PATH")]
     conf: Option<PathBuf>,
-    /// A list of nodes, or how many there are, or a list and then a number [default: the trace's own]
-    #[arg(long, value_name = "FILE|N")]
-    pub(in crate::cli) nodes: Vec<String>,
-    /// The size of a node, where no list gives it [default: memory=10240,vcores=10]
-    #[arg(long, value_name = "memory=MB,vcores=N,...")]
-    node_size: Option<Resources>,
-    /// Deal the jobs to these queues in turn, whatever queues they name
-    #[arg(long, value_name = "QUEUE,...", value_delimiter = ',')]
-    queues: Vec<String>,
+    #[command(flatten)]
+    pub(in crate::cli) fleet: FleetArgs,
     /// hadoop: news waits for heartbeats; none: it does not [default: hadoop with Hadoop's conf]
     #[arg(long, value_name = "hadoop|none")]
     pacing: Option<Pacing>,
-    /// Multiply the number of jobs in the same span of time [default: 1]
-    #[arg(long, value_name = "F")]
-    load: Option<f64>,
     /// Make a random node fail this often on average, such as 6h
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     fail_every: Option<Duration>,
@@ -143,17 +142,25 @@ pub(in crate::cli) struct ClusterArgs {
     repair: Option<Duration>,
 }
 
-impl ClusterArgs {
-    pub(in crate::cli) fn replay(&self) -> Result<Replay, Box<dyn Error>> {
-        self.apply(Replay::new())
-    }
+// The part of it that `load` has too.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub(in crate::cli) struct FleetArgs {
+    /// A list of nodes, or how many there are, or a list and then a number [default: the trace's own]
+    #[arg(long, value_name = "FILE|N")]
+    pub(in crate::cli) nodes: Vec<String>,
+    /// The size of a node, where no list gives it [default: memory=10240,vcores=10]
+    #[arg(long, value_name = "memory=MB,vcores=N,...")]
+    node_size: Option<Resources>,
+    /// Deal the jobs to these queues in turn, whatever queues they name
+    #[arg(long, value_name = "QUEUE,...", value_delimiter = ',')]
+    queues: Vec<String>,
+    /// Multiply the number of jobs in the same span of time [default: 1]
+    #[arg(long, value_name = "F")]
+    pub(in crate::cli) load: Option<f64>,
+}
 
-    /// Changes what these options name, and leaves the rest.
+impl FleetArgs {
     pub(in crate::cli) fn apply(&self, mut replay: Replay) -> Result<Replay, Box<dyn Error>> {
-        if let Some(path) = &self.conf {
-            replay = replay.conf(path)?;
-            replay.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
-        }
         for nodes in &self.nodes {
             replay = match nodes.parse() {
                 Ok(count) => replay.nodes(count),
@@ -164,8 +171,24 @@ impl ClusterArgs {
             replay = replay.queues(self.queues.clone());
         }
         replay = self.node_size.iter().fold(replay, Replay::node_size);
+        Ok(self.load.into_iter().fold(replay, Replay::load))
+    }
+}
+
+impl ClusterArgs {
+    pub(in crate::cli) fn replay(&self, trace: &TraceArgs) -> Result<Replay, Box<dyn Error>> {
+        let conf = self.conf.clone().or_else(|| trace.own_conf());
+        Self { conf, ..self.clone() }.apply(Replay::new())
+    }
+
+    /// Changes what these options name, and leaves the rest.
+    pub(in crate::cli) fn apply(&self, mut replay: Replay) -> Result<Replay, Box<dyn Error>> {
+        if let Some(path) = &self.conf {
+            replay = replay.conf(path)?;
+            replay.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+        }
+        replay = self.fleet.apply(replay)?;
         replay = self.pacing.into_iter().fold(replay, Replay::pacing);
-        replay = self.load.into_iter().fold(replay, Replay::load);
         replay = self.fail_every.into_iter().fold(replay, Replay::fail_every);
         replay = self.repair.into_iter().fold(replay, Replay::repair);
         Ok(self.fail_at.iter().fold(replay, |replay, &(time, nodes)| replay.fail_at(time, nodes)))

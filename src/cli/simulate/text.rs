@@ -1,13 +1,15 @@
 //! Results as tables for a terminal.
 
 use comfy_table::{CellAlignment, Table, presets};
-use heddle::harness::replay::{Figures, Summary, span};
+use heddle::harness::replay::{Distribution, Figures, Pace, Step, Summary, span};
 
-pub(super) fn summary(summary: &Summary) -> String {
+pub(in crate::cli) fn summary(summary: &Summary) -> String {
     let Summary { trace, nodes, pacing, seed, total, .. } = summary;
     let (jobs, tasks) = (total.jobs, total.tasks);
-    let mut lines =
-        vec![format!("Replayed {trace} on {nodes} nodes, with pacing {pacing} and seed {seed}")];
+    let mut lines = vec![match &summary.pace {
+        Some(Pace { server, .. }) => format!("Loaded {server} with {trace} on {nodes} nodes"),
+        None => format!("Replayed {trace} on {nodes} nodes, with pacing {pacing} and seed {seed}"),
+    }];
     lines.extend(summary.assumptions.iter().map(|assumption| format!("  {assumption}")));
     lines.iter_mut().for_each(|line| *line = plain(line));
 
@@ -38,6 +40,8 @@ pub(super) fn summary(summary: &Summary) -> String {
     ];
     lines.push(format!("\n{}", table(&header, 1..header.len(), rows)));
 
+    lines.extend(observed(summary).map(|table| format!("\n{table}")));
+
     let waited = summary.queues.iter().filter_map(|queue| {
         let causes = queue.figures.causes();
         let total: f64 = causes.iter().map(|(_, seconds)| seconds).sum();
@@ -60,6 +64,7 @@ pub(super) fn summary(summary: &Summary) -> String {
         (jobs.rejected, "jobs rejected"),
         (jobs.failed, "jobs failed"),
         (jobs.stuck, "jobs can never run"),
+        (jobs.stopped, "jobs stopped at the end"),
         (skipped, "records skipped"),
         (tasks.preempted, "tasks preempted"),
         (tasks.lost, "tasks lost"),
@@ -67,15 +72,38 @@ pub(super) fn summary(summary: &Summary) -> String {
     ];
     let mishaps =
         mishaps.iter().filter(|it| it.0 > 0).map(|(count, what)| format!("; {count} {what}"));
-    lines.push(format!(
-        "\n{} of {} jobs finished in {} of simulated time{}. The audit {}.",
-        jobs.finished,
-        jobs.submitted,
-        span(summary.simulated_seconds),
-        String::from_iter(mishaps),
-        if summary.audit_violations.is_empty() { "is clean" } else { "found faults" },
-    ));
+    let (mishaps, time) = (String::from_iter(mishaps), span(summary.simulated_seconds));
+    let finished = format!("\n{} of {} jobs finished in {time}", jobs.finished, jobs.submitted);
+    let audit = if summary.audit_violations.is_empty() { "is clean" } else { "found faults" };
+    lines.push(match &summary.pace {
+        Some(pace) => format!("{finished}{mishaps}.\n\n{}", steps(pace)),
+        None => format!("{finished} of simulated time{mishaps}. The audit {audit}."),
+    });
     lines.join("\n")
+}
+
+/// `None` unless the trace says how its jobs fared on a real cluster.
+fn observed(summary: &Summary) -> Option<String> {
+    summary.total.against_observed().next()?;
+    let queues = summary.queues.iter().map(|it| (&*it.queue, &it.figures));
+    let all = queues.chain((summary.queues.len() > 1).then_some(("all", &summary.total)));
+    let rows = all.flat_map(|(queue, figures)| {
+        figures.against_observed().map(move |(name, both)| {
+            let pair = |percent| both.map(|times: &Distribution| span(times.percentile(percent)));
+            [[queue.into(), name.into()], pair(50.0), pair(95.0)].concat()
+        })
+    });
+    let header =
+        ["Queue", "Time", "Simulated p50", "Observed p50", "Simulated p95", "Observed p95"];
+    Some(table(&header, 2..header.len(), rows))
+}
+
+fn steps(pace: &Pace) -> String {
+    let rows = pace.steps.iter().map(|step| step.cells().into());
+    let table = table(&Step::COLUMNS, 0..Step::COLUMNS.len(), rows);
+    let sentences = pace.troubles().chain([pace.verdict()]).map(|it| plain(&it) + ".");
+    let sentences = Vec::from_iter(sentences).join("\n");
+    if pace.steps.is_empty() { sentences } else { format!("{table}\n\n{sentences}") }
 }
 
 /// The columns in `numbers` are aligned right.

@@ -23,7 +23,7 @@ pub enum Metric {
     TurnaroundP95,
     TurnaroundP99,
     TurnaroundMax,
-    /// Jobs that were rejected, failed or were stuck.
+    /// Jobs that did not finish.
     Unfinished,
     Rejected,
     Preempted,
@@ -66,7 +66,7 @@ impl Metric {
     pub(super) fn of(self, figures: &Figures) -> Option<f64> {
         let Figures { jobs, tasks, wait_seconds: waits, turnaround_seconds: turnarounds, .. } =
             figures;
-        let some = |times: &Distribution, value| times.values().next().map(|_| value);
+        let some = |times: &Distribution, value| (!times.is_empty()).then_some(value);
         let percentile = |times, percent| some(times, times.percentile(percent));
         match self {
             Self::WaitMean => some(waits, waits.mean()),

@@ -36,12 +36,17 @@ impl Distribution {
         seconds(self.max)
     }
 
+    /// Whether it has no value at all.
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
     /// Each value with how often it came, in rising order.
     pub(crate) fn values(&self) -> impl Iterator<Item = (f64, u64)> {
         self.counts_by_millis.iter().map(|(&millis, &count)| (millis as f64 / 1e3, count))
     }
 
-    pub(super) fn add(&mut self, time: Duration) {
+    pub(crate) fn add(&mut self, time: Duration) {
         let millis = (time.as_micros() as u64 + 500) / 1000;
         let step = 10_u64.pow(millis.max(1).ilog10().saturating_sub(3));
         *self.counts_by_millis.entry((millis + step / 2) / step * step).or_default() += 1;
@@ -58,7 +63,7 @@ impl Distribution {
 }
 
 /// To the millisecond.
-pub(super) fn seconds(time: Duration) -> f64 {
+pub(crate) fn seconds(time: Duration) -> f64 {
     (time.as_secs_f64() * 1e3).round() / 1e3
 }
 

@@ -14,7 +14,9 @@ mod causes;
 mod cluster;
 mod distribution;
 mod master;
+mod pace;
 mod pacing;
+mod plan;
 mod run;
 mod setup;
 mod summary;
@@ -27,6 +29,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::distribution::{Distribution, span};
+pub use self::pace::{Behind, Pace, Step};
 pub use self::pacing::Pacing;
 use self::run::Run;
 use self::setup::{Conf, Setup};
@@ -34,6 +37,10 @@ pub use self::summary::{
     Figures, JobCounts, JobRecord, JobState, QueueSummary, Reason, Summary, TaskCounts,
 };
 pub(crate) use self::timeline::Levels;
+#[cfg(feature = "server")]
+pub(crate) use self::{
+    distribution::seconds, plan::Plan, run::prefer_default, setup::Hardware, tally::Tally,
+};
 use super::trace::{self, Machine, Trace, TraceError};
 use crate::{ConfigError, Problem, Resources, Settings};
 
@@ -63,11 +70,11 @@ pub struct Replay {
     machines: Option<(PathBuf, Arc<[Machine]>)>,
     nodes: Option<usize>,
     node_size: Resources,
-    queues: Vec<String>,
+    pub(crate) queues: Vec<String>,
     pacing: Option<Pacing>,
-    load: f64,
+    pub(crate) load: f64,
     failures: Failures,
-    seed: u64,
+    pub(crate) seed: u64,
     threads: Option<usize>,
 }
 
@@ -204,5 +211,19 @@ impl Replay {
         mut on_job: impl FnMut(&JobRecord),
     ) -> Result<Summary, ReplayError> {
         Run::start(self, Setup::new(self, trace)?, trace, &mut on_job)?.finish()
+    }
+}
+
+/// What a load on a real server takes from it.
+#[cfg(feature = "server")]
+impl Replay {
+    /// These nodes, unless others have been chosen.
+    pub(crate) fn or_nodes(self, count: usize, size: &Resources) -> Self {
+        let nodes = self.nodes.or(self.machines.is_none().then_some(count));
+        Self { nodes, node_size: size.overlaid(&self.node_size), ..self }
+    }
+
+    pub(crate) fn arrivals(&self, trace: &Trace) -> Result<trace::Arrivals, TraceError> {
+        trace::Arrivals::new(trace, self.load, fastrand::Rng::with_seed(self.seed).u64(..))
     }
 }

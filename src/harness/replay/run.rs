@@ -13,7 +13,7 @@ use super::distribution::seconds;
 use super::setup::{Setup, rooted};
 use super::tally::Tally;
 use super::turns::Live;
-use super::{Figures, JobRecord, JobState, Replay, ReplayError, Summary};
+use super::{Figures, JobRecord, JobState, Levels, Replay, ReplayError, Summary};
 use crate::harness::trace::{Arrivals, Job, Trace};
 use crate::{
     AppId, AppSpec, AttemptState, ContainerId, Engine, Error, NoticeKind, QueueState, Snapshot,
@@ -310,7 +310,13 @@ impl<'a> Run<'a> {
         let mut audit = self.engine.audit().wait()?;
         let (capacity, at_end) = (self.cluster.capacity(), self.engine.queues().wait()?);
         self.engine.shutdown().wait()?;
-        let queues = self.tally.close(self.now, capacity, [&self.at_start, &at_end]);
+        // Nodes may be down at the end, and a queue may have been created after the start.
+        let guarantees = self.at_start.queues.iter().chain(&at_end.queues).map(|queue| {
+            let mut guarantee = Levels::default();
+            queue.shares.iter().for_each(|share| guarantee += Levels::of(&share.guarantee));
+            (&*queue.path, guarantee)
+        });
+        let queues = self.tally.close(self.now, capacity, guarantees);
         let total = Figures::sum(queues.iter().map(|queue| &queue.figures), capacity);
         if audit.containers > 0 && total.jobs.stuck == 0 {
             audit.violations.push(format!("{} containers outlived their jobs", audit.containers));
@@ -330,6 +336,7 @@ impl<'a> Run<'a> {
             unfinished: self.tally.unfinished.into_values().collect(),
             skipped: self.trace.skipped().to_vec(),
             audit_violations: audit.violations,
+            pace: None,
             capacity,
             node_percents: self.cluster.percents(self.now),
             knows_gpu_use: self.trace.census.knows_gpu_use,
@@ -337,12 +344,15 @@ impl<'a> Run<'a> {
     }
 }
 
-/// The leaf called `default`, or else all that can run something.
 fn default_queues(snapshot: &Snapshot) -> Vec<String> {
     let open = snapshot.queues.iter().filter(|queue| {
         queue.leaf && queue.state == QueueState::Running && !queue.share().guarantee.is_zero()
     });
-    let paths: Vec<_> = open.map(|queue| queue.path.clone()).collect();
+    prefer_default(open.map(|queue| queue.path.clone()).collect())
+}
+
+/// The leaf called `default`, or else all of these.
+pub(crate) fn prefer_default(paths: Vec<String>) -> Vec<String> {
     match paths.iter().find(|path| path.ends_with(".default")) {
         Some(default) => vec![default.clone()],
         None if paths.is_empty() => vec!["default".into()],

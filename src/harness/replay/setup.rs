@@ -176,6 +176,31 @@ impl Setup {
     }
 }
 
+/// The nodes for a load on a real server.
+#[cfg(feature = "server")]
+pub(crate) struct Hardware {
+    pub(crate) machines: Vec<Machine>,
+    /// Where they came from.
+    pub(crate) origin: String,
+    pub(crate) task_size: Resources,
+}
+
+#[cfg(feature = "server")]
+impl Replay {
+    /// The server's keys give the sizes that are left open, as they do in a replay.
+    pub(crate) fn hardware(
+        &self,
+        trace: &Trace,
+        keys: &HadoopConf,
+    ) -> Result<Hardware, ReplayError> {
+        check(self)?;
+        let mut conf = Conf::native(Settings::new(), String::new());
+        keys.iter().for_each(|(key, value)| _ = conf.set(key, value.trim()));
+        let (machines, origin) = machines(self, trace, &conf.sizes.node);
+        Ok(Hardware { machines, origin, task_size: conf.sizes.task })
+    }
+}
+
 fn check(replay: &Replay) -> Result<(), ReplayError> {
     let sentence = if !(replay.load > 0.0 && replay.load <= HIGHEST_LOAD) {
         format!("the load is {}; give a factor above 0 and up to {HIGHEST_LOAD}", replay.load)

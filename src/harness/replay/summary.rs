@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::AddAssign;
+use std::time::Duration;
 
 use serde::Serialize;
 
 use super::setup::rooted;
 use super::timeline::{Levels, Timeline};
-use super::{Distribution, Pacing};
-use crate::harness::trace::Skipped;
+use super::{Distribution, Pace, Pacing};
+use crate::harness::trace::{Job, Skipped};
 
 /// The results of one replay.
 #[derive(Debug, Clone, Serialize)]
@@ -43,6 +45,9 @@ pub struct Summary {
     pub skipped: Vec<Skipped>,
     /// The invariants that the engine's audit found broken. It should be empty.
     pub audit_violations: Vec<String>,
+    /// How the server kept up, if this was a load on a real one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pace: Option<Pace>,
     #[serde(skip)]
     pub(crate) capacity: Levels,
     /// The average percentage of each node that was granted.
@@ -77,6 +82,12 @@ pub struct Figures {
     pub wait_seconds: Distribution,
     /// From submission to the end, of the jobs that finished.
     pub turnaround_seconds: Distribution,
+    /// The waits that the trace records from a real cluster, of the jobs that got a container here.
+    #[serde(skip_serializing_if = "Distribution::is_empty")]
+    pub observed_wait_seconds: Distribution,
+    /// The same for turnarounds, of the jobs that finished here.
+    #[serde(skip_serializing_if = "Distribution::is_empty")]
+    pub observed_turnaround_seconds: Distribution,
     /// For how long jobs lacked a container that they wanted, by [cause](crate::Cause::name).
     pub waiting_seconds_by_cause: BTreeMap<&'static str, f64>,
     /// What they held on average, as a percentage of the cluster's resource of which they held most.
@@ -96,6 +107,7 @@ pub struct JobCounts {
     pub rejected: u64,
     pub failed: u64,
     pub stuck: u64,
+    pub stopped: u64,
 }
 
 /// Runs of tasks, by how they ended.
@@ -123,6 +135,8 @@ pub enum JobState {
     Failed,
     /// It still waited when nothing more could happen.
     Stuck,
+    /// A load on a real server ended before it did.
+    Stopped,
 }
 
 /// One job that has ended. Times are seconds from the start of the run.
@@ -160,10 +174,12 @@ pub struct Reason {
 }
 
 impl Summary {
-    /// Whether the audit was clean, no job was stuck, and not every job was turned away.
+    /// Whether the audit was clean, nothing was stuck or left behind, and not every job was turned
+    /// away.
     pub fn is_sound(&self) -> bool {
         let JobCounts { submitted, rejected, stuck, .. } = self.total.jobs;
-        self.audit_violations.is_empty() && stuck == 0 && rejected < submitted.max(1)
+        let is_swept = self.pace.as_ref().is_none_or(|pace| pace.left_behind.is_empty());
+        self.audit_violations.is_empty() && is_swept && stuck == 0 && rejected < submitted.max(1)
     }
 
     /// The figures of a queue and all below it; `root` has those of all jobs. A leaf is also found
@@ -192,8 +208,36 @@ impl Figures {
         causes
     }
 
+    /// The simulated and observed times side by side, where the trace has the latter.
+    pub fn against_observed(&self) -> impl Iterator<Item = (&'static str, [&Distribution; 2])> {
+        let waits = ("wait", [&self.wait_seconds, &self.observed_wait_seconds]);
+        let turnarounds =
+            ("turnaround", [&self.turnaround_seconds, &self.observed_turnaround_seconds]);
+        [waits, turnarounds].into_iter().filter(|(_, [_, observed])| !observed.is_empty())
+    }
+
+    /// Adds the times of a job that has ended.
+    pub(crate) fn count_times(
+        &mut self,
+        job: &Job,
+        started: Option<Duration>,
+        finished: Option<Duration>,
+    ) {
+        if let Some(started) = started {
+            self.wait_seconds.add(started.saturating_sub(job.submit));
+            job.observed.wait.into_iter().for_each(|it| self.observed_wait_seconds.add(it));
+        }
+        if let Some(finished) = finished {
+            self.turnaround_seconds.add(finished.saturating_sub(job.submit));
+            job.observed
+                .turnaround
+                .into_iter()
+                .for_each(|it| self.observed_turnaround_seconds.add(it));
+        }
+    }
+
     /// The figures of several queues of one run together.
-    pub(super) fn sum<'a>(parts: impl Iterator<Item = &'a Self>, capacity: Levels) -> Self {
+    pub(crate) fn sum<'a>(parts: impl Iterator<Item = &'a Self>, capacity: Levels) -> Self {
         let mut all = Self::default();
         for part in parts {
             all.jobs.submitted += part.jobs.submitted;
@@ -201,11 +245,12 @@ impl Figures {
             all.jobs.rejected += part.jobs.rejected;
             all.jobs.failed += part.jobs.failed;
             all.jobs.stuck += part.jobs.stuck;
-            all.tasks.completed += part.tasks.completed;
-            all.tasks.preempted += part.tasks.preempted;
-            all.tasks.lost += part.tasks.lost;
+            all.jobs.stopped += part.jobs.stopped;
+            all.tasks += part.tasks;
             all.wait_seconds.merge(&part.wait_seconds);
             all.turnaround_seconds.merge(&part.turnaround_seconds);
+            all.observed_wait_seconds.merge(&part.observed_wait_seconds);
+            all.observed_turnaround_seconds.merge(&part.observed_turnaround_seconds);
             for (cause, seconds) in &part.waiting_seconds_by_cause {
                 *all.waiting_seconds_by_cause.entry(cause).or_default() += seconds;
             }
@@ -218,6 +263,14 @@ impl Figures {
     pub(super) fn close(&mut self, capacity: Levels) {
         self.used_percent = self.timeline.mean().percent_of(capacity);
         self.waiting_seconds_by_cause.values_mut().for_each(|it| *it = (*it * 1e3).round() / 1e3);
+    }
+}
+
+impl AddAssign for TaskCounts {
+    fn add_assign(&mut self, other: Self) {
+        self.completed += other.completed;
+        self.preempted += other.preempted;
+        self.lost += other.lost;
     }
 }
 

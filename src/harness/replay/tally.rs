@@ -5,20 +5,19 @@ use std::time::Duration;
 
 use super::timeline::Levels;
 use super::{Figures, JobRecord, JobState, QueueSummary, Reason};
-use crate::Snapshot;
 
 const SLOWEST_JOBS: usize = 10;
 
 #[derive(Default)]
-pub(super) struct Tally {
+pub(crate) struct Tally {
     positions: BTreeMap<String, usize>,
     queues: Vec<QueueSummary>,
-    pub(super) slowest: Vec<JobRecord>,
-    pub(super) unfinished: BTreeMap<(JobState, usize), Reason>,
+    pub(crate) slowest: Vec<JobRecord>,
+    pub(crate) unfinished: BTreeMap<(JobState, usize), Reason>,
 }
 
 impl Tally {
-    pub(super) fn position(&mut self, queue: String) -> usize {
+    pub(crate) fn position(&mut self, queue: String) -> usize {
         *self.positions.entry(queue).or_insert_with_key(|queue| {
             let (queue, figures) = (queue.clone(), Figures::default());
             self.queues.push(QueueSummary { queue, guarantee_percent: 0.0, figures });
@@ -26,15 +25,15 @@ impl Tally {
         })
     }
 
-    pub(super) fn name(&self, queue: usize) -> &str {
+    pub(crate) fn name(&self, queue: usize) -> &str {
         &self.queues[queue].queue
     }
 
-    pub(super) fn figures(&mut self, queue: usize) -> &mut Figures {
+    pub(crate) fn figures(&mut self, queue: usize) -> &mut Figures {
         &mut self.queues[queue].figures
     }
 
-    pub(super) fn count(&mut self, queue: usize, job: JobRecord) {
+    pub(crate) fn count(&mut self, queue: usize, job: JobRecord) {
         let jobs = &mut self.figures(queue).jobs;
         jobs.submitted += 1;
         match job.state {
@@ -42,6 +41,7 @@ impl Tally {
             JobState::Rejected => jobs.rejected += 1,
             JobState::Failed => jobs.failed += 1,
             JobState::Stuck => jobs.stuck += 1,
+            JobState::Stopped => jobs.stopped += 1,
         }
         if job.state != JobState::Finished {
             let first = || Reason { count: 0, first: job.clone() };
@@ -54,18 +54,23 @@ impl Tally {
         }
     }
 
-    /// The queues by path. Each has the larger of its guarantees in the snapshots, as nodes may be
-    /// down at the end, and a queue may have been created after the start.
-    pub(super) fn close(
+    /// What all queues hold now.
+    #[cfg(feature = "server")]
+    pub(crate) fn level(&self) -> Levels {
+        let mut all = Levels::default();
+        self.queues.iter().for_each(|queue| all += queue.figures.timeline.level);
+        all
+    }
+
+    /// The queues by path. Each has the largest of the guarantees that are given for it.
+    pub(crate) fn close<'a>(
         &mut self,
         now: Duration,
         capacity: Levels,
-        snapshots: [&Snapshot; 2],
+        guarantees: impl Iterator<Item = (&'a str, Levels)>,
     ) -> Vec<QueueSummary> {
-        for report in snapshots.iter().flat_map(|snapshot| &snapshot.queues) {
-            let Some(&position) = self.positions.get(&report.path) else { continue };
-            let mut guarantee = Levels::default();
-            report.shares.iter().for_each(|share| guarantee += Levels::of(&share.guarantee));
+        for (path, guarantee) in guarantees {
+            let Some(&position) = self.positions.get(path) else { continue };
             let percent = &mut self.queues[position].guarantee_percent;
             *percent = percent.max(guarantee.percent_of(capacity));
         }

@@ -63,7 +63,7 @@ impl Mul<f64> for Levels {
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Timeline {
-    level: Levels,
+    pub(super) level: Levels,
     /// In seconds, as is the period.
     until: f64,
     period: f64,
@@ -78,7 +78,7 @@ impl Default for Timeline {
 }
 
 impl Timeline {
-    pub(super) fn change(&mut self, now: Duration, by: Levels) {
+    pub(crate) fn change(&mut self, now: Duration, by: Levels) {
         self.extend(now);
         self.level += by;
     }

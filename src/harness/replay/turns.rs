@@ -282,10 +282,7 @@ impl Run<'_> {
             *figures.waiting_seconds_by_cause.entry(cause.name()).or_default() +=
                 time.as_secs_f64();
         }
-        started.into_iter().for_each(|started| figures.wait_seconds.add(started - job.submit));
-        if state == JobState::Finished {
-            figures.turnaround_seconds.add(now - job.submit);
-        }
+        figures.count_times(&job, started, (state == JobState::Finished).then_some(now));
         let why = why.or_else(|| waiting.longest().map(explain)).unwrap_or_default();
         let record = JobRecord {
             start_s: started.map(seconds),

@@ -1,6 +1,8 @@
 //! Results as one HTML file, which has no script and needs no network.
 
 mod chart;
+mod observed;
+mod pace;
 mod run;
 mod variants;
 
@@ -25,7 +27,10 @@ pub fn html(comparison: &Comparison) -> String {
                 style { (PreEscaped(include_str!("style.css"))) }
             }
             body {
-                h1 { "Replay of " (trace) }
+                @match runs.first().and_then(|(_, run)| run.pace.as_ref()) {
+                    Some(pace) => h1 { "Load on " (pace.server) ": " (trace) },
+                    None => h1 { "Replay of " (trace) },
+                }
                 @if let [(_, only)] = runs[..] {
                     (run::section(only))
                 } @else {

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use maud::{Markup, html};
 
 use super::chart::{Axis, GREY, Mark, Series, colour, css, draw};
-use super::{figure, legend};
+use super::{figure, legend, observed, pace};
 use crate::harness::replay::{Distribution, Figures, Levels, QueueSummary, Summary, span};
 
 /// Of more queues, only the busiest get charts.
@@ -18,8 +18,10 @@ pub(super) fn section(run: &Summary) -> Markup {
     charted.sort_by_key(|queue| &queue.queue);
     html! {
         (headline(run))
+        @if let Some(pace) = &run.pace { (pace::section(pace)) }
         h2 { "Queues" }
         (queues(run))
+        (observed::section(run))
         h2 { "Use against guarantee" }
         p.note {
             "As a percentage of the cluster, in the resource of which the queue has most."
@@ -28,12 +30,11 @@ pub(super) fn section(run: &Summary) -> Markup {
         .charts { @for (index, queue) in charted.iter().enumerate() { (usage(run, queue, index)) } }
         h2 { "Backlog, waits and preemptions" }
         .charts { (backlog(&charted)) (waits(&charted)) (preemptions(&charted)) }
-        h2 { "Waiting by cause" }
-        (causes(run))
+        // A real server does not tell its masters why they wait.
+        @if run.pace.is_none() { h2 { "Waiting by cause" } (causes(run)) }
         h2 { "Cluster" }
         .charts { (cluster(run)) (balance(run)) @if run.capacity.gpus > 0.0 { (gpus(run)) } }
-        h2 { "Slowest jobs" }
-        (slowest(run))
+        @if run.pace.is_none() { h2 { "Slowest jobs" } (slowest(run)) }
     }
 }
 
@@ -41,18 +42,21 @@ fn headline(run: &Summary) -> Markup {
     let Figures { jobs, tasks, wait_seconds, used_percent, .. } = &run.total;
     let cards = [
         (format!("{} of {}", jobs.finished, jobs.submitted), "jobs finished"),
-        (span(run.simulated_seconds), "simulated"),
+        (span(run.simulated_seconds), if run.pace.is_some() { "of load" } else { "simulated" }),
         (span(wait_seconds.percentile(95.0)), "wait to start, p95"),
         (format!("{used_percent:.0}%"), "of the cluster used"),
         (tasks.preempted.to_string(), "preemptions"),
-        (run.node_failures.to_string(), "node failures"),
+        match &run.pace {
+            Some(pace) => (format!("{:.0}", pace.sustained_per_second), "containers a second"),
+            None => (run.node_failures.to_string(), "node failures"),
+        },
     ];
     html! {
         p.note {
             (run.nodes) " nodes, load " (run.load) ", pacing " (run.pacing) ", seed " (run.seed) ". "
             @for assumption in &run.assumptions { (assumption) ". " }
             @for it in &run.skipped { (it.count) " records were skipped, as " (it.reason) ". " }
-            @if run.audit_violations.is_empty() { "The audit is clean." }
+            @if run.audit_violations.is_empty() && run.pace.is_none() { "The audit is clean." }
         }
         @for violation in &run.audit_violations { p.alarm { "The audit found: " (violation) } }
         @for reason in run.unfinished.iter().take(MOST_CHARTED) { p.alarm { (reason) } }
@@ -90,8 +94,7 @@ pub(super) fn over_time(figures: &Figures, value: impl Fn(Levels) -> f64) -> Vec
 
 /// The percentage of jobs that waited no longer than each time.
 pub(super) fn cumulative(times: &Distribution) -> Vec<(f64, f64)> {
-    let steps =
-        (0..=200).map(|step| f64::from(step) / 2.0).filter(|_| times.values().next().is_some());
+    let steps = (0..=200).map(|step| f64::from(step) / 2.0).filter(|_| !times.is_empty());
     steps.map(|percent| (times.percentile(percent), percent)).collect()
 }
 

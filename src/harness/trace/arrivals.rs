@@ -94,6 +94,7 @@ impl Arrivals {
         let echo = |number| Job {
             id: format!("{}+{number}", job.id),
             submit: job.submit + Duration::from_millis(dice.u64(..=self.echo.as_millis() as u64)),
+            observed: Default::default(),
             ..job.clone()
         };
         let echoes: Vec<_> = (1..times).map(echo).collect();

@@ -1,0 +1,139 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use heddle::harness::compare::{Comparison, Condition};
+use heddle::harness::load::{Load, Ramp, Work};
+use heddle::harness::replay::{Replay, Step};
+use heddle::{HadoopConf, Resources};
+
+use super::simulate::options::{FleetArgs, OutputArgs, TraceArgs};
+use super::simulate::{judge, text};
+use super::{Outcome, Verdict, print};
+
+/// Load a real ResourceManager, Hadoop's or Heddle's, with simulated NodeManagers and masters
+#[derive(Debug, clap::Args)]
+#[command(
+    mut_arg("traces", |it| it.help("Files of jobs, or folders of them [default: a ramp]")),
+    mut_arg("nodes", |it| it.help("A list of nodes, or how many there are [default: 1000, or the trace's own]")),
+    mut_arg("node_size", |it| it.help("The size of a node [default: memory=192Gi,vcores=192, or as in `simulate`]")),
+    after_help = "Examples:\n  heddle load --conf test-conf --nodes 2000 --report limit.html\n  \
+        heddle load week/ --conf test-conf --speed 60 --duration 30m"
+)]
+pub(super) struct Args {
+    /// The Hadoop conf folder that names the server
+    #[arg(long, value_name = "PATH")]
+    conf: PathBuf,
+    /// Stop after this time at the latest
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = humantime::parse_duration)]
+    duration: Duration,
+    /// For how long a ramp keeps one rate, and for what periods there are figures
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
+    step: Duration,
+    /// Run although the cluster has other nodes or applications. Their containers may be lost
+    #[arg(long)]
+    shared_cluster: bool,
+    /// Who submits the jobs that name no user
+    #[arg(long, value_name = "NAME", env = "HADOOP_USER_NAME", default_value = "heddle")]
+    user: String,
+    /// Chooses the jobs that --load adds or leaves out
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Exit with 1 if this holds, such as 'root.etl:wait_p95>10s'
+    #[arg(long, value_name = "CONDITION")]
+    fail_if: Vec<Condition>,
+    /// Exit with 1 unless the server sustains so many containers a second
+    #[arg(long, value_name = "N")]
+    fail_below: Option<f64>,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    ramp: RampArgs,
+    #[command(flatten)]
+    trace: TraceArgs,
+    /// Divide all of the trace's times by this [default: 1]
+    #[arg(long, value_name = "F", requires = "traces", help_heading = "Trace")]
+    speed: Option<f64>,
+    #[command(flatten, next_help_heading = "Cluster")]
+    fleet: FleetArgs,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Ramp")]
+#[group(conflicts_with = "traces")]
+struct RampArgs {
+    /// The containers a second of the first step
+    #[arg(long, value_name = "N", default_value_t = Ramp::default().rate)]
+    rate: f64,
+    /// By how much each step multiplies that; 1 keeps it steady
+    #[arg(long, value_name = "F", default_value_t = Ramp::default().growth)]
+    growth: f64,
+    /// How many applications share it
+    #[arg(long, value_name = "N", default_value_t = Ramp::default().masters)]
+    masters: u32,
+    /// For how long each container runs
+    #[arg(long, value_name = "TIME", default_value = "1s", value_parser = humantime::parse_duration)]
+    task_time: Duration,
+    /// The size of each [default: memory=1024,vcores=1]
+    #[arg(long, value_name = "memory=MB,vcores=N,...")]
+    task_size: Option<Resources>,
+}
+
+pub(super) fn run(args: &Args) -> Outcome {
+    args.trace.protect_from(args.output.files())?;
+    if !args.conf.join("yarn-site.xml").is_file() {
+        let folder = args.conf.display();
+        return Err(format!("{folder} has no yarn-site.xml; name the server's conf folder").into());
+    }
+    let load = Load::new(HadoopConf::load(&args.conf)?, &args.user, args.duration)
+        .cluster(args.fleet.apply(Replay::new())?.seed(args.seed))
+        .step(args.step)
+        .shared_cluster(args.shared_cluster);
+    let (ramp, trace) = (args.ramp.ramp(), args.trace.open_if_named()?);
+    let speed = args.speed.unwrap_or(1.0);
+    let work = trace.as_ref().map_or(Work::Ramp(&ramp), |trace| Work::Trace(trace, speed));
+    if trace.is_none() && args.fleet.load.is_some() {
+        return Err("--load multiplies a trace's jobs; for a ramp, give --rate".into());
+    }
+
+    // Each node and master has a connection.
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let summary = runtime.block_on(async {
+        let told_to_stop = super::told_to_stop()?;
+        Ok::<_, Box<dyn std::error::Error>>(load.run(work, told_to_stop, progress).await?)
+    })?;
+
+    print(if args.output.json {
+        serde_json::to_string_pretty(&summary)?
+    } else {
+        text::summary(&summary)
+    })?;
+    let sustained = summary.pace.as_ref().map_or(0.0, |pace| pace.sustained_per_second);
+    let comparison = Comparison::from(summary);
+    args.output.write_report(&comparison)?;
+    let (verdict, _) = judge(&comparison, &args.fail_if)?;
+    let Some(least) = args.fail_below.filter(|&least| sustained < least) else {
+        return Ok(verdict);
+    };
+    eprintln!("it sustained {sustained:.0} containers a second, which is below {least}");
+    Ok(Verdict::Bad)
+}
+
+fn progress(step: &Step) {
+    let (offered, granted) = (step.offered_per_second, step.granted_per_second);
+    let verdict = step.behind.map_or("kept up", |behind| behind.explanation());
+    eprintln!(
+        "{:>6.0}s: {granted:.0} of {offered:.0} containers a second; {verdict}",
+        step.start_s
+    );
+}
+
+impl RampArgs {
+    fn ramp(&self) -> Ramp {
+        let mut ramp = Ramp::default();
+        (ramp.rate, ramp.growth, ramp.masters) = (self.rate, self.growth, self.masters);
+        (ramp.task_time, ramp.task_size) =
+            (self.task_time, self.task_size.clone().unwrap_or_default());
+        ramp
+    }
+}

@@ -1,0 +1,347 @@
+//! A job as an unmanaged master: it submits itself, registers, and calls once in each heartbeat.
+
+use std::mem;
+use std::rc::Rc;
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use tokio::time::sleep;
+
+use super::caller::{Caller, Identity, is_passing};
+use super::fleet::Running;
+use super::meter::{Beat, Call};
+use super::ramp::Portion;
+use super::stage::Stage;
+use super::target::levels;
+use crate::Exit;
+use crate::harness::replay::{JobRecord, JobState, Levels, Plan, TaskCounts, seconds};
+use crate::harness::trace::Job;
+use crate::yarn::wire::{
+    AllocateRequest, AllocateResponse, ApplicationId, ApplicationReport,
+    ApplicationSubmissionContext, ApplicationTimeoutMap, Container, ContainerId, ContainerStatus,
+    FinalApplicationStatus, FinishApplicationMasterRequest, FinishApplicationMasterResponse,
+    GetApplicationReportRequest, GetApplicationReportResponse, GetNewApplicationResponse, Priority,
+    RegisterApplicationMasterRequest, RegisterApplicationMasterResponse, ResourceBlacklistRequest,
+    ResourceRequest, SubmitApplicationRequest, YarnApplicationState,
+};
+use crate::yarn::{Class, Fault};
+
+/// The type of its applications.
+const KIND: &str = "heddle-load";
+/// Between two questions whether a submission or an end has gone through.
+const POLL: Duration = Duration::from_millis(50);
+
+pub(super) struct Master {
+    stage: Rc<Stage>,
+    job: Job,
+    plan: Plan,
+    /// The queue that it was sent to, and then the one that the server has put it in.
+    queue: String,
+    started: Option<Duration>,
+    /// For each ask that is not used up, when it was due and how many it still wants.
+    asks: FxHashMap<u64, (Duration, u32)>,
+    /// For each container, the index of its task and its size.
+    running: FxHashMap<ContainerId, (usize, Levels)>,
+    /// What its queue's timeline has been told.
+    told: Levels,
+    /// What it would tell that now.
+    levels: Levels,
+    tasks: TaskCounts,
+    unwanted: Vec<ContainerId>,
+    beat: Option<Beat>,
+}
+
+/// An application that is ready for `allocate`.
+pub(super) struct Registration {
+    id: ApplicationId,
+    caller: Caller,
+}
+
+impl Master {
+    pub(super) fn new(stage: &Rc<Stage>, job: Job, queue: &str) -> Self {
+        Self {
+            stage: Rc::clone(stage),
+            plan: Plan::new(&job),
+            job,
+            queue: stage.path_of(queue),
+            started: None,
+            asks: FxHashMap::default(),
+            running: FxHashMap::default(),
+            told: Levels::default(),
+            levels: Levels::default(),
+            tasks: TaskCounts::default(),
+            unwanted: Vec::new(),
+            beat: None,
+        }
+    }
+
+    /// Takes a job of a trace from its submission to its end.
+    pub(super) async fn run(mut self) {
+        let stage = Rc::clone(&self.stage);
+        let life = async {
+            let mut registration = self.enrol().await.map_err(|it| (JobState::Rejected, it))?;
+            self.work(&mut registration, stage.now(), None).await?;
+            registration.finish(&stage).await.map_err(|it| (JobState::Failed, it))
+        };
+        match stage.stop.run_until_cancelled(life).await {
+            Some(Ok(())) => self.retire(JobState::Finished, String::new()),
+            Some(Err((state, fault))) => self.retire(state, fault.message),
+            None => self.retire(JobState::Stopped, "the run ended first".into()),
+        }
+    }
+
+    /// Asks for its portion of a ramp until the run ends.
+    pub(super) async fn ramp(mut self, mut registration: Registration, portion: Portion) {
+        let stage = Rc::clone(&self.stage);
+        let work = self.work(&mut registration, portion.first, Some(portion));
+        match stage.stop.run_until_cancelled(work).await {
+            Some(Err((state, fault))) => self.retire(state, fault.message),
+            _ => self.retire(JobState::Finished, String::new()),
+        }
+    }
+
+    /// Submits the application, waits for its token, and registers.
+    pub(super) async fn enrol(&mut self) -> Result<Registration, Fault> {
+        let stage = Rc::clone(&self.stage);
+        let _turn = stage.joining.acquire().await;
+        let mut client = stage.target.client(self.user());
+        let GetNewApplicationResponse { application_id: id, .. } =
+            persist(&stage, &mut client, "getNewApplication", &()).await?;
+        stage.apps.borrow_mut().insert(id, self.user().into());
+        let request = SubmitApplicationRequest { application_submission_context: self.context(id) };
+        persist::<()>(&stage, &mut client, "submitApplication", &request).await?;
+        let token = loop {
+            let request = GetApplicationReportRequest { application_id: id };
+            let GetApplicationReportResponse { application_report: report } =
+                persist(&stage, &mut client, "getApplicationReport", &request).await?;
+            use YarnApplicationState::{Failed, Finished, Killed};
+            match (report.yarn_application_state(), report) {
+                (Finished | Failed | Killed, ApplicationReport { diagnostics, .. }) => {
+                    return Err(Class::Yarn.because(diagnostics));
+                }
+                (_, ApplicationReport { am_rm_token: Some(token), queue, .. }) => {
+                    self.queue = stage.path_of(&queue);
+                    break token;
+                }
+                _ => sleep(POLL).await,
+            }
+        };
+        let mut caller = stage.target.master(Identity::Token(token));
+        let request = RegisterApplicationMasterRequest { rpc_port: -1, ..Default::default() };
+        let _: RegisterApplicationMasterResponse =
+            persist(&stage, &mut caller, "registerApplicationMaster", &request).await?;
+        Ok(Registration { id, caller })
+    }
+
+    fn user(&self) -> &str {
+        self.job.user.as_deref().unwrap_or(&self.stage.target.user)
+    }
+
+    fn context(&self, application_id: ApplicationId) -> ApplicationSubmissionContext {
+        let lifetime = |time: Duration| ApplicationTimeoutMap {
+            timeout: time.as_secs() as i64,
+            ..Default::default()
+        };
+        ApplicationSubmissionContext {
+            application_id,
+            application_name: self.job.id.clone(),
+            application_type: KIND.into(),
+            queue: self.queue.clone(),
+            priority: self.job.priority.map(|priority| Priority { priority }),
+            unmanaged_am: true,
+            max_app_attempts: 1,
+            node_label_expression: self.job.label.as_ref().map(ToString::to_string),
+            application_timeouts: Vec::from_iter(self.stage.lifetime.map(lifetime)),
+            ..Default::default()
+        }
+    }
+
+    async fn work(
+        &mut self,
+        Registration { caller, .. }: &mut Registration,
+        first: Duration,
+        mut portion: Option<Portion>,
+    ) -> Result<(), (JobState, Fault)> {
+        let stage = Rc::clone(&self.stage);
+        let beat = *self.beat.insert(stage.meter.borrow_mut().schedule(Call::Allocate, first));
+        let avoided = ResourceBlacklistRequest {
+            blacklist_additions: stage.foreign_hosts.clone(),
+            blacklist_removals: Vec::new(),
+        };
+        let mut request =
+            AllocateRequest { blacklist_request: Some(avoided), ..Default::default() };
+        let mut is_repeat = false;
+        while portion.is_some() || !self.plan.is_done(stage.now()) {
+            let due = stage.next(beat).await;
+            portion.iter_mut().for_each(|portion| self.plan.want(0, portion.take(due)));
+            // A server that has had it answers a repeat without reading it, so it must be the same.
+            if !mem::replace(&mut is_repeat, false) {
+                (request.ask, request.release) =
+                    (self.new_rows(due), mem::take(&mut self.unwanted));
+            }
+            self.tell_timeline();
+            match caller.call::<AllocateResponse>("allocate", &request).await {
+                Ok(mut answer) => {
+                    stage.meter.borrow_mut().answered(beat, stage.now());
+                    answer.am_rm_token.take().into_iter().for_each(|token| caller.renew(token));
+                    request =
+                        AllocateRequest { response_id: answer.response_id, ..Default::default() };
+                    answer.allocated_containers.iter().for_each(|it| self.launch(it));
+                    answer.completed_container_statuses.iter().for_each(|it| self.note_end(it));
+                    self.tell_timeline();
+                }
+                Err(fault) if is_passing(&fault) => {
+                    stage.meter.borrow_mut().failed(beat, stage.now(), &fault);
+                    is_repeat = true;
+                }
+                Err(fault) => {
+                    let is_bad_ask =
+                        matches!(fault.class, Class::InvalidResourceRequest | Class::InvalidLabel);
+                    return Err((
+                        if is_bad_ask { JobState::Rejected } else { JobState::Failed },
+                        fault,
+                    ));
+                }
+            }
+        }
+        self.fall_silent();
+        Ok(())
+    }
+
+    fn new_rows(&mut self, due: Duration) -> Vec<ResourceRequest> {
+        let Stage { target, task_size, meter, .. } = &*self.stage;
+        let rows = self.plan.new_asks(due).map(|ask| {
+            meter.borrow_mut().asked(due, ask.count);
+            self.asks.insert(ask.id, (due, ask.count));
+            ResourceRequest {
+                resource_name: "*".into(),
+                capability: target.resource(&task_size.overlaid(&ask.like.size)),
+                num_containers: ask.count as i32,
+                node_label_expression: self.job.label.as_ref().map(ToString::to_string),
+                allocation_request_id: ask.id as i64,
+                ..Default::default()
+            }
+        });
+        rows.collect()
+    }
+
+    fn launch(&mut self, container: &Container) {
+        let (now, ask) = (self.stage.now(), container.allocation_request_id as u64);
+        let (node, mut meter) =
+            (self.stage.fleet.find(&container.node_id), self.stage.meter.borrow_mut());
+        let task = self.plan.launch(ask);
+        if let Some((asked, left)) = self.asks.get_mut(&ask) {
+            node.iter().for_each(|_| meter.granted(*asked, now));
+            *left -= 1;
+            if *left == 0 {
+                self.asks.remove(&ask);
+            }
+        }
+        let Some((node, task)) = node.zip(task) else {
+            task.into_iter().for_each(|task| self.plan.ended(task, false));
+            meter.returned_containers += 1;
+            return self.unwanted.push(container.id);
+        };
+        let (tasks, mut size) = (self.plan.tasks(task), levels(&container.resource));
+        // No trace says how much of its memory and vcores a task uses, but they must differ.
+        let busy = 0.35 + 0.6 * fastrand::Rng::with_seed(container.id.id as u64 ^ ask << 32).f64();
+        size.busy_gpus = size.gpus * tasks.gpu_busy.unwrap_or(0.0);
+        let (id, until) = (container.id, now + tasks.duration);
+        node.borrow_mut().start(Running { id, since: now, until, size, busy, exit_status: 0 });
+        self.running.insert(id, (task, size));
+        self.levels += size;
+        self.started.get_or_insert(now);
+    }
+
+    fn note_end(&mut self, status: &ContainerStatus) {
+        let Some((task, size)) = self.running.remove(&status.container_id) else { return };
+        self.stage.meter.borrow_mut().ended(self.stage.now());
+        self.plan.ended(task, status.exit_status == 0);
+        self.levels += size * -1.0;
+        match status.exit_status {
+            0 => self.tasks.completed += 1,
+            status if status == Exit::Preempted.yarn_code() => self.tasks.preempted += 1,
+            _ => self.tasks.lost += 1,
+        }
+    }
+
+    fn tell_timeline(&mut self) {
+        self.levels.backlog = self.plan.wanted() as f64;
+        self.levels.preempted = self.tasks.preempted as f64;
+        self.publish();
+    }
+
+    fn publish(&mut self) {
+        let mut change = self.levels;
+        change += mem::replace(&mut self.told, self.levels) * -1.0;
+        if change != Levels::default() {
+            let mut tally = self.stage.tally.borrow_mut();
+            let queue = tally.position(self.queue.clone());
+            tally.figures(queue).timeline.change(self.stage.now(), change);
+        }
+    }
+
+    fn fall_silent(&mut self) {
+        self.beat
+            .take()
+            .into_iter()
+            .for_each(|beat| self.stage.meter.borrow_mut().unschedule(beat));
+    }
+
+    fn retire(mut self, state: JobState, why: String) {
+        self.fall_silent();
+        self.levels = Levels { preempted: self.levels.preempted, ..Levels::default() };
+        self.publish();
+        let (now, mut tally) = (self.stage.now(), self.stage.tally.borrow_mut());
+        let queue = tally.position(self.queue.clone());
+        let figures = tally.figures(queue);
+        figures.tasks += self.tasks;
+        figures.count_times(&self.job, self.started, (state == JobState::Finished).then_some(now));
+        let record = JobRecord {
+            user: self.user().into(),
+            id: self.job.id,
+            queue: self.queue,
+            state,
+            submit_s: seconds(self.job.submit),
+            start_s: self.started.map(seconds),
+            finish_s: matches!(state, JobState::Finished | JobState::Failed).then(|| seconds(now)),
+            waiting_s: 0.0,
+            explanation: why,
+        };
+        tally.count(queue, record);
+    }
+}
+
+impl Registration {
+    async fn finish(mut self, stage: &Stage) -> Result<(), Fault> {
+        let request = FinishApplicationMasterRequest {
+            final_application_status: FinalApplicationStatus::Succeeded.into(),
+            ..Default::default()
+        };
+        loop {
+            let FinishApplicationMasterResponse { is_unregistered } =
+                persist(stage, &mut self.caller, "finishApplicationMaster", &request).await?;
+            if is_unregistered {
+                stage.apps.borrow_mut().remove(&self.id);
+                return Ok(());
+            }
+            sleep(POLL).await;
+        }
+    }
+}
+
+/// Repeats a call for as long as its failures may pass.
+async fn persist<A: prost::Message + Default>(
+    stage: &Stage,
+    caller: &mut Caller,
+    method: &str,
+    request: &impl prost::Message,
+) -> Result<A, Fault> {
+    loop {
+        match caller.call(method, request).await {
+            Err(fault) if is_passing(&fault) => stage.meter.borrow_mut().count_failure(&fault),
+            answer => return answer,
+        }
+        sleep(stage.target.interval).await;
+    }
+}
