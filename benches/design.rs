@@ -38,13 +38,13 @@ fn main() -> Outcome {
     gaps()?;
     serial_share()?;
     for workload in ["latency", "idle", "refresh"] {
-        println!("\n`{workload}`: {}", bench(&format!("{workload} --seconds 5"))?["figures"]);
+        println!("\n`{workload}`: {}", bench(&format!("{workload} --duration 5s"))?["figures"]);
     }
     Ok(())
 }
 
 fn other_work() -> Outcome {
-    let churn = bench("churn --seconds 5")?;
+    let churn = bench("churn --duration 5s")?;
     let row = |name: &str, measured: &Value| {
         let (part, memory) =
             (100.0 * rate(measured) / rate(&churn), number(&measured["peak_rss_mb"]));
@@ -54,10 +54,10 @@ fn other_work() -> Outcome {
     row("`churn`", &churn);
     row(
         "`churn` on one core",
-        &measure("taskset", &["-c", "0", HEDDLE, "bench", "churn", "--json", "--seconds", "5"])?,
+        &measure("taskset", &["-c", "0", HEDDLE, "bench", "churn", "--json", "--duration", "5s"])?,
     );
     for work in ["churn --scale 10", "mixed", "one-leaf", "users", "backlog", "shapes", "deep"] {
-        row(&format!("`{work}`"), &bench(&format!("{work} --seconds 5"))?);
+        row(&format!("`{work}`"), &bench(&format!("{work} --duration 5s"))?);
     }
     Ok(())
 }
@@ -65,8 +65,8 @@ fn other_work() -> Outcome {
 fn shards() -> Outcome {
     header(&["Shards", "Heartbeats a second", "`churn`"]);
     for shards in [1, 2, 8] {
-        let [storm, churn] =
-            ["heartbeat", "churn"].map(|it| bench(&format!("{it} --seconds 3 --shards {shards}")));
+        let [storm, churn] = ["heartbeat", "churn"]
+            .map(|it| bench(&format!("{it} --duration 3s --shards {shards}")));
         println!("| {shards} | {:.0} | {:.0} |", rate(&storm?), rate(&churn?));
     }
     Ok(())
@@ -82,7 +82,7 @@ fn gaps() -> Outcome {
         "Deviation of load",
     ]);
     for (gap, schedulers) in [1, 10, 50].into_iter().flat_map(|gap| [1, 2, 8].map(|it| (gap, it))) {
-        let measured = bench(&format!("fill --seconds 2 --gap {gap} --schedulers {schedulers}"))?;
+        let measured = bench(&format!("fill --duration 2s --gap {gap} --schedulers {schedulers}"))?;
         let events =
             lanes(&measured).flat_map(|lane| lane["events"].as_array().into_iter().flatten());
         let grants: f64 =
@@ -102,7 +102,7 @@ fn gaps() -> Outcome {
 
 /// On one thread, so that no lane's time includes waiting for a core.
 fn serial_share() -> Outcome {
-    let measured = bench("churn --seconds 10 --threads 1")?;
+    let measured = bench("churn --duration 10s --threads 1")?;
     let busy = Vec::from_iter(
         lanes(&measured).map(|it| number(&it["busy"]["secs"]) + number(&it["busy"]["nanos"]) / 1e9),
     );

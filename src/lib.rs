@@ -135,6 +135,7 @@
 //! | --- | --- |
 //! | `machine` | The module `machine`: this machine's size, GPUs and utilisation |
 //! | `harness` | The module `harness`: simulator, benchmarks and scenarios |
+//! | `metrics` | The module `metrics`: the engine's figures for Prometheus |
 //! | `store` | The module `store`: durable keys and values |
 //! | `server` | The module `server`: a ResourceManager for real NodeManagers and clients |
 //! | `cli` | The `heddle` binary |
@@ -150,6 +151,8 @@ pub mod harness;
 mod ledger;
 #[cfg(feature = "machine")]
 pub mod machine;
+#[cfg(feature = "metrics")]
+pub mod metrics;
 mod model;
 mod node;
 mod protocol;

@@ -41,7 +41,7 @@ fn devices_cpu_memory_and_models_all_bind() {
         ("p,1000,1024,8,1000,", 0.0),
     ] {
         for policy in POLICIES {
-            assert_eq!(percent(pod, nodes, &["--policy", policy]), expected, "{pod} {policy}");
+            assert_eq!(percent(pod, nodes, &["--placement", policy]), expected, "{pod} {policy}");
         }
     }
 }
@@ -81,7 +81,7 @@ fn a_seed_repeats_and_the_default_policy_packs_best() {
     let node = |n: u32| format!("n{n},{},262144,4,T4\n", [32_000, 96_000][n as usize % 2]);
     let nodes = String::from_iter((0..40).map(node));
     let run = |policy, seed: u32| {
-        report(&pods, &nodes, &["--policy", policy, "--seed", &seed.to_string()])
+        report(&pods, &nodes, &["--placement", policy, "--seed", &seed.to_string()])
     };
     assert_eq!(report(&pods, &nodes, &[]), run("least-fragmentation", 0));
     assert_ne!(run("pack", 0)["gpus_requested"], run("pack", 1)["gpus_requested"]);
@@ -102,7 +102,7 @@ fn input_that_cannot_be_packed_is_refused_with_the_cause() {
         (pod, "a,1,1,1,\na,1,1,1,", &[], "`a` is listed twice"),
         (pod, node, &["--demand", "nan"], "above 0"),
         (pod, node, &["--demand", "1e12"], "more than 1000000 pods"),
-        (pod, node, &["--policy", "best"], "least-fragmentation, pack, spread"),
+        (pod, node, &["--placement", "best"], "least-fragmentation, pack, spread"),
     ] {
         let output = pack(pods, nodes, args);
         let message = String::from_utf8_lossy(&output.stderr);

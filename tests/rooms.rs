@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// Each room, and the rooms that it may name. Hosts name only what the crate's root exports,
 /// but for the checker, which also has `engine::probe`.
-const ROOMS: [(&str, &[&str]); 18] = [
+const ROOMS: [(&str, &[&str]); 19] = [
     ("model", &[]),
     ("sync", &[]),
     ("config", &["model"]),
@@ -33,9 +33,10 @@ const ROOMS: [(&str, &[&str]); 18] = [
     ),
     ("engine", &["model", "config", "dispatch", "ledger", "protocol", "runtime"]),
     ("machine", &[]),
+    ("metrics", &[]),
     ("store", &[]),
     ("yarn", &[]),
-    ("server", &["store", "yarn"]),
+    ("server", &["metrics", "store", "yarn"]),
     ("harness", &["machine", "yarn"]),
     ("check", &["harness", "engine"]),
 ];

@@ -6,7 +6,7 @@ use super::{Outcome, Verdict, print};
 
 /// Measure the threaded engine on a fixed workload, and check its books
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  heddle bench churn --scale 0.1 --seconds 2")]
+#[command(after_help = "Example:\n  heddle bench churn --scale 0.1 --duration 2s")]
 pub(super) struct Args {
     /// fill, churn, wide, heartbeat, memory, mixed, latency, idle, refresh, or one of the
     /// worst cases: one-leaf, users, backlog, shapes, deep
@@ -15,8 +15,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "F", default_value_t = 1.0)]
     scale: f64,
     /// How long to time whole rounds for
-    #[arg(long, value_name = "N", default_value = "10", value_parser = seconds)]
-    seconds: Duration,
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
+    duration: Duration,
     /// The engine's threads [default: one for each core, up to 8]
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
@@ -34,13 +34,8 @@ pub(super) struct Args {
     json: bool,
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.ok_or("give a number of seconds, such as 10 or 0.5")
-}
-
 pub(super) fn run(args: &Args) -> Outcome {
-    let bench = Bench::new(args.workload).scale(args.scale).duration(args.seconds);
+    let bench = Bench::new(args.workload).scale(args.scale).duration(args.duration);
     let bench =
         bench.threads(args.threads).shards(args.shards).schedulers(args.schedulers).gap(args.gap);
     match bench.run() {

@@ -18,14 +18,14 @@ pub(super) struct Args {
     /// How many seeds to try
     #[arg(long, value_name = "N", default_value = "1000")]
     seeds: std::num::NonZeroU64,
-    /// The seed to start from
+    /// The first of them
     #[arg(long, value_name = "N", default_value_t = 0)]
-    first_seed: u64,
+    seed: u64,
     /// Try every run with at most so many faults and deviations from the plain order
     #[arg(long, value_name = "BOUND", conflicts_with = "seeds")]
     exhaustive: Option<usize>,
     /// Run the trace of an earlier failure again
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["scenario", "seeds", "first_seed", "exhaustive"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["scenario", "seeds", "seed", "exhaustive"])]
     replay: Option<PathBuf>,
     /// Run one random cluster on real threads for so long, such as 10m
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, conflicts_with_all = ["scenario", "seeds", "exhaustive", "replay"])]
@@ -51,7 +51,7 @@ pub(super) fn run(args: &Args) -> Outcome {
         .map(Scenario::load)
         .transpose()?
         .map_or_else(Check::random, Check::new);
-    let mut check = check.seeds(args.seeds.get()).first_seed(args.first_seed);
+    let mut check = check.seeds(args.seeds.get()).first_seed(args.seed);
     check = args.exhaustive.into_iter().fold(check, Check::exhaustive);
     check = args
         .shards

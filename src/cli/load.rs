@@ -29,7 +29,7 @@ pub(super) struct Args {
     /// For how long a ramp keeps one rate, and for what periods there are figures
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
     step: Duration,
-    /// Run although the cluster has other nodes or applications. Their containers may be lost
+    /// Run although the cluster has other nodes or applications. Real jobs may then land on nodes that run nothing
     #[arg(long)]
     shared_cluster: bool,
     /// Who submits the jobs that name no user
@@ -74,7 +74,7 @@ struct RampArgs {
     #[arg(long, value_name = "TIME", default_value = "1s", value_parser = humantime::parse_duration)]
     task_time: Duration,
     /// The size of each [default: memory=1024,vcores=1]
-    #[arg(long, value_name = "memory=MB,vcores=N,...")]
+    #[arg(long, value_name = "SIZE")]
     task_size: Option<Resources>,
 }
 

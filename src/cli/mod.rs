@@ -3,6 +3,7 @@
 mod bench;
 mod check;
 mod compare;
+mod completions;
 mod explore;
 mod import;
 mod load;
@@ -23,6 +24,11 @@ use tracing_subscriber::EnvFilter;
 /// A cluster resource manager that gives Hadoop YARN's answers, fast.
 #[derive(Debug, Parser)]
 #[command(name = "heddle", version, arg_required_else_help = true)]
+#[command(
+    after_help = "Examples:\n  heddle simulate\n  heddle serve --demo\n  heddle help compare\n\n\
+    The exit status is 0 for success, 1 for a check that failed, and 2 for unusable input.\n\
+    HEDDLE_LOG=debug logs more."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -42,6 +48,7 @@ enum Command {
     Explore(explore::Args),
     Check(check::Args),
     Scenario(scenario::Args),
+    Completions(completions::Args),
 }
 
 /// How a command that could do its job came out.
@@ -84,6 +91,7 @@ pub(crate) fn run() -> ExitCode {
         Command::Explore(args) => explore::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Scenario(args) => scenario::run(&args),
+        Command::Completions(args) => completions::run(&args),
     };
     match outcome {
         Ok(Verdict::Good) => ExitCode::SUCCESS,

@@ -7,7 +7,9 @@ use super::{Outcome, Verdict, print};
 
 /// Place pods one at a time on an overbooked cluster, and tell how much of its GPUs is handed out
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  heddle pack pods.csv --nodes nodes.csv --policy pack --seed 3")]
+#[command(
+    after_help = "Example:\n  heddle pack pods.csv --nodes nodes.csv --placement pack --seed 3"
+)]
 pub(super) struct Args {
     /// A CSV with the columns name, cpu_milli, memory_mib and num_gpu, and optionally gpu_milli
     /// and gpu_spec
@@ -16,8 +18,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     nodes: PathBuf,
     /// least-fragmentation, pack or spread
-    #[arg(long, value_name = "P", default_value_t)]
-    policy: Policy,
+    #[arg(long, value_name = "NAME", default_value_t)]
+    placement: Policy,
     /// How many times the cluster's GPUs the pods ask for; the list is topped up or cut to match
     #[arg(long, value_name = "F", default_value_t = 1.3)]
     demand: f64,
@@ -31,7 +33,7 @@ pub(super) struct Args {
 
 #[derive(Serialize)]
 struct Report {
-    policy: String,
+    placement: String,
     demand: f64,
     seed: u64,
     #[serde(flatten)]
@@ -39,10 +41,10 @@ struct Report {
 }
 
 pub(super) fn run(args: &Args) -> Outcome {
-    let Args { policy, demand, seed, .. } = *args;
+    let Args { placement, demand, seed, .. } = *args;
     let test = PackingTest::open(&args.pods, &args.nodes)?.demand(demand);
-    let report = match test.run(policy, seed) {
-        Ok(packing) => Report { policy: policy.to_string(), demand, seed, packing },
+    let report = match test.run(placement, seed) {
+        Ok(packing) => Report { placement: placement.to_string(), demand, seed, packing },
         Err(failed @ PackError::Audit { .. }) => {
             eprintln!("{failed}");
             return Ok(Verdict::Bad);
@@ -53,11 +55,11 @@ pub(super) fn run(args: &Args) -> Outcome {
     Ok(Verdict::Good)
 }
 
-fn summary(Report { policy, seed, packing, .. }: &Report) -> String {
+fn summary(Report { placement, seed, packing, .. }: &Report) -> String {
     let Packing { gpus_allocated, gpus_requested, gpus, nodes, pods, placed, dropped, .. } =
         packing;
     format!(
-        "{policy}: {:.2}% of the GPUs allocated ({gpus_allocated} of {gpus} on {nodes} nodes)\n\
+        "{placement}: {:.2}% of the GPUs allocated ({gpus_allocated} of {gpus} on {nodes} nodes)\n\
          {pods} pods asked for {gpus_requested} GPUs with seed {seed}: {placed} placed, \
          {dropped} dropped",
         packing.gpu_allocated_percent,

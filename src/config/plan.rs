@@ -334,6 +334,12 @@ impl Identity {
     }
 }
 
+impl From<&String> for Identity {
+    fn from(user: &String) -> Self {
+        Self::new(user)
+    }
+}
+
 impl From<&str> for Identity {
     fn from(user: &str) -> Self {
         Self::new(user)

@@ -72,6 +72,24 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// Every [`name`](Self::name).
+    #[cfg(feature = "metrics")]
+    pub(crate) const NAMES: [&str; 13] = [
+        "empty-cluster",
+        "parallel-apps",
+        "master-limit",
+        "user-limit",
+        "queue-maximum",
+        "no-node-with-label",
+        "no-node-large-enough",
+        "fragmentation",
+        "constraint",
+        "locality",
+        "lent",
+        "others-ahead",
+        "gang-ahead",
+    ];
+
     /// A short name that stays the same, such as `user-limit`.
     pub fn name(&self) -> &'static str {
         match self {

@@ -31,10 +31,14 @@ impl Desk {
         fs::read_to_string(self.0.path().join(name)).unwrap()
     }
 
-    pub(crate) fn run(&self, arguments: &str) -> Ran {
+    pub(crate) fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_heddle"));
-        let output =
-            command.args(arguments.split_whitespace()).current_dir(&self.0).output().unwrap();
+        command.args(arguments.split_whitespace()).current_dir(&self.0);
+        command
+    }
+
+    pub(crate) fn run(&self, arguments: &str) -> Ran {
+        let output = self.command(arguments).output().unwrap();
         let [out, err] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
         Ran { code: output.status.code().unwrap(), out, err }
     }

@@ -24,13 +24,17 @@ const NODE_CUSTOM: f64 = 4.0;
 )]
 pub(super) struct Args {
     /// A Hadoop conf folder, one XML file, the JSON of /ws/v1/cluster/scheduler-conf, or a TOML file
-    conf: PathBuf,
+    #[arg(value_name = "CONF", required_unless_present = "conf", conflicts_with = "conf")]
+    path: Option<PathBuf>,
+    /// The same, as the other commands take it
+    #[arg(long, value_name = "PATH")]
+    conf: Option<PathBuf>,
     /// How many nodes the cluster has, from 1 to 100000
     #[arg(long, value_name = "N", default_value_t = 100)]
     #[arg(value_parser = value_parser!(u32).range(1..=MOST_NODES))]
     nodes: u32,
-    /// Each node's size [default: 65536 MB, 32 vcores and 4 of each custom type]
-    #[arg(long, value_name = "memory=MB,vcores=N,TYPE=N")]
+    /// The size of a node [default: memory=65536,vcores=32, and 4 of each custom type]
+    #[arg(long, value_name = "SIZE")]
     node_size: Option<Resources>,
     /// Print JSON
     #[arg(long)]
@@ -38,7 +42,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Outcome {
-    let settings = match Settings::load(&args.conf) {
+    let path = args.path.as_ref().or(args.conf.as_ref()).expect("one of them is required");
+    let settings = match Settings::load(path) {
         Ok(settings) => settings,
         Err(error) if error.is_unreadable() => return Err(error.into()),
         Err(error) => {

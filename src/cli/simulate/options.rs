@@ -149,7 +149,7 @@ pub(in crate::cli) struct FleetArgs {
     #[arg(long, value_name = "FILE|N")]
     pub(in crate::cli) nodes: Vec<String>,
     /// The size of a node, where no list gives it [default: memory=10240,vcores=10]
-    #[arg(long, value_name = "memory=MB,vcores=N,...")]
+    #[arg(long, value_name = "SIZE")]
     node_size: Option<Resources>,
     /// Deal the jobs to these queues in turn, whatever queues they name
     #[arg(long, value_name = "QUEUE,...", value_delimiter = ',')]

@@ -21,8 +21,9 @@ use crate::yarn::wire::{
     ApplicationSubmissionContext, ApplicationTimeoutMap, Container, ContainerId, ContainerStatus,
     FinalApplicationStatus, FinishApplicationMasterRequest, FinishApplicationMasterResponse,
     GetApplicationReportRequest, GetApplicationReportResponse, GetNewApplicationResponse, Priority,
-    RegisterApplicationMasterRequest, RegisterApplicationMasterResponse, ResourceBlacklistRequest,
-    ResourceRequest, SubmitApplicationRequest, YarnApplicationState,
+    RegisterApplicationMasterRequest, RegisterApplicationMasterResponse, Resource,
+    ResourceBlacklistRequest, ResourceRequest, SchedulerResourceTypes, SubmitApplicationRequest,
+    YarnApplicationState,
 };
 use crate::yarn::{Class, Fault};
 
@@ -55,6 +56,8 @@ pub(super) struct Master {
 pub(super) struct Registration {
     id: ApplicationId,
     caller: Caller,
+    /// Whether the server limits more than memory.
+    counts_vcores: bool,
 }
 
 impl Master {
@@ -128,9 +131,13 @@ impl Master {
         };
         let mut caller = stage.target.master(Identity::Token(token));
         let request = RegisterApplicationMasterRequest { rpc_port: -1, ..Default::default() };
-        let _: RegisterApplicationMasterResponse =
+        let RegisterApplicationMasterResponse { scheduler_resource_types: counted, .. } =
             persist(&stage, &mut caller, "registerApplicationMaster", &request).await?;
-        Ok(Registration { id, caller })
+        Ok(Registration {
+            id,
+            caller,
+            counts_vcores: counted.contains(&SchedulerResourceTypes::Cpu.into()),
+        })
     }
 
     fn user(&self) -> &str {
@@ -158,7 +165,7 @@ impl Master {
 
     async fn work(
         &mut self,
-        Registration { caller, .. }: &mut Registration,
+        Registration { caller, counts_vcores, .. }: &mut Registration,
         first: Duration,
         mut portion: Option<Portion>,
     ) -> Result<(), (JobState, Fault)> {
@@ -183,6 +190,9 @@ impl Master {
             match caller.call::<AllocateResponse>("allocate", &request).await {
                 Ok(mut answer) => {
                     stage.meter.borrow_mut().answered(beat, stage.now());
+                    if portion.is_some() {
+                        self.note_headroom(&answer.limit, *counts_vcores);
+                    }
                     answer.am_rm_token.take().into_iter().for_each(|token| caller.renew(token));
                     request =
                         AllocateRequest { response_id: answer.response_id, ..Default::default() };
@@ -263,6 +273,14 @@ impl Master {
             status if status == Exit::Preempted.yarn_code() => self.tasks.preempted += 1,
             _ => self.tasks.lost += 1,
         }
+    }
+
+    fn note_headroom(&self, room: &Resource, counts_vcores: bool) {
+        let task =
+            self.stage.target.resource(&self.stage.task_size.overlaid(&self.plan.tasks(0).size));
+        let has_room = room.memory >= task.memory
+            && (!counts_vcores || room.virtual_cores >= task.virtual_cores);
+        self.stage.meter.borrow_mut().headroom(self.stage.now(), has_room);
     }
 
     fn tell_timeline(&mut self) {

@@ -13,8 +13,10 @@ use crate::yarn::Fault;
 
 /// The part of a ramp's containers that must be granted.
 const ENOUGH: f64 = 0.95;
-/// From so many percent on, the nodes are full or the thread is saturated.
-const NEARLY_ALL: f64 = 90.0;
+/// From so many percent on, the thread that makes the load is saturated.
+const SATURATED: f64 = 90.0;
+/// If one answer in so many has no headroom, then it is room that is lacking.
+const OFTEN: u64 = 10;
 
 slotmap::new_key_type! {
     /// The schedule of one node or master.
@@ -46,6 +48,9 @@ struct Counts {
     asked: u64,
     granted: u64,
     ended: u64,
+    /// Answers to masters, by whether the headroom held another task.
+    with_room: u64,
+    without_room: u64,
     waits: Distribution,
     /// By [`Call`].
     latencies: [Distribution; 2],
@@ -56,7 +61,6 @@ pub(super) struct Circumstances {
     /// `None` for a trace, whose containers may well have to wait for room.
     pub(super) ramp_rate: Option<f64>,
     pub(super) driver_percent: f64,
-    pub(super) nodes_percent: f64,
 }
 
 impl Meter {
@@ -113,6 +117,12 @@ impl Meter {
         }
     }
 
+    pub(super) fn headroom(&mut self, now: Duration, has_room: bool) {
+        if let Some(counts) = self.counts(now.saturating_sub(self.interval)) {
+            *if has_room { &mut counts.with_room } else { &mut counts.without_room } += 1;
+        }
+    }
+
     pub(super) fn ended(&mut self, now: Duration) {
         let counts = self.counts(now.saturating_sub(self.interval));
         counts.into_iter().for_each(|counts| counts.ended += 1);
@@ -145,9 +155,9 @@ impl Meter {
             about.ramp_rate.is_some() && (counts.granted as f64) < counts.asked as f64 * ENOUGH;
         let behind = match (counts.latencies.iter().any(is_slow), is_short) {
             (false, false) => None,
-            _ if about.driver_percent >= NEARLY_ALL => Some(Behind::Driver),
+            _ if about.driver_percent >= SATURATED => Some(Behind::Driver),
             (true, _) => Some(Behind::Answers),
-            _ if about.nodes_percent >= NEARLY_ALL => Some(Behind::NodesFull),
+            _ if counts.without_room * OFTEN > counts.with_room => Some(Behind::NoRoom),
             _ => Some(Behind::Grants),
         };
         let [heartbeat_seconds, allocate_seconds] = counts.latencies;

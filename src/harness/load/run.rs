@@ -70,6 +70,10 @@ pub(super) async fn run(
         ended
     };
     let (outcome, end) = (outcome.await, stage.now());
+    // Hadoop's queues learn of new nodes only a while after those have registered.
+    if let Ok(Ok(leaves)) = timeout(load.step, stage.target.leaves()).await {
+        stage.leaves.replace(leaves);
+    }
     let left_behind = sweep::sweep(&stage).await;
     if outcome.is_err() {
         left_behind.iter().for_each(|what| tracing::warn!("{what}"));
@@ -290,7 +294,6 @@ async fn measure(
         let about = Circumstances {
             ramp_rate: ramp.map(|ramp| ramp.rate_at(start, load.step)),
             driver_percent: spent.elapsed().div_duration_f64(now - since) * 100.0,
-            nodes_percent: stage.tally.borrow().level().percent_of(stage.fleet.capacity()),
         };
         (since, spent) = (now, ThreadTime::now());
         steps.push(stage.meter.borrow_mut().close_step(now, &about));

@@ -59,8 +59,8 @@ pub enum Behind {
     Grants,
     /// More than one call in a hundred took longer than the time between two heartbeats.
     Answers,
-    /// The simulated nodes were nearly full, so the server is not to blame.
-    NodesFull,
+    /// The server often said that there was no headroom, so its speed is not to blame.
+    NoRoom,
     /// The thread that made the load had no time to spare, so the server may not be to blame.
     Driver,
 }
@@ -71,7 +71,7 @@ impl Behind {
         match self {
             Self::Grants => "too few containers were granted",
             Self::Answers => "calls took longer than a heartbeat",
-            Self::NodesFull => "the simulated nodes were full; give more or larger ones",
+            Self::NoRoom => "the queues had no room; give more nodes, or raise their limits",
             Self::Driver => "the load's own thread was saturated; the server may manage more",
         }
     }

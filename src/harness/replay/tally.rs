@@ -54,14 +54,6 @@ impl Tally {
         }
     }
 
-    /// What all queues hold now.
-    #[cfg(feature = "server")]
-    pub(crate) fn level(&self) -> Levels {
-        let mut all = Levels::default();
-        self.queues.iter().for_each(|queue| all += queue.figures.timeline.level);
-        all
-    }
-
     /// The queues by path. Each has the largest of the guarantees that are given for it.
     pub(crate) fn close<'a>(
         &mut self,

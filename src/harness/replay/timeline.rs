@@ -63,7 +63,7 @@ impl Mul<f64> for Levels {
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Timeline {
-    pub(super) level: Levels,
+    level: Levels,
     /// In seconds, as is the period.
     until: f64,
     period: f64,

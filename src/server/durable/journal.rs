@@ -1,8 +1,11 @@
 //! The way to the store: one thread, which commits all that has gathered meanwhile at once.
 
 use std::collections::BTreeMap;
+use std::time::Instant;
 
 use crossbeam_channel::{Receiver, Sender};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use tokio::sync::oneshot;
 
 use super::Stored;
@@ -16,6 +19,14 @@ const OVERHEAD: usize = 256;
 pub(crate) struct Journal {
     /// `None` if nothing is stored.
     orders: Option<Sender<Order>>,
+    pub(crate) commits: Commits,
+}
+
+/// How the store has done. A clone counts together with the original.
+#[derive(Clone)]
+pub(crate) struct Commits {
+    pub(crate) seconds: Histogram,
+    pub(crate) failures: Counter,
 }
 
 type Confirmation = oneshot::Sender<Result<(), StoreError>>;
@@ -28,18 +39,21 @@ enum Order {
 impl Journal {
     /// Reads the store, and writes that a new spell begins. One that cannot be read is not written.
     pub(crate) async fn open(store: Option<Box<dyn Store>>) -> Result<(Self, Stored), ServerError> {
+        // From a fast disk's tenth of a millisecond to some seconds.
+        let seconds = Histogram::new(exponential_buckets(0.000_125, 2.0, 16));
+        let commits = Commits { seconds, failures: Counter::default() };
         let Some(mut store) = store else {
-            return Ok((Self { orders: None }, Stored::read(&BTreeMap::new())?.0));
+            return Ok((Self { orders: None, commits }, Stored::read(&BTreeMap::new())?.0));
         };
         let ((orders, inbox), (opened, opening)) =
             (crossbeam_channel::unbounded(), oneshot::channel());
-        let journal = Self { orders: Some(orders) };
+        let journal = Self { orders: Some(orders), commits: commits.clone() };
         let work = move || {
             let stored = store.load().and_then(|entries| Stored::read(&entries));
             match stored.and_then(|(stored, opening)| store.commit(&opening).map(|()| stored)) {
                 Ok(stored) => {
                     drop(opened.send(Ok(stored)));
-                    write(store, &inbox);
+                    write(store, &inbox, &commits);
                 }
                 Err(error) => {
                     // Whoever hears of this may want to open it again.
@@ -88,7 +102,7 @@ impl Journal {
     }
 }
 
-fn write(mut store: Box<dyn Store>, inbox: &Receiver<Order>) {
+fn write(mut store: Box<dyn Store>, inbox: &Receiver<Order>, commits: &Commits) {
     let (largest, mut left_over) = (store.largest_batch(), None);
     while let Some(order) = left_over.take().or_else(|| inbox.recv().ok()) {
         let (mut group, first) = match order {
@@ -108,13 +122,16 @@ fn write(mut store: Box<dyn Store>, inbox: &Receiver<Order>) {
                 other => left_over = Some(other),
             }
         }
+        let began = Instant::now();
         let outcome = match bytes <= largest {
             true => store.commit(&group),
             false => Err(StoreError::new(format!(
                 "it has {bytes} bytes, and the store takes {largest}; make it smaller"
             ))),
         };
+        commits.seconds.observe(began.elapsed().as_secs_f64());
         if let Err(error) = &outcome {
+            commits.failures.inc();
             tracing::error!(%error, "a write failed");
         }
         waiting.into_iter().for_each(|confirm| drop(confirm.send(outcome.clone())));

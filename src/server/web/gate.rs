@@ -18,7 +18,8 @@ use super::refusal::{Answer, Refusal};
 use super::{Site, proxy};
 use crate::server::options::{self, Port};
 
-const ANSWERED_BY_A_STANDBY: [&str; 3] = ["/ws/v1/cluster/info", "/jmx", "/isActive"];
+const ANSWERED_BY_A_STANDBY: [&str; 6] =
+    ["/ws/v1/cluster/info", "/jmx", "/isActive", "/metrics", "/healthz", "/readyz"];
 
 pub(super) async fn pass(site: Arc<Site>, routes: Router, request: Request) -> Response {
     let mut response = admit(&site, routes, request).await.into_response();

@@ -12,6 +12,7 @@ mod gate;
 mod guard;
 mod jmx;
 mod labels;
+mod monitor;
 mod nodes;
 mod pages;
 mod proxy;
@@ -143,6 +144,9 @@ fn routes() -> Router<Arc<Site>> {
         .route("/cluster/app/{app}", get(pages::app))
         .route("/isActive", get(cluster::is_active))
         .route("/jmx", get(jmx::beans))
+        .route("/metrics", get(monitor::metrics))
+        .route("/healthz", get(monitor::health))
+        .route("/readyz", get(monitor::readiness))
         .route("/proxy/{*rest}", forward)
         .fallback(async || Refusal::not_found("there is no such route; start at /cluster"))
         .method_not_allowed_fallback(async || {
