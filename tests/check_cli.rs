@@ -133,3 +133,19 @@ fn the_readers_warnings_go_to_standard_error() {
     let (code, _, err) = check(&two_queues(&[("a.maximum-capcity", "50")]), &["conf"]);
     assert!(code == 0 && err.contains("warning: conf:5: "), "{err}");
 }
+
+#[test]
+fn a_guarantee_above_the_maximum_and_nodes_below_the_minimum_get_warnings() {
+    let [clipped] = &warnings("[queues.a]\nweight = 3\nmax-percent = 10\n[queues.b]\n")[..] else {
+        panic!()
+    };
+    assert!(clipped.ends_with("root.a (75.0% to 10.0%)"), "{clipped}");
+    let (code, _, err) = check(&two_queues(&[]), &["--conf", "conf", "--node-size", "memory=512"]);
+    assert!(code == 0 && err.contains("no container fits a node"), "{err}");
+}
+
+#[test]
+fn an_empty_file_is_not_taken_for_the_defaults() {
+    let (code, _, err) = check("\n", &["conf"]);
+    assert!(code == 2 && err.contains("the file is empty"), "{err}");
+}

@@ -74,3 +74,11 @@ fn a_file_above_the_limit_is_refused() {
     let (code, _, err) = scenario(&folder(&[("big", &"#".repeat(5 << 20))]), &["big"]);
     assert!(code == 2 && err.contains("larger than 4 MiB"), "{err}");
 }
+
+#[test]
+fn a_misspelt_key_is_named_once() {
+    let story = format!("set root.default.maximum-capcity = 50\n{GOOD}refresh\n");
+    let (code, _, err) = scenario(&folder(&[("a.scenario", &story)]), &["a.scenario"]);
+    assert_eq!((code, err.lines().count()), (0, 1), "{err}");
+    assert!(err.starts_with("warning: a.scenario: ") && err.contains("maximum-capacity"), "{err}");
+}

@@ -54,6 +54,7 @@ pub(super) fn run(args: &Args) -> Outcome {
 
 fn play(file: &Path, driver: Driver, update: bool) -> Outcome {
     let playback = Scenario::load(file)?.play(driver)?;
+    playback.warnings().iter().for_each(|it| eprintln!("warning: {}: {it}", file.display()));
     for difference in playback.differences() {
         print(format_args!("{}:{}: {difference}", file.display(), difference.line))?;
     }

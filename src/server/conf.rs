@@ -75,6 +75,17 @@ impl Conf {
         Ok(self.parsed(key, "a whole number that is not negative")?.unwrap_or(default))
     }
 
+    /// A number of which 0 shuts everybody out, though elsewhere it often means no limit.
+    pub(super) fn limit(&self, key: &str, default: u32) -> Result<u32, ServerError> {
+        let limit = self.number(key, default)?;
+        if limit == 0 {
+            tracing::warn!(
+                "{key} is 0, so everything is refused; for no limit, give a large number"
+            );
+        }
+        Ok(limit)
+    }
+
     /// Or a time with its unit, such as `15m`.
     pub(super) fn millis(&self, key: &str, default: u32) -> Result<Duration, ServerError> {
         if let Some(time) = self.text(key)?.and_then(|it| humantime::parse_duration(&it).ok()) {

@@ -55,9 +55,9 @@ impl Options {
             ha_id: ha_id(&conf).await?,
             hash: hash(&conf)?,
             limits: Limits {
-                frame: conf.number("ipc.maximum.data.length", 8 << 20)?.min(128 << 20) as usize,
-                connections: conf.number("heddle.rpc.max-connections", 65_536)? as usize,
-                calls: conf.number("heddle.rpc.max-calls", 8192)? as usize,
+                frame: conf.limit("ipc.maximum.data.length", 8 << 20)?.min(128 << 20) as usize,
+                connections: conf.limit("heddle.rpc.max-connections", 65_536)? as usize,
+                calls: conf.limit("heddle.rpc.max-calls", 8192)? as usize,
                 patience: conf.millis("heddle.rpc.timeout-ms", 20_000)?,
                 idle: conf.millis("heddle.rpc.idle-timeout-ms", 180_000)?,
             },

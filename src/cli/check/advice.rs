@@ -5,7 +5,7 @@ use heddle::{Problem, QueueReport, QueueState, Resources, Snapshot};
 /// How many queues one warning names.
 const MOST_NAMED: usize = 10;
 
-pub(super) fn warnings(cluster: &Snapshot) -> Vec<Problem> {
+pub(super) fn warnings(cluster: &Snapshot, node: &Resources) -> Vec<Problem> {
     let is_open = |queue: &&QueueReport| queue.leaf && queue.state == QueueState::Running;
     let leaves = cluster.queues.iter().filter(is_open);
     let (closed, leaves): (Vec<_>, Vec<_>) =
@@ -15,7 +15,26 @@ pub(super) fn warnings(cluster: &Snapshot) -> Vec<Problem> {
         leaves.into_iter().partition(|leaf| leaf.share().maximum.memory_mb() < smallest_mb);
     held_back.retain(|leaf| lone_user_mb(leaf) < leaf.share().maximum.memory_mb());
 
+    let is_clipped =
+        |queue: &&QueueReport| queue.share().fraction > queue.share().max_fraction + 1e-6;
+    let clipped = Vec::from_iter(cluster.queues.iter().filter(is_clipped));
+
     let warnings = [
+        (node.memory_mb() < smallest_mb).then(|| {
+            let cause =
+                format!("no container fits a node, as the minimum allocation is {smallest_mb} MB");
+            problem(cause, "give --node-size the size of your nodes, or lower the minimum")
+        }),
+        warning(
+            &clipped,
+            "the guarantee is cut down to the queue's maximum, and nobody is guaranteed the rest",
+            |queue| {
+                let [share, most] =
+                    [queue.share().fraction, queue.share().max_fraction].map(|it| it * 100.0);
+                Some(format!("{share:.1}% to {most:.1}%"))
+            },
+            "raise the maximum, or lower the queue's share",
+        ),
         warning(
             &closed,
             "no master can ever start, because no application is allowed",
@@ -62,8 +81,11 @@ fn warning(
     if queues.len() > MOST_NAMED {
         names += &format!(" and {} more", queues.len() - MOST_NAMED);
     }
-    let mut warning = Problem::default();
-    warning.cause = format!("{cause}: {names}");
-    warning.remedy = remedy.into();
-    (!queues.is_empty()).then_some(warning)
+    (!queues.is_empty()).then(|| problem(format!("{cause}: {names}"), remedy))
+}
+
+fn problem(cause: String, remedy: &str) -> Problem {
+    let mut problem = Problem::default();
+    (problem.cause, problem.remedy) = (cause, remedy.into());
+    problem
 }

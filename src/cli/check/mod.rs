@@ -59,7 +59,7 @@ pub(super) fn run(args: &Args) -> Outcome {
     };
     let size = node_size(&settings, args.node_size.as_ref());
     let cluster = idle_cluster(&settings, args.nodes, &size)?;
-    let warnings = [settings.warnings(), &advice::warnings(&cluster)].concat();
+    let warnings = [settings.warnings(), &advice::warnings(&cluster, &size)].concat();
     if args.json {
         print(json::valid(&cluster, &warnings)?)?;
     } else {

@@ -38,6 +38,10 @@ impl Settings {
             return conf.settings();
         }
         let source = Source::read(path)?;
+        if source.text.trim().is_empty() && !source.has_extension("toml") {
+            let problem = Problem::new("the file is empty", "name the one that holds the queues");
+            return Err(ConfigError::unreadable(problem.at(Some(path), None)));
+        }
         let is_named_hadoop = source.has_extension("xml") || source.has_extension("json");
         if is_named_hadoop || source.text.trim_start().starts_with(['<', '{']) {
             HadoopConf::from_source(&source)?.settings()

@@ -100,13 +100,15 @@ impl Scenario {
                 Err(Halt::Refused(reason)) => {
                     Printed { lines: vec!["refused".into()], reason: Some(reason) }
                 }
-                Err(Halt::Fault(fault)) => return Ok(Playback::new(self, &printed, Some(fault))),
+                Err(Halt::Fault(fault)) => {
+                    return Ok(Playback::new(self, &printed, Some(fault), world.warnings));
+                }
                 Err(Halt::Mistake(mistake)) => {
                     return Err(ScenarioError::new(self.file.as_deref(), Some(step.line), mistake));
                 }
             });
         }
-        Ok(Playback::new(self, &printed, None))
+        Ok(Playback::new(self, &printed, None, world.warnings))
     }
 
     /// What the paths of its `conf` lines are relative to.

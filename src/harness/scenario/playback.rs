@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::script::{self, Step};
 use super::{Scenario, expectation};
+use crate::Problem;
 
 /// What one step printed.
 #[derive(Debug, Default)]
@@ -18,6 +19,7 @@ pub(super) struct Printed {
 pub struct Playback {
     differences: Vec<Difference>,
     updated: Option<String>,
+    warnings: Vec<Problem>,
 }
 
 /// A place at which the engine did not do what the scenario expects.
@@ -38,7 +40,12 @@ pub struct Difference {
 
 impl Playback {
     /// `fault` is why the step after the last that printed could not be played.
-    pub(super) fn new(scenario: &Scenario, printed: &[Printed], fault: Option<String>) -> Self {
+    pub(super) fn new(
+        scenario: &Scenario,
+        printed: &[Printed],
+        fault: Option<String>,
+        warnings: Vec<Problem>,
+    ) -> Self {
         let Scenario { text, steps, .. } = scenario;
         let played = || steps.iter().zip(printed);
         let mut differences: Vec<_> = played().flat_map(differences).collect();
@@ -52,7 +59,7 @@ impl Playback {
             printed: None,
             reason: Some(fault),
         }));
-        Self { differences, updated }
+        Self { differences, updated, warnings }
     }
 
     /// Whether every expectation was met, and every audit was clean.
@@ -63,6 +70,11 @@ impl Playback {
     /// In the order of the file. A fault of the engine ends the scenario, and is the last.
     pub fn differences(&self) -> &[Difference] {
         &self.differences
+    }
+
+    /// What is doubtful about its settings, such as a key that is misspelt.
+    pub fn warnings(&self) -> &[Problem] {
+        &self.warnings
     }
 
     /// The scenario's text, changed to expect what was printed. A range or alternative that still

@@ -5,7 +5,7 @@ use super::cluster::Cluster;
 use super::command::Command;
 use super::draft::Draft;
 use super::error::Halt;
-use crate::{Engine, Error, Settings};
+use crate::{Engine, Error, Problem, Settings};
 
 /// Builds the engine, once its settings are known.
 pub(crate) type Starter = Box<dyn Fn(Settings) -> Result<Engine, Error>>;
@@ -15,6 +15,8 @@ pub(crate) struct World {
     written: Draft,
     in_force: Draft,
     cluster: Option<Cluster>,
+    /// Those of all settings that were applied, each once.
+    pub(super) warnings: Vec<Problem>,
 }
 
 impl World {
@@ -29,7 +31,13 @@ impl World {
     }
 
     pub(crate) fn starting_with(start: Starter) -> Self {
-        Self { start, written: Draft::new(), in_force: Draft::new(), cluster: None }
+        Self {
+            start,
+            written: Draft::new(),
+            in_force: Draft::new(),
+            cluster: None,
+            warnings: Vec::new(),
+        }
     }
 
     /// Carries out one command, lets the cluster come to rest and audits it. Returns what the
@@ -69,9 +77,15 @@ impl World {
 
     fn start(&mut self) -> Result<Cluster, Halt> {
         let settings = self.written.settings()?;
+        self.note_warnings(&settings);
         let engine = (self.start)(settings.clone())?;
         self.in_force = self.written.clone();
         Ok(Cluster::new(engine, &settings))
+    }
+
+    fn note_warnings(&mut self, settings: &Settings) {
+        let new = settings.warnings().iter().filter(|it| !self.warnings.contains(it));
+        self.warnings.extend(Vec::from_iter(new.cloned()));
     }
 
     fn perform(&mut self, command: &Command) -> Result<Vec<String>, Halt> {
@@ -99,6 +113,7 @@ impl World {
     pub(crate) fn apply_settings(&mut self) -> Result<(), Halt> {
         let draft = std::mem::replace(&mut self.written, self.in_force.clone());
         let settings = draft.settings()?;
+        self.note_warnings(&settings);
         self.cluster()?.engine.refresh(&settings).wait()?;
         (self.written, self.in_force) = (draft.clone(), draft);
         Ok(())

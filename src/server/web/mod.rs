@@ -75,7 +75,7 @@ pub(super) fn serve(
     let options = &front.shared.options;
     let (conf, host) = (&options.conf, options.address(Port::Web)?.0);
     let places = |count: u32| Arc::new(Semaphore::new(count.min(1 << 24) as usize));
-    let requests = conf.number("heddle.rest.max-requests", 256)?;
+    let requests = conf.limit("heddle.rest.max-requests", 256)?;
     let site = Arc::new(Site {
         guard: Guard::new(conf, front.web_address, &host)?,
         url: url(&host, front.web_address.port()),
@@ -83,8 +83,8 @@ pub(super) fn serve(
         static_user: conf.text("hadoop.http.staticuser.user")?.unwrap_or("dr.who".into()),
         hides_apps: conf.flag("yarn.webapp.filter-entity-list-by-user")?,
         patience: options.limits.patience,
-        largest_body: conf.number("heddle.rest.max-body-bytes", 1 << 20)? as usize,
-        connections: places(conf.number("heddle.rest.max-connections", 1024)?),
+        largest_body: conf.limit("heddle.rest.max-body-bytes", 1 << 20)? as usize,
+        connections: places(conf.limit("heddle.rest.max-connections", 1024)?),
         requests: places(requests),
         proxied: places(requests),
         builders: Arc::new(Semaphore::new(BUILDERS)),
