@@ -1,12 +1,14 @@
-//! The plain CSV of jobs: one job in each row.
+//! The plain CSV: one job, or one node, in each row.
 
 use std::time::{Duration, SystemTime};
 
-use super::job::{self, Job, MOST_TASKS, Record, Tasks};
+use super::job::{self, Job, MOST_TASKS, Machine, Observed, Place, Record, Tasks};
 use super::table::{Header, Row, Table};
 use super::{Reader, TraceError};
 use crate::Resources;
 
+/// A column, and what its numbers are multiplied by.
+type Measured = (usize, f64);
 /// Endings of a column's name, with what they multiply by.
 type Units = &'static [(&'static str, f64)];
 
@@ -25,43 +27,77 @@ const MEBIBYTES: Units =
     &[("", 1.0), ("_mb", 1.0), ("_mib", 1.0), ("_gb", 1024.0), ("_gib", 1024.0)];
 const SUBMIT: &[&str] = &["submit", "submit_time", "arrival"];
 const DURATION: &[&str] = &["duration", "runtime", "run_time"];
+const MEMORY: &[&str] = &["memory", "mem"];
 
-struct Columns {
+struct JobColumns {
     id: Option<usize>,
     queue: Option<usize>,
     user: Option<usize>,
-    submit: (usize, f64),
-    duration: (usize, f64),
+    submit: Measured,
+    duration: Measured,
     tasks: Option<usize>,
-    memory: Option<(usize, f64)>,
-    vcores: Option<usize>,
-    gpus: Option<usize>,
+    extra_task: Option<Measured>,
+    size: SizeColumns,
     gpu_busy: Option<usize>,
     gang: Option<usize>,
     master: Option<usize>,
+    master_size: SizeColumns,
     priority: Option<usize>,
     label: Option<usize>,
+    observed_wait: Option<Measured>,
+    observed_turnaround: Option<Measured>,
+}
+
+struct NodeColumns {
+    name: usize,
+    rack: Option<usize>,
+    size: SizeColumns,
+    label: Option<usize>,
+    shared: Option<usize>,
+}
+
+struct SizeColumns {
+    memory: Option<Measured>,
+    vcores: Option<usize>,
+    gpus: Option<usize>,
+}
+
+/// Finds columns, and remembers which were asked for.
+struct Finder<'a> {
+    header: &'a Header,
+    known: Vec<usize>,
+}
+
+pub(super) fn is_header(header: &Header) -> bool {
+    lists_jobs(header) || (header.has("node") && has(header, MEMORY, MEBIBYTES))
 }
 
 /// One of the two columns that are needed is enough to say that the other is missing.
-pub(super) fn is_header(header: &Header) -> bool {
-    let has = |names| !matches!(measured(header, names, SECONDS), Ok(None));
-    header.0.len() > 1 && (has(SUBMIT) || has(DURATION))
+fn lists_jobs(header: &Header) -> bool {
+    header.0.len() > 1 && (has(header, SUBMIT, SECONDS) || has(header, DURATION, SECONDS))
+}
+
+fn has(header: &Header, names: &[&str], units: Units) -> bool {
+    !matches!(measured(header, names, units), Ok(None))
 }
 
 pub(super) fn reader(table: Table) -> Result<Box<dyn Reader>, TraceError> {
-    let (columns, ignored) = Columns::find(&table.header).map_err(|it| table.error(it))?;
-    let note =
-        (!ignored.is_empty()).then(|| format!("Columns that are ignored: {}", ignored.join(", ")));
-    let mut rows = 0_u64;
-    Ok(table.each(note.map(Record::Note), move |row| {
+    let mut finder = Finder { header: &table.header, known: Vec::new() };
+    if !lists_jobs(&table.header) {
+        let columns = NodeColumns::find(&mut finder).map_err(|it| table.error(it))?;
+        let note = finder.ignored();
+        return Ok(table.each(note, move |row| columns.node(row.aligned()?)));
+    }
+    let columns = JobColumns::find(&mut finder).map_err(|it| table.error(it))?;
+    let (note, mut rows) = (finder.ignored(), 0_u64);
+    Ok(table.each(note, move |row| {
         rows += 1;
         columns.job(row.aligned()?, rows)
     }))
 }
 
 /// The column with one of these names and units.
-fn measured(header: &Header, names: &[&str], units: Units) -> Result<Option<(usize, f64)>, String> {
+fn measured(header: &Header, names: &[&str], units: Units) -> Result<Option<Measured>, String> {
     let spellings =
         names.iter().flat_map(|name| units.iter().map(move |unit| format!("{name}{}", unit.0)));
     let spellings: Vec<_> = spellings.collect();
@@ -71,78 +107,151 @@ fn measured(header: &Header, names: &[&str], units: Units) -> Result<Option<(usi
     Ok(column.zip(spelling.map(|index| units[index % units.len()].1)))
 }
 
-impl Columns {
-    /// Also returns the names of the columns that mean nothing.
-    fn find(header: &Header) -> Result<(Self, Vec<String>), String> {
-        let time = |names: &[&str]| {
-            let missing = || format!("there is no column {}; add it, in seconds", names[0]);
-            measured(header, names, SECONDS)?.ok_or_else(missing)
-        };
-        let (submit, duration) = (time(SUBMIT)?, time(DURATION)?);
-        let memory = measured(header, &["memory", "mem"], MEBIBYTES)?;
-        let mut known = vec![Some(submit.0), Some(duration.0), memory.map(|(column, _)| column)];
-        let mut column = |names: &[&str]| header.column(names).inspect(|&found| known.push(found));
-        let columns = Self {
-            id: column(&["id", "job_id", "job"])?,
-            queue: column(&["queue"])?,
-            user: column(&["user"])?,
-            submit,
-            duration,
-            tasks: column(&["tasks", "containers"])?,
-            memory,
-            vcores: column(&["vcores", "cpu", "cpus", "cores"])?,
-            gpus: column(&["gpus", "gpu"])?,
-            gpu_busy: column(&["gpu_busy_percent", "gpu_busy"])?,
-            gang: column(&["gang"])?,
-            master: column(&["master"])?,
-            priority: column(&["priority"])?,
-            label: column(&["label"])?,
-        };
-        let names = header.0.iter().enumerate();
-        let ignored =
-            names.filter(|(index, name)| !name.is_empty() && !known.contains(&Some(*index)));
-        Ok((columns, ignored.map(|(_, name)| name.clone()).collect()))
+impl Finder<'_> {
+    fn column(&mut self, names: &[&str]) -> Result<Option<usize>, String> {
+        self.header.column(names).inspect(|&found| self.known.extend(found))
+    }
+
+    fn measured(&mut self, names: &[&str], units: Units) -> Result<Option<Measured>, String> {
+        measured(self.header, names, units).inspect(|found| self.known.extend(found.map(|it| it.0)))
+    }
+
+    fn needed_time(&mut self, names: &[&str]) -> Result<Measured, String> {
+        let missing = || format!("there is no column {}; add it, in seconds", names[0]);
+        self.measured(names, SECONDS)?.ok_or_else(missing)
+    }
+
+    fn size(&mut self) -> Result<SizeColumns, String> {
+        Ok(SizeColumns {
+            memory: self.measured(MEMORY, MEBIBYTES)?,
+            vcores: self.column(&["vcores", "cpu", "cpus", "cores"])?,
+            gpus: self.column(&["gpus", "gpu"])?,
+        })
+    }
+
+    /// A note of the columns that mean nothing.
+    fn ignored(self) -> Option<Record> {
+        let names = self.header.0.iter().enumerate();
+        let ignored = names.filter(|(index, name)| !name.is_empty() && !self.known.contains(index));
+        let ignored = Vec::from_iter(ignored.map(|(_, name)| name.as_str())).join(", ");
+        (!ignored.is_empty()).then(|| Record::Note(format!("Columns that are ignored: {ignored}")))
+    }
+}
+
+impl JobColumns {
+    fn find(finder: &mut Finder<'_>) -> Result<Self, String> {
+        Ok(Self {
+            submit: finder.needed_time(SUBMIT)?,
+            duration: finder.needed_time(DURATION)?,
+            id: finder.column(&["id", "job_id", "job"])?,
+            queue: finder.column(&["queue"])?,
+            user: finder.column(&["user"])?,
+            tasks: finder.column(&["tasks", "containers"])?,
+            extra_task: finder.measured(&["extra_task"], SECONDS)?,
+            size: finder.size()?,
+            gpu_busy: finder.column(&["gpu_busy_percent", "gpu_busy"])?,
+            gang: finder.column(&["gang"])?,
+            master: finder.column(&["master"])?,
+            master_size: SizeColumns {
+                memory: finder.measured(&["master_memory"], MEBIBYTES)?,
+                vcores: finder.column(&["master_vcores"])?,
+                gpus: None,
+            },
+            priority: finder.column(&["priority"])?,
+            label: finder.column(&["label"])?,
+            observed_wait: finder.measured(&["observed_wait"], SECONDS)?,
+            observed_turnaround: finder.measured(&["observed_turnaround"], SECONDS)?,
+        })
     }
 
     fn job(&self, row: Row<'_>, number: u64) -> Result<Record, String> {
         let (submit, duration) = (moment(row, self.submit)?, length(row, self.duration)?);
         let count = job::count("tasks", row.whole(self.tasks)?.unwrap_or(1.0), MOST_TASKS)?;
+        let size = self.size.asked(row)?;
+        if count == 0 {
+            return Ok(Record::Skipped("the job has no tasks"));
+        }
+        let (gang, gpu_busy) = (yes(row, self.gang)?, fraction(row, self.gpu_busy)?);
+        let tasks = Tasks { count, duration, size, gang, gpu_busy, ..Tasks::default() };
+        let extra = optional_length(row, self.extra_task)?.filter(|it| !it.is_zero());
+        let extra = extra.map(|duration| Tasks { count: 1, duration, ..tasks.clone() });
+        let label = row.text(self.label).map(str::parse).transpose();
+        let job = Job {
+            id: row.literal(self.id).map_or_else(|| number.to_string(), String::from),
+            queue: row.literal(self.queue).map(String::from),
+            user: row.literal(self.user).map(String::from),
+            submit,
+            priority: row.whole(self.priority)?.map(|priority| priority as i32),
+            label: label.map_err(|error| format!("label: {error}"))?,
+            master: self.master(row)?,
+            lasts: None,
+            observed: Observed {
+                wait: optional_length(row, self.observed_wait)?,
+                turnaround: optional_length(row, self.observed_turnaround)?,
+            },
+            tasks: [tasks].into_iter().chain(extra).collect(),
+        };
+        Ok(Record::Job(job, 1))
+    }
+
+    /// A size is enough to say that there is one.
+    fn master(&self, row: Row<'_>) -> Result<Option<Resources>, String> {
+        let size = self.master_size.asked(row)?;
+        let has_one = match row.text(self.master) {
+            Some(_) => yes(row, self.master)?,
+            None => !size.is_zero(),
+        };
+        Ok(has_one.then_some(size))
+    }
+}
+
+impl NodeColumns {
+    fn find(finder: &mut Finder<'_>) -> Result<Self, String> {
+        Ok(Self {
+            name: finder.column(&["node"])?.ok_or("there is no column node; add it")?,
+            rack: finder.column(&["rack"])?,
+            size: finder.size()?,
+            label: finder.column(&["label"])?,
+            shared: finder.column(&["shared"])?,
+        })
+    }
+
+    fn node(&self, row: Row<'_>) -> Result<Record, String> {
+        let host = row.literal(self.name).ok_or_else(|| row.missing(self.name))?.into();
+        let label = row.text(self.label).unwrap_or_default().parse();
+        Ok(Record::Nodes(vec![Machine {
+            place: Place { rack: row.literal(self.rack).unwrap_or_default().into(), host },
+            size: self.size.stated(row)?,
+            label: label.map_err(|error| format!("label: {error}"))?,
+            shared: yes(row, self.shared)?,
+            model: None,
+        }]))
+    }
+}
+
+impl SizeColumns {
+    fn stated(&self, row: Row<'_>) -> Result<Resources, String> {
         let memory = self.memory.map(|column| memory(row, column)).transpose()?.flatten();
         let amounts = [
             ("memory", memory),
             ("vcores", row.decimal(self.vcores)?),
             ("gpu", row.decimal(self.gpus)?),
         ];
-        let mut size = Resources::default();
-        for (name, amount) in amounts {
-            // A cluster without GPUs need not know the type.
-            if let Some(amount) = amount.filter(|&amount| name != "gpu" || amount != 0.0) {
-                size = size.with(name, job::amount(name, amount)?);
-            }
-        }
-        if count == 0 {
-            return Ok(Record::Skipped("the job has no tasks"));
-        }
-        let (gang, gpu_busy) = (yes(row, self.gang)?, fraction(row, self.gpu_busy)?);
-        let label = row.text(self.label).map(str::parse).transpose();
-        let job = Job {
-            id: row.text(self.id).map_or_else(|| number.to_string(), String::from),
-            queue: row.text(self.queue).map(String::from),
-            user: row.text(self.user).map(String::from),
-            submit,
-            priority: row.whole(self.priority)?.map(|priority| priority as i32),
-            label: label.map_err(|error| format!("label: {error}"))?,
-            master: yes(row, self.master)?.then(Resources::default),
-            lasts: None,
-            observed: Default::default(),
-            tasks: [Tasks { count, duration, size, gang, gpu_busy, ..Tasks::default() }].into(),
-        };
-        Ok(Record::Job(job, 1))
+        let mut stated = amounts.into_iter().filter_map(|(name, amount)| Some((name, amount?)));
+        stated.try_fold(Resources::default(), |size, (name, amount)| {
+            Ok(size.with(name, job::amount(name, amount)?))
+        })
+    }
+
+    /// Leaves out 0 GPUs, as a cluster without any need not know the type.
+    fn asked(&self, row: Row<'_>) -> Result<Resources, String> {
+        let gpus = if row.decimal(self.gpus)? == Some(0.0) { None } else { self.gpus };
+        Self { gpus, ..*self }.stated(row)
     }
 }
 
 /// A time from the start, or a date and time.
-fn moment(row: Row<'_>, column: (usize, f64)) -> Result<Duration, String> {
+fn moment(row: Row<'_>, column: Measured) -> Result<Duration, String> {
     let text = row.text(column.0).unwrap_or_default();
     if text.matches(['-', '/']).count() < 2
         && !(text.contains(':') && text.matches('.').count() > 1)
@@ -159,7 +268,7 @@ fn moment(row: Row<'_>, column: (usize, f64)) -> Result<Duration, String> {
 }
 
 /// A number, `1:30:00` or `1h 30m`.
-fn length(row: Row<'_>, (column, unit): (usize, f64)) -> Result<Duration, String> {
+fn length(row: Row<'_>, (column, unit): Measured) -> Result<Duration, String> {
     let text = row.text(column).ok_or_else(|| row.missing(column))?;
     let wrong =
         || row.wrong(column, "write seconds, hours:minutes:seconds, or a time such as 1h 30m");
@@ -181,7 +290,11 @@ fn length(row: Row<'_>, (column, unit): (usize, f64)) -> Result<Duration, String
     job::time(row.name(column), amount, unit)
 }
 
-fn memory(row: Row<'_>, (column, unit): (usize, f64)) -> Result<Option<f64>, String> {
+fn optional_length(row: Row<'_>, column: Option<Measured>) -> Result<Option<Duration>, String> {
+    column.filter(|it| row.text(it.0).is_some()).map(|it| length(row, it)).transpose()
+}
+
+fn memory(row: Row<'_>, (column, unit): Measured) -> Result<Option<f64>, String> {
     let Some(text) = row.text(column).filter(|text| text.ends_with(char::is_alphabetic)) else {
         let amount = if unit == 1.0 { row.whole(column)? } else { row.decimal(column)? };
         return Ok(amount.map(|amount| (amount * unit).ceil()));

@@ -264,6 +264,13 @@ impl<'a> Row<'a> {
         Some(unquoted.unwrap_or(cell)).filter(|cell| !cell.is_empty())
     }
 
+    /// A name, without the `'` that keeps a spreadsheet from taking it for a formula.
+    pub(super) fn literal(self, column: impl Into<Option<usize>>) -> Option<&'a str> {
+        let text = self.text(column)?;
+        let guarded = text.strip_prefix('\'');
+        guarded.filter(|it| it.starts_with(['=', '+', '-', '@', '\'', '"'])).or(Some(text))
+    }
+
     /// A number that may have decimals.
     pub(super) fn decimal(self, column: impl Into<Option<usize>>) -> Result<Option<f64>, String> {
         column.into().map_or(Ok(None), |column| self.number(column, false))
