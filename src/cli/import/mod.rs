@@ -1,9 +1,94 @@
-use super::Outcome;
+//! From a ResourceManager's answers to a folder that can be replayed.
+//!
+//! [`live`] and [`saved`] gather answers into a [`History`]. From that come the [`conf`], and the
+//! [`jobs`], whose tasks are an [`estimate`]. Nothing is written until all of that has succeeded.
+
+mod answer;
+mod conf;
+mod estimate;
+mod folder;
+mod history;
+mod jobs;
+mod live;
+mod nodes;
+mod saved;
+mod summary;
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use self::conf::Conf;
+use self::folder::Folder;
+use self::history::History;
+use self::jobs::Jobs;
+use self::live::Server;
+use self::nodes::Nodes;
+use self::summary::Summary;
+use super::simulate::text::plain;
+use super::{Outcome, Verdict, print};
 
 /// Turn a ResourceManager's history into a trace, a list of nodes and a conf folder
 #[derive(Debug, clap::Args)]
-pub(super) struct Args {}
+#[command(after_help = "Examples:\n  heddle import http://localhost:8088 --out week/\n  \
+    heddle import apps.json nodes.json scheduler.json --since 7d --out week/")]
+pub(super) struct Args {
+    /// A ResourceManager's web address, or its saved answers, or folders of them
+    #[arg(value_name = "URL|FILE", required = true)]
+    sources: Vec<PathBuf>,
+    /// Write jobs.csv, nodes.csv, conf/ and README.md to this folder
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Write there even if the folder is not empty
+    #[arg(long)]
+    force: bool,
+    /// Only what was submitted since then, such as 7d or '2025-01-31 14:05:00' (UTC)
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    since: Option<SystemTime>,
+    /// Ask as this user [default: the server's, usually dr.who]
+    #[arg(long, value_name = "NAME")]
+    user: Option<String>,
+    /// How long the server may take over each answer
+    #[arg(long, value_name = "TIME", default_value = "2m", value_parser = timeout)]
+    timeout: Duration,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
 
-pub(super) fn run(_: &Args) -> Outcome {
-    Err("not built yet".into())
+pub(super) fn run(args: &Args) -> Outcome {
+    // A message may quote what a server or a file has said.
+    let summary = import(args).map_err(|error| plain(&error))?;
+    print(if args.json { serde_json::to_string_pretty(&summary)? } else { summary.to_string() })?;
+    Ok(Verdict::Good)
+}
+
+fn import(args: &Args) -> Result<Summary, String> {
+    let folder = Folder::claim(&args.out, args.force, &args.sources)?;
+    let mut history = History::default();
+    for source in &args.sources {
+        match Server::named(source, args.user.as_deref(), args.timeout)? {
+            Some(server) => server.read(&mut history)?,
+            None => saved::read(source, &mut history)?,
+        }
+    }
+    let nodes = Nodes::new(&history);
+    let conf = Conf::new(&history, &nodes)?;
+    let jobs = Jobs::new(&history, &conf, &nodes, args.since)?;
+    let summary = Summary::new(&args.out, &history, &conf, &nodes, &jobs);
+    folder.write(&conf, &nodes, &jobs, &summary)?;
+    Ok(summary)
+}
+
+/// A time ago, or a date.
+fn moment(text: &str) -> Result<SystemTime, &'static str> {
+    let ago = humantime::parse_duration(text).ok().and_then(|it| SystemTime::now().checked_sub(it));
+    let date = |missing| humantime::parse_rfc3339_weak(&format!("{text}{missing}")).ok();
+    ago.or_else(|| ["", ":00", " 00:00:00"].into_iter().find_map(date))
+        .ok_or("give a time ago, such as 7d, or a date such as '2025-01-31 14:05:00'")
+}
+
+fn timeout(text: &str) -> Result<Duration, &'static str> {
+    let allowed = Duration::from_millis(1)..=Duration::from_secs(86_400);
+    let time = humantime::parse_duration(text).ok().filter(|it| allowed.contains(it));
+    time.ok_or("give a time of up to a day, such as 30s")
 }

@@ -1,0 +1,45 @@
+//! Queues of equal weight, for a cluster whose own cannot be had.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use heddle::{Queue, Settings};
+
+use super::Keys;
+use crate::cli::import::history::History;
+
+const DEEPEST_QUEUE: usize = 32;
+/// The FairScheduler's default.
+const MASTER_SHARE: f64 = 0.5;
+
+pub(super) fn keys(mut keys: Keys, history: &History, is_fair: bool) -> Keys {
+    let named = BTreeSet::from_iter(history.apps().map(|app| &*app.queue));
+    let mut children = BTreeMap::<_, BTreeSet<_>>::new();
+    for path in
+        named.iter().map(|it| it.strip_prefix("root.").unwrap_or(it)).filter(|it| is_valid(it))
+    {
+        path.split('.').fold("root".to_owned(), |parent, name| {
+            let path = format!("{parent}.{name}");
+            children.entry(parent).or_default().insert(name);
+            path
+        });
+    }
+    children.entry("root".into()).or_insert_with(|| ["default"].into());
+    for (parent, names) in &children {
+        keys.set_on(parent, "queues", Vec::from_iter(names.iter().copied()).join(","));
+        for path in names.iter().map(|name| format!("{parent}.{name}")) {
+            keys.set_on(&path, "capacity", "1w");
+            if !children.contains_key(&path) {
+                keys.set_on(&path, "user-limit-factor", -1);
+                keys.set_on(&path, "maximum-am-resource-percent", MASTER_SHARE);
+                keys.set_on(&path, "ordering-policy", if is_fair { "fair" } else { "fifo" });
+            }
+        }
+    }
+    keys
+}
+
+/// A name that no queue may have costs only its own jobs.
+fn is_valid(path: &str) -> bool {
+    let is_name = |name| Settings::new().queue(Queue::new(name)).validate().is_ok();
+    !path.contains(',') && path.split('.').count() < DEEPEST_QUEUE && path.split('.').all(is_name)
+}

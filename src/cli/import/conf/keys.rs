@@ -1,0 +1,115 @@
+//! Hadoop's keys, of which only those that concern scheduling are ever kept.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use heddle::{ConfigError, HadoopConf, Settings};
+
+pub(super) const SCHEDULER: &str = "yarn.scheduler.capacity.";
+pub(super) const ROOT_QUEUES: &str = "yarn.scheduler.capacity.root.queues";
+
+/// The starts of the keys that are kept. `yarn.acl.enable` is not among them, because a replay does
+/// not know the users' groups.
+const WANTED: [&str; 13] = [
+    SCHEDULER,
+    "yarn.cluster.max-application-priority",
+    "yarn.node-labels.enabled",
+    "yarn.resource-types",
+    "yarn.resourcemanager.am.global.max-attempts",
+    "yarn.resourcemanager.am.max-attempts",
+    "yarn.resourcemanager.max-completed-applications",
+    "yarn.resourcemanager.monitor.capacity.",
+    "yarn.resourcemanager.node-labels.am.allow-non-exclusive-allocation",
+    "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms",
+    "yarn.resourcemanager.scheduler.monitor.",
+    "yarn.scheduler.maximum-allocation-",
+    "yarn.scheduler.minimum-allocation-",
+];
+/// No key of the scheduler's has these in its last word, but a plug-in's might.
+const SECRETS: [&str; 5] = ["credential", "key", "password", "secret", "token"];
+
+#[derive(Clone, Default)]
+pub(crate) struct Keys(BTreeMap<String, String>);
+
+impl Keys {
+    /// Takes the keys of one answer. If it has a tree of queues, that replaces any earlier one.
+    pub(crate) fn adopt<'a>(&mut self, pairs: impl Iterator<Item = (&'a str, &'a str)>) {
+        let wanted = BTreeMap::from_iter(pairs.filter(|(key, _)| is_wanted(key)));
+        if wanted.contains_key(ROOT_QUEUES) {
+            self.forget_queues();
+        }
+        wanted.into_iter().for_each(|(key, value)| self.set(key, value));
+    }
+
+    pub(crate) fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(|value| value.trim())
+    }
+
+    /// Those of `capacity-scheduler.xml`.
+    pub(crate) fn of_scheduler(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.iter().filter(|(key, _)| key.starts_with(SCHEDULER))
+    }
+
+    /// Those of `yarn-site.xml`.
+    pub(crate) fn of_site(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.iter().filter(|(key, _)| !key.starts_with(SCHEDULER))
+    }
+
+    /// An empty value sets nothing. XML cannot hold control characters, even escaped.
+    pub(super) fn set(&mut self, key: &str, value: impl Display) {
+        let clean = |text: &str| text.replace(char::is_control, " ");
+        let value = value.to_string();
+        if !value.is_empty() {
+            self.0.insert(clean(key), clean(&value));
+        }
+    }
+
+    /// Returns whether the key was not set yet.
+    pub(super) fn fill(&mut self, key: &str, value: impl Display) -> bool {
+        let is_open = !self.0.contains_key(key);
+        if is_open {
+            self.set(key, value);
+        }
+        is_open
+    }
+
+    pub(super) fn set_on(&mut self, queue: &str, property: &str, value: impl Display) {
+        self.set(&format!("{SCHEDULER}{queue}.{property}"), value);
+    }
+
+    pub(super) fn is_on(&self, queue: &str, property: &str) -> bool {
+        let value = self.get(&format!("{SCHEDULER}{queue}.{property}"));
+        value.is_some_and(|it| it.eq_ignore_ascii_case("true"))
+    }
+
+    pub(super) fn forget_queues(&mut self) {
+        self.0.retain(|key, _| {
+            !key.strip_prefix(SCHEDULER).is_some_and(|it| it.starts_with("root."))
+        });
+    }
+
+    /// Returns whether there were any.
+    pub(super) fn forget_mappings(&mut self) -> bool {
+        let count = self.0.len();
+        self.0.retain(|key, _| {
+            let name = key.strip_prefix(SCHEDULER).unwrap_or_default();
+            !name.starts_with("queue-mappings") && !name.starts_with("mapping-rule-")
+        });
+        self.0.len() < count
+    }
+
+    pub(super) fn settings(&self) -> Result<Settings, ConfigError> {
+        let mut conf = HadoopConf::new();
+        self.iter().for_each(|(key, value)| conf.set(key, value));
+        conf.settings()
+    }
+
+    fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (&**key, &**value))
+    }
+}
+
+fn is_wanted(key: &str) -> bool {
+    let last = key.rsplit('.').next().unwrap_or_default().to_lowercase();
+    WANTED.iter().any(|start| key.starts_with(start)) && !SECRETS.iter().any(|it| last.contains(it))
+}

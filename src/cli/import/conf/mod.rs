@@ -1,0 +1,137 @@
+//! The cluster's settings: its own keys where it gave them, and otherwise the best stand-in.
+
+mod equal;
+mod infer;
+mod keys;
+mod rebuild;
+
+use std::collections::HashMap;
+
+use heddle::{Engine, QueueReport, QueueState, Resources, Settings};
+use serde::Serialize;
+
+pub(super) use self::keys::Keys;
+use self::keys::ROOT_QUEUES;
+use super::history::History;
+use super::nodes::Nodes;
+
+pub(super) struct Conf {
+    pub(super) keys: Keys,
+    pub(super) origin: Origin,
+    pub(super) notes: Vec<String>,
+    /// The smallest container, of which every other is a multiple.
+    pub(super) minimum: Resources,
+    /// By path, as the engine makes them of the keys.
+    queues: HashMap<String, QueueReport>,
+    /// The paths of the leaves with each short name.
+    leaves: HashMap<String, Vec<String>>,
+}
+
+/// Where the queues came from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Origin {
+    Exact,
+    Rebuilt,
+    Approximated,
+}
+
+/// Where an application goes in a replay.
+pub(super) struct Destination<'a> {
+    pub(super) path: String,
+    pub(super) is_open: bool,
+    pub(super) largest_container: &'a Resources,
+}
+
+impl Conf {
+    pub(super) fn new(history: &History, nodes: &Nodes<'_>) -> Result<Self, String> {
+        let (mut given, mut notes) = (history.keys.clone(), Vec::new());
+        if given.forget_mappings() {
+            notes.push(
+                "Queue mappings: left out, as each job names the queue that it ran in".into(),
+            );
+        }
+        notes.extend(infer::missing_keys(&mut given, history, nodes));
+        let (origin, keys, settings) = queues(given, history, &mut notes)?;
+        let engine = Engine::builder().settings(settings).simulate();
+        let snapshot = engine.and_then(|it| it.queues().wait()).map_err(|it| it.to_string())?;
+        let mut leaves: HashMap<_, Vec<_>> = HashMap::new();
+        for leaf in snapshot.queues.iter().filter(|queue| queue.leaf) {
+            let name = leaf.path.rsplit('.').next().unwrap_or_default();
+            leaves.entry(name.into()).or_default().push(leaf.path.clone());
+        }
+        let queues = snapshot.queues.into_iter().map(|it| (it.path.clone(), it)).collect();
+        Ok(Self { keys, origin, notes, minimum: snapshot.minimum_allocation, queues, leaves })
+    }
+
+    /// Otherwise the scheduler looks only at memory, and books one vcore for each container.
+    pub(super) fn counts_vcores(&self) -> bool {
+        self.keys.get(infer::CALCULATOR) == Some(infer::DOMINANT)
+    }
+
+    /// The leaf with this path or short name, or one that would be created for it.
+    pub(super) fn destination(&self, name: &str) -> Option<Destination<'_>> {
+        let path = match self.leaves.get(name).map(Vec::as_slice) {
+            Some([only]) => only.clone(),
+            _ => format!("root.{}", name.strip_prefix("root.").unwrap_or(name)),
+        };
+        let queue = match self.queues.get(&path) {
+            Some(queue) => Some(queue).filter(|queue| queue.leaf)?,
+            None => self.creator_of(&path)?,
+        };
+        let is_open = queue.state == QueueState::Running;
+        Some(Destination { path, is_open, largest_container: &queue.max_allocation })
+    }
+
+    fn creator_of(&self, path: &str) -> Option<&QueueReport> {
+        let mut ancestors = path.rmatch_indices('.').map(|(dot, _)| &path[..dot]);
+        let nearest = ancestors.find_map(|ancestor| self.queues.get(ancestor))?;
+        let creates = |way| self.keys.is_on(&nearest.path, way);
+        (creates(rebuild::CREATES_LEAVES) || creates(rebuild::CREATES_FLEXIBLY)).then_some(nearest)
+    }
+}
+
+/// The most faithful tree of queues that is valid.
+fn queues(
+    mut given: Keys,
+    history: &History,
+    notes: &mut Vec<String>,
+) -> Result<(Origin, Keys, Settings), String> {
+    let kind = history.scheduler.as_ref().map(|root| &*root.kind);
+    let other = kind.filter(|&kind| kind != "capacityScheduler");
+    if other.is_none() && given.get(ROOT_QUEUES).is_some() {
+        match given.settings() {
+            Ok(settings) => return Ok((Origin::Exact, given, settings)),
+            Err(why) => notes.push(format!("Queues: the cluster's keys are not used, as {why}")),
+        }
+    }
+    given.forget_queues();
+    if let Some(root) = history.scheduler.as_ref().filter(|_| other.is_none()) {
+        let keys = rebuild::keys(given.clone(), root);
+        match keys.settings() {
+            Ok(settings) => {
+                notes.push(
+                    "Queues: rebuilt from the scheduler's figures, without ACLs, users' weights or \
+                     locality delays; for the exact keys, import capacity-scheduler.xml too"
+                        .into(),
+                );
+                return Ok((Origin::Rebuilt, keys, settings));
+            }
+            Err(why) => notes.push(format!("Queues: they cannot be rebuilt, as {why}")),
+        }
+    }
+    let (reason, remedy) = match other {
+        Some("fairScheduler") => (
+            "the cluster runs the FairScheduler",
+            "for its own, convert fair-scheduler.xml with `yarn fs2cs` and replay with --conf",
+        ),
+        Some(_) => ("the cluster runs no CapacityScheduler", "expect that scheduler's answers"),
+        None => ("the real ones are not known", "import capacity-scheduler.xml too"),
+    };
+    notes.push(format!(
+        "Queues: those that the jobs name, at equal weight and free to borrow, as {reason}; {remedy}"
+    ));
+    let keys = equal::keys(given, history, other == Some("fairScheduler"));
+    let invalid = |why| format!("the cluster's settings cannot be used: {why}");
+    keys.settings().map(|settings| (Origin::Approximated, keys, settings)).map_err(invalid)
+}
