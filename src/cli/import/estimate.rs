@@ -94,7 +94,9 @@ impl Limits {
 
 /// At least one step, even if that is above `most`.
 fn nearest_multiple(wanted: f64, step: f64, most: f64) -> f64 {
-    (wanted / step).round().min((most / step).floor()).max(1.0) * step
+    // Resource-seconds are cut to whole numbers, so one container can seem a little less than one.
+    const SLACK: f64 = 1e-3;
+    (wanted / step).round().min((most / step + SLACK).floor()).max(1.0) * step
 }
 
 /// Times, and parts of a GPU, count in thousandths.

@@ -12,7 +12,9 @@ const DEEPEST_QUEUE: usize = 32;
 const MASTER_SHARE: f64 = 0.5;
 
 pub(super) fn keys(mut keys: Keys, history: &History, is_fair: bool) -> Keys {
-    let named = BTreeSet::from_iter(history.apps().map(|app| &*app.queue));
+    // One that was rejected may name a queue that never existed.
+    let started = history.apps().filter(|app| app.memory_seconds > 0);
+    let named = BTreeSet::from_iter(started.map(|app| &*app.queue));
     let mut children = BTreeMap::<_, BTreeSet<_>>::new();
     for path in
         named.iter().map(|it| it.strip_prefix("root.").unwrap_or(it)).filter(|it| is_valid(it))

@@ -35,8 +35,10 @@ pub(super) fn keys(mut keys: Keys, root: &QueueInfo) -> Keys {
     let preempts = root.any(|it| it.preemption_disabled == Some(false));
     let preempts_within = root.any(|it| it.intra_queue_preemption_disabled == Some(false));
     let mut builder = Builder { keys, root, preempts, preempts_within };
-    for partition in root.partitions().iter().filter(|it| !it.partition_name.is_empty()) {
-        builder.keys.set_on("root", &format!("{}capacity", prefix(partition)), 100);
+    // Hadoop shows the root with the whole of each label, even of one that no queue has a share of.
+    let labelled = root.partitions().into_iter().filter(|it| !it.partition_name.is_empty());
+    for partition in labelled.filter(|it| is_divided(root, it)) {
+        builder.keys.set_on("root", &format!("{}capacity", prefix(&partition)), 100);
     }
     builder.parent("root", root, &["*".into()]);
     builder.keys
@@ -75,6 +77,10 @@ impl Builder<'_> {
     fn parent(&mut self, path: &str, queue: &QueueInfo, labels: &[String]) {
         if queue.ordering_policy_info == "priority-utilization" {
             self.keys.set_on(path, "ordering-policy", &queue.ordering_policy_info);
+        }
+        let is_idle = |it: &Partition| has_share(it) && !is_divided(queue, it);
+        if path != "root" && creation(queue).is_none() && queue.partitions().iter().any(is_idle) {
+            self.keys.set_on(path, "allow-zero-capacity-sum", true);
         }
         if let Some(way) = creation(queue) {
             self.keys.set_on(path, way, true);
@@ -127,14 +133,14 @@ impl Builder<'_> {
     }
 
     fn share(&mut self, path: &str, partition: &Partition, is_leaf: bool) {
+        let prefix = prefix(partition);
         let masters = Some(partition.master_percent / 100.0).filter(|&it| is_leaf && it > 0.0);
         let properties = [
-            ("capacity", Some(capacity(partition))),
+            ("capacity", has_share(partition).then(|| capacity(partition))),
             ("maximum-capacity", maximum(partition)),
             // Hadoop keeps it in single precision.
             ("maximum-am-resource-percent", text(masters.map(|it| it as f32))),
         ];
-        let prefix = prefix(partition);
         self.set_all(path, properties.map(|(name, value)| (format!("{prefix}{name}"), value)));
     }
 
@@ -173,10 +179,20 @@ fn creation(queue: &QueueInfo) -> Option<&'static str> {
 /// Whether its children's capacities are of kinds that the legacy queue mode does not allow.
 fn mixes_modes(queue: &QueueInfo) -> bool {
     let partitions = queue.children().iter().flat_map(QueueInfo::partitions);
-    let in_use = partitions.filter(|it| mode(it) != Mode::Percent || it.capacity > 0.0);
+    let in_use = partitions.filter(has_share);
     let modes = BTreeSet::from_iter(in_use.map(|it| (it.partition_name.clone(), mode(&it))));
     let labels = BTreeSet::from_iter(modes.iter().map(|(label, _)| label));
     labels.len() < modes.len() || modes.iter().any(|(_, mode)| *mode == Mode::Mixed)
+}
+
+/// Whether any of its children has a share of this partition.
+fn is_divided(queue: &QueueInfo, partition: &Partition) -> bool {
+    let mut shares = queue.children().iter().flat_map(QueueInfo::partitions);
+    shares.any(|it| it.partition_name == partition.partition_name && has_share(&it))
+}
+
+fn has_share(partition: &Partition) -> bool {
+    mode(partition) != Mode::Percent || partition.capacity > 0.0
 }
 
 fn mode(partition: &Partition) -> Mode {
