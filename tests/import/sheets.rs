@@ -19,11 +19,13 @@ fn bad_cells_are_refused_with_their_place() {
     let desk = Desk::with(&[
         ("wait.csv", "submit,duration,observed_wait\n0,1,\n0,1,-4\n"),
         ("end.csv", "submit,duration,observed_turnaround\n0,1,soon\n"),
-        ("label.csv", "node,memory_mb,label\nn1,1024,no good\n"),
+        ("label.csv", "node,memory_mb,label\nn1,1024,no\u{1b}good\n"),
+        ("stray.csv", "node,memory_mb\nn1,1024\n```\n"),
         ("name.csv", "node,memory_mb\n,1024\n"),
     ]);
     desk.refuses("simulate wait.csv", &["wait.csv:3", "observed_wait", "negative"]);
     desk.refuses("simulate end.csv", &["end.csv:2", "observed_turnaround", "write seconds"]);
-    desk.refuses("simulate --nodes label.csv", &["label.csv:2", "is no label"]);
+    desk.refuses("simulate --nodes label.csv", &["label.csv:2", "`no good` is no label"]);
+    desk.refuses("simulate --nodes stray.csv", &["stray.csv:3", "memory_mb is empty"]);
     desk.refuses("simulate --nodes name.csv", &["name.csv:2", "node is empty"]);
 }

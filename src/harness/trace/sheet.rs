@@ -1,11 +1,12 @@
 //! The plain CSV: one job, or one node, in each row.
 
+use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
 use super::job::{self, Job, MOST_TASKS, Machine, Observed, Place, Record, Tasks};
 use super::table::{Header, Row, Table};
 use super::{Reader, TraceError};
-use crate::Resources;
+use crate::{LabelError, Resources};
 
 /// A column, and what its numbers are multiplied by.
 type Measured = (usize, f64);
@@ -175,14 +176,13 @@ impl JobColumns {
         let tasks = Tasks { count, duration, size, gang, gpu_busy, ..Tasks::default() };
         let extra = optional_length(row, self.extra_task)?.filter(|it| !it.is_zero());
         let extra = extra.map(|duration| Tasks { count: 1, duration, ..tasks.clone() });
-        let label = row.text(self.label).map(str::parse).transpose();
         let job = Job {
             id: row.literal(self.id).map_or_else(|| number.to_string(), String::from),
             queue: row.literal(self.queue).map(String::from),
             user: row.literal(self.user).map(String::from),
             submit,
             priority: row.whole(self.priority)?.map(|priority| priority as i32),
-            label: label.map_err(|error| format!("label: {error}"))?,
+            label: label(row, self.label)?,
             master: self.master(row)?,
             lasts: None,
             observed: Observed {
@@ -218,11 +218,14 @@ impl NodeColumns {
 
     fn node(&self, row: Row<'_>) -> Result<Record, String> {
         let host = row.literal(self.name).ok_or_else(|| row.missing(self.name))?.into();
-        let label = row.text(self.label).unwrap_or_default().parse();
+        // Otherwise any stray line would be a node.
+        if let Some((column, _)) = self.size.memory.filter(|it| row.text(it.0).is_none()) {
+            return Err(row.missing(column));
+        }
         Ok(Record::Nodes(vec![Machine {
             place: Place { rack: row.literal(self.rack).unwrap_or_default().into(), host },
             size: self.size.stated(row)?,
-            label: label.map_err(|error| format!("label: {error}"))?,
+            label: label(row, self.label)?.unwrap_or_default(),
             shared: yes(row, self.shared)?,
             model: None,
         }]))
@@ -314,6 +317,14 @@ fn memory(row: Row<'_>, (column, unit): Measured) -> Result<Option<f64>, String>
         .zip(unit)
         .map(|(number, unit): (f64, f64)| (number * unit).ceil());
     amount.map(Some).ok_or_else(|| row.wrong(column, "write megabytes, or an amount such as 4 GB"))
+}
+
+fn label<T: FromStr<Err = LabelError>>(
+    row: Row<'_>,
+    column: Option<usize>,
+) -> Result<Option<T>, String> {
+    let label = row.text(column).map(str::parse).transpose();
+    label.map_err(|error| format!("label: {error}").replace(char::is_control, " "))
 }
 
 fn yes(row: Row<'_>, column: Option<usize>) -> Result<bool, String> {
