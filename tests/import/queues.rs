@@ -55,7 +55,7 @@ fn keys_that_do_not_work_give_way_to_the_schedulers_figures() {
 #[test]
 fn percentages_and_limits_are_rebuilt() {
     let share =
-        json!({"capacity": 70, "maxCapacity": 90, "weight": -1, "maxAMLimitPercentage": 30});
+        json!({"capacity": 70.000004, "maxCapacity": 90, "weight": -1, "maxAMLimitPercentage": 30});
     let limits = json!({
         "userLimit": 25, "userLimitFactor": 2.5, "orderingPolicyInfo": "fair", "maxParallelApps": 7,
         "absoluteCapacity": 70, "maxApplications": 7000, "preemptionDisabled": false,
@@ -152,7 +152,9 @@ fn a_job_with_a_label_runs_on_its_nodes() {
 fn shares_that_no_child_takes_are_allowed() {
     let idle = json!({"queues": {"queue": [queue("x", &json!({"capacity": 0}), &json!({}))]}});
     let half = json!({"capacity": 50});
-    let mut tree = scheduler([queue("a", &half, &json!({})), queue("b", &half, &idle)]);
+    let shares = json!([half, {"partitionName": "ssd", "maxAMLimitPercentage": 50}]);
+    let borrower = json!({"capacities": {"queueCapacitiesByPartition": shares}});
+    let mut tree = scheduler([queue("a", &half, &borrower), queue("b", &half, &idle)]);
     let shares = json!([{"capacity": 100}, {"partitionName": "ssd", "capacity": 100}]);
     tree["scheduler"]["schedulerInfo"]["capacities"] =
         json!({"queueCapacitiesByPartition": shares});

@@ -24,6 +24,8 @@ enum Mode {
 struct Builder<'a> {
     keys: Keys,
     root: &'a QueueInfo,
+    /// The partitions of which any queue has a share.
+    divided: BTreeSet<String>,
     preempts: bool,
     preempts_within: bool,
 }
@@ -34,12 +36,13 @@ pub(super) fn keys(mut keys: Keys, root: &QueueInfo) -> Keys {
     }
     let preempts = root.any(|it| it.preemption_disabled == Some(false));
     let preempts_within = root.any(|it| it.intra_queue_preemption_disabled == Some(false));
-    let mut builder = Builder { keys, root, preempts, preempts_within };
-    // Hadoop shows the root with the whole of each label, even of one that no queue has a share of.
-    let labelled = root.partitions().into_iter().filter(|it| !it.partition_name.is_empty());
-    for partition in labelled.filter(|it| is_divided(root, it)) {
-        builder.keys.set_on("root", &format!("{}capacity", prefix(&partition)), 100);
+    // The root is shown with the whole of each label, even of one that no key mentions.
+    let divided = Vec::from_iter(root.partitions().into_iter().filter(|it| is_divided(root, it)));
+    for partition in divided.iter().filter(|it| !it.partition_name.is_empty()) {
+        keys.set_on("root", &format!("{}capacity", prefix(partition)), 100);
     }
+    let divided = divided.into_iter().map(|it| it.partition_name).collect();
+    let mut builder = Builder { keys, root, divided, preempts, preempts_within };
     builder.parent("root", root, &["*".into()]);
     builder.keys
 }
@@ -134,12 +137,14 @@ impl Builder<'_> {
 
     fn share(&mut self, path: &str, partition: &Partition, is_leaf: bool) {
         let prefix = prefix(partition);
+        if !prefix.is_empty() && !self.divided.contains(&partition.partition_name) {
+            return;
+        }
         let masters = Some(partition.master_percent / 100.0).filter(|&it| is_leaf && it > 0.0);
         let properties = [
             ("capacity", has_share(partition).then(|| capacity(partition))),
             ("maximum-capacity", maximum(partition)),
-            // Hadoop keeps it in single precision.
-            ("maximum-am-resource-percent", text(masters.map(|it| it as f32))),
+            ("maximum-am-resource-percent", text(masters.map(rounded))),
         ];
         self.set_all(path, properties.map(|(name, value)| (format!("{prefix}{name}"), value)));
     }
@@ -153,6 +158,11 @@ impl Builder<'_> {
 
 fn text(value: Option<impl ToString>) -> Option<String> {
     value.map(|it| it.to_string())
+}
+
+/// Hadoop computes in single precision, and reports 60% as 60.000004.
+fn rounded(number: f64) -> f64 {
+    (number * 1e4).round() / 1e4
 }
 
 fn prefix(partition: &Partition) -> String {
@@ -207,7 +217,7 @@ fn mode(partition: &Partition) -> Mode {
 
 fn capacity(partition: &Partition) -> String {
     match mode(partition) {
-        Mode::Percent => partition.capacity.to_string(),
+        Mode::Percent => rounded(partition.capacity).to_string(),
         Mode::Weight => format!("{}w", partition.weight.unwrap_or_default()),
         Mode::Absolute => amounts(partition.configured_min_resource),
         Mode::Mixed => {
@@ -224,7 +234,7 @@ fn maximum(partition: &Partition) -> Option<String> {
             Some(amounts(partition.configured_max_resource))
         }
         Mode::Absolute => percent.map(|_| amounts(partition.effective_max_resource)),
-        Mode::Percent | Mode::Weight | Mode::Mixed => text(percent),
+        Mode::Percent | Mode::Weight | Mode::Mixed => text(percent.map(rounded)),
     }
 }
 
