@@ -134,7 +134,7 @@
 //! | Feature | Adds |
 //! | --- | --- |
 //! | `machine` | The module `machine`: this machine's size, GPUs and utilisation |
-//! | `harness` | The module `harness`: simulator, benchmarks and scenarios |
+//! | `harness` | The modules `check` and `harness`: the model checker, scenarios and the simulator |
 //! | `metrics` | The module `metrics`: the engine's figures for Prometheus |
 //! | `store` | The module `store`: durable keys and values |
 //! | `server` | The module `server`: a ResourceManager for real NodeManagers and clients |
@@ -143,6 +143,9 @@
 mod app;
 #[cfg(feature = "harness")]
 pub mod check;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod config;
 mod dispatch;
 mod engine;

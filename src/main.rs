@@ -1,12 +1,10 @@
 //! The `heddle` command.
 
-mod cli;
-
 /// Events are mostly freed by another thread than made them, which this allocator does without a
 /// lock. Its huge pages are off: they would add a twentieth to the speed and a fifth to the memory.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    cli::run()
+    heddle::cli::run()
 }

@@ -42,7 +42,7 @@ fn imports_and_replays(answers: &Path) {
     let kept = number(&imported["resource_seconds"][0], "imported") / observed;
     assert!((kept - 1.0).abs() < 0.001, "{imported:#}");
 
-    let replayed = json(&mut heddle("simulate week --conf week/conf --pacing none"));
+    let replayed = json(&mut heddle("simulate week --pacing none"));
     assert_eq!([&replayed["jobs"]["finished"], &replayed["nodes"]], [2, 2], "{replayed:#}");
     let runs = ended.iter().map(|app| number(app, "finishedTime") - number(app, "launchTime"));
     let longest = runs.fold(0.0, f64::max) / 1e3;

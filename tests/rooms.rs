@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// Each room, and the rooms that it may name. Hosts name only what the crate's root exports,
 /// but for the checker, which also has `engine::probe`.
-const ROOMS: [(&str, &[&str]); 19] = [
+const ROOMS: [(&str, &[&str]); 20] = [
     ("model", &[]),
     ("sync", &[]),
     ("config", &["model"]),
@@ -39,6 +39,7 @@ const ROOMS: [(&str, &[&str]); 19] = [
     ("server", &["metrics", "store", "yarn"]),
     ("harness", &["machine", "yarn"]),
     ("check", &["harness", "engine"]),
+    ("cli", &["check", "harness", "machine", "server"]),
 ];
 
 const ACTOR: &[&str] = &["model", "config", "ledger", "protocol"];
@@ -58,8 +59,7 @@ fn imports_point_down_only() {
     for file in sources(&src) {
         let top = file.strip_prefix(&src).unwrap().iter().next().unwrap().to_str().unwrap();
         let room = top.trim_end_matches(".rs");
-        // The binary is another crate, so the compiler keeps it to the public API.
-        if ["lib", "main", "cli"].contains(&room) {
+        if ["lib", "main"].contains(&room) {
             continue;
         }
         let (_, allowed) = ROOMS

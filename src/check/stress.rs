@@ -8,7 +8,7 @@ use super::generate::Generator;
 use super::run::Run;
 use super::tape::Source;
 use super::{Check, Report, Violation};
-use crate::harness::bench::meter::memory_mb;
+use crate::harness::memory::memory_mb;
 
 /// After so many actions the cluster is brought to rest, and what has ended is forgotten.
 const ROUND: usize = 200;

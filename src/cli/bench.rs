@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use heddle::harness::bench::{Bench, BenchError, Measurement, Workload};
+use crate::harness::bench::{Bench, BenchError, Measurement, Workload};
 
 use super::{Outcome, Verdict, print};
 

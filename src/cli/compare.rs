@@ -1,9 +1,9 @@
 use std::error::Error;
 use std::path::Path;
 
+use crate::harness::compare::{Change, Comparison, Condition, Line};
+use crate::harness::replay::Replay;
 use clap::Parser;
-use heddle::harness::compare::{Change, Comparison, Condition, Line};
-use heddle::harness::replay::Replay;
 use serde_json::json;
 
 use super::simulate::options::{ClusterArgs, OutputArgs, SeedArgs, TraceArgs};

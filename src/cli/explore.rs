@@ -2,8 +2,8 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use heddle::check::{Check, Report, Trace};
-use heddle::harness::scenario::Scenario;
+use crate::check::{Check, Report, Trace};
+use crate::harness::scenario::Scenario;
 
 use super::{Outcome, Verdict, print};
 

@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use heddle::harness::compare::{Comparison, Condition};
-use heddle::harness::load::{Load, Ramp, Work};
-use heddle::harness::replay::{Replay, Step};
-use heddle::{HadoopConf, Resources};
+use crate::harness::compare::{Comparison, Condition};
+use crate::harness::load::{Load, Ramp, Work};
+use crate::harness::replay::{Replay, Step};
+use crate::{HadoopConf, Resources};
 
 use super::simulate::options::{FleetArgs, OutputArgs, TraceArgs};
 use super::simulate::{judge, text};
@@ -62,13 +62,13 @@ pub(super) struct Args {
 #[group(conflicts_with = "traces")]
 struct RampArgs {
     /// The containers a second of the first step
-    #[arg(long, value_name = "N", default_value_t = Ramp::default().rate)]
+    #[arg(long, value_name = "N", default_value_t = 500.0)]
     rate: f64,
     /// By how much each step multiplies that; 1 keeps it steady
-    #[arg(long, value_name = "F", default_value_t = Ramp::default().growth)]
+    #[arg(long, value_name = "F", default_value_t = 1.5)]
     growth: f64,
     /// How many applications share it
-    #[arg(long, value_name = "N", default_value_t = Ramp::default().masters)]
+    #[arg(long, value_name = "N", default_value_t = 100)]
     masters: u32,
     /// For how long each container runs
     #[arg(long, value_name = "TIME", default_value = "1s", value_parser = humantime::parse_duration)]
@@ -84,10 +84,14 @@ pub(super) fn run(args: &Args) -> Outcome {
         let folder = args.conf.display();
         return Err(format!("{folder} has no yarn-site.xml; name the server's conf folder").into());
     }
-    let load = Load::new(HadoopConf::load(&args.conf)?, &args.user, args.duration)
-        .cluster(args.fleet.apply(Replay::new())?.seed(args.seed))
-        .step(args.step)
-        .shared_cluster(args.shared_cluster);
+    let load = Load {
+        keys: HadoopConf::load(&args.conf)?,
+        cluster: args.fleet.apply(Replay::new())?.seed(args.seed),
+        user: args.user.clone(),
+        limit: args.duration,
+        step: args.step,
+        may_share: args.shared_cluster,
+    };
     let (ramp, trace) = (args.ramp.ramp(), args.trace.open_if_named()?);
     let speed = args.speed.unwrap_or(1.0);
     let work = trace.as_ref().map_or(Work::Ramp(&ramp), |trace| Work::Trace(trace, speed));
@@ -130,10 +134,13 @@ fn progress(step: &Step) {
 
 impl RampArgs {
     fn ramp(&self) -> Ramp {
-        let mut ramp = Ramp::default();
-        (ramp.rate, ramp.growth, ramp.masters) = (self.rate, self.growth, self.masters);
-        (ramp.task_time, ramp.task_size) =
-            (self.task_time, self.task_size.clone().unwrap_or_default());
-        ramp
+        let Self { rate, growth, masters, task_time, .. } = *self;
+        Ramp {
+            rate,
+            growth,
+            masters,
+            task_time,
+            task_size: self.task_size.clone().unwrap_or_default(),
+        }
     }
 }

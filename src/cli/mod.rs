@@ -1,4 +1,6 @@
 //! Arguments, output and exit codes. Results go to standard output, all else to standard error.
+//!
+//! It is in the library so that what only commands need does not have to be public.
 
 mod bench;
 mod check;
@@ -65,7 +67,8 @@ enum Verdict {
 /// An error is bad usage or unreadable input: exit status 2.
 type Outcome = Result<Verdict, Box<dyn Error>>;
 
-pub(crate) fn run() -> ExitCode {
+/// The whole of the binary.
+pub fn run() -> ExitCode {
     let Cli { command } = Cli::parse();
     let level = match command {
         // The checker causes errors on purpose.

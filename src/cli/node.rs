@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
+use crate::machine::{GpuDiscovery, Machine, MachineSettings};
+use crate::{Devices, Resources, Utilization};
 use comfy_table::{CellAlignment, Table, presets};
-use heddle::machine::{GpuDiscovery, Machine, MachineSettings};
-use heddle::{Devices, Resources, Utilization};
 use serde::Serialize;
 
 use super::{Outcome, Verdict, print};

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use heddle::harness::pack::{PackError, Packing, PackingTest, Policy};
+use crate::harness::pack::{PackError, Packing, PackingTest, Policy};
 use serde::Serialize;
 
 use super::{Outcome, Verdict, print};

@@ -2,8 +2,8 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use crate::harness::scenario::{Driver, Scenario};
 use clap::value_parser;
-use heddle::harness::scenario::{Driver, Scenario};
 
 use super::{Outcome, Verdict, print};
 

@@ -1,10 +1,9 @@
 use std::error::Error;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use heddle::HadoopConf;
-use heddle::harness::load::{Load, Work, demo};
-use heddle::server::{Server, ServerBuilder};
+use crate::HadoopConf;
+use crate::harness::load::{Work, demo};
+use crate::server::{Server, ServerBuilder};
 
 use super::{Outcome, Verdict};
 
@@ -67,7 +66,6 @@ fn builder(args: &Args) -> Result<ServerBuilder, String> {
 /// It ends only by a fault.
 async fn demonstrate(server: &Server) -> Result<(), Box<dyn Error>> {
     let keys = server.client_conf().ok_or("a demonstration cannot be one of a pair")?;
-    let load = Load::new(keys, "yarn", Duration::MAX);
-    load.run(Work::Demo, std::future::pending(), |_| {}).await?;
+    demo::load(keys).run(Work::Demo, std::future::pending(), |_| {}).await?;
     Ok(())
 }

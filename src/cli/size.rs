@@ -1,6 +1,6 @@
 use std::ops::RangeInclusive;
 
-use heddle::harness::compare::{Condition, Sizing, Trial};
+use crate::harness::compare::{Condition, Sizing, Trial};
 
 use super::simulate::options::{ClusterArgs, OutputArgs, SeedArgs, TraceArgs};
 use super::simulate::progress;

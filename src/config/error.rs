@@ -66,7 +66,7 @@ impl ConfigError {
 }
 
 impl Problem {
-    pub(super) fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+    pub(crate) fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self { cause: cause.into(), remedy: remedy.into(), ..Self::default() }
     }
 

@@ -1,11 +1,20 @@
 //! Hosts that put an engine through its paces. They use the public API alone.
 
-pub mod bench;
-pub mod compare;
-#[cfg(feature = "server")]
-pub mod load;
+#![cfg_attr(
+    not(feature = "cli"),
+    allow(dead_code, unused_imports, reason = "the commands use the rest")
+)]
+
+#[cfg(feature = "cli")]
+pub(crate) mod bench;
+#[cfg(feature = "cli")]
+pub(crate) mod compare;
+#[cfg(feature = "cli")]
+pub(crate) mod load;
+pub(crate) mod memory;
 pub mod pack;
 pub mod replay;
-pub mod report;
+#[cfg(feature = "cli")]
+pub(crate) mod report;
 pub mod scenario;
 pub mod trace;

@@ -23,10 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 /// Who connects.
 #[derive(Clone, Copy)]
 pub(crate) enum Login<'a> {
-    #[cfg_attr(
-        not(feature = "harness"),
-        expect(dead_code, reason = "the server shows only tokens")
-    )]
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the server shows only tokens"))]
     User(&'a str),
     Token(&'a Token),
 }

@@ -45,7 +45,7 @@ impl Desk {
     /// Checks that all of the imported jobs finish.
     #[track_caller]
     fn replay(&self) -> Value {
-        let summary = self.simulate("week --conf week/conf --pacing none");
+        let summary = self.simulate("week --pacing none");
         assert_eq!(summary["jobs"]["finished"], self.rows("week/jobs.csv").len(), "{summary:#}");
         summary
     }

@@ -1,6 +1,6 @@
 //! The warnings that only a queue's figures can give.
 
-use heddle::{Problem, QueueReport, QueueState, Resources, Snapshot};
+use crate::{Problem, QueueReport, QueueState, Resources, Snapshot};
 
 /// How many queues one warning names.
 const MOST_NAMED: usize = 10;
@@ -23,7 +23,7 @@ pub(super) fn warnings(cluster: &Snapshot, node: &Resources) -> Vec<Problem> {
         (node.memory_mb() < smallest_mb).then(|| {
             let cause =
                 format!("no container fits a node, as the minimum allocation is {smallest_mb} MB");
-            problem(cause, "give --node-size the size of your nodes, or lower the minimum")
+            Problem::new(cause, "give --node-size the size of your nodes, or lower the minimum")
         }),
         warning(
             &clipped,
@@ -81,11 +81,5 @@ fn warning(
     if queues.len() > MOST_NAMED {
         names += &format!(" and {} more", queues.len() - MOST_NAMED);
     }
-    (!queues.is_empty()).then(|| problem(format!("{cause}: {names}"), remedy))
-}
-
-fn problem(cause: String, remedy: &str) -> Problem {
-    let mut problem = Problem::default();
-    (problem.cause, problem.remedy) = (cause, remedy.into());
-    problem
+    (!queues.is_empty()).then(|| Problem::new(format!("{cause}: {names}"), remedy))
 }

@@ -1,6 +1,6 @@
 //! The verdict for programs.
 
-use heddle::{ConfigError, Problem, QueueReport, QueueState, Resources, Snapshot};
+use crate::{ConfigError, Problem, QueueReport, QueueState, Resources, Snapshot};
 use serde::Serialize;
 
 #[derive(Serialize)]

@@ -7,8 +7,8 @@ mod table;
 use std::error::Error;
 use std::path::PathBuf;
 
+use crate::{Engine, Problem, Resources, Settings, Snapshot};
 use clap::value_parser;
-use heddle::{Engine, Problem, Resources, Settings, Snapshot};
 
 use super::{Outcome, Verdict, print};
 

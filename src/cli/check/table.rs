@@ -1,7 +1,7 @@
 //! The tree of queues for people.
 
+use crate::{QueueReport, QueueState, Resources, Snapshot};
 use comfy_table::{CellAlignment, Table, presets};
-use heddle::{QueueReport, QueueState, Resources, Snapshot};
 
 pub(super) fn of_queues(cluster: &Snapshot) -> String {
     let total = &cluster.partitions[0].total;

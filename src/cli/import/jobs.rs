@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, SystemTime};
 
-use heddle::LabelSelector;
+use crate::LabelSelector;
 use serde::Serialize;
 
 use super::answer::{App, Size};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use heddle::Label;
+use crate::Label;
 
 use super::answer::{Node, Size};
 use super::history::History;

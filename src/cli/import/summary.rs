@@ -106,8 +106,7 @@ impl fmt::Display for Summary {
         f.write_str(&list("Skipped", &self.skipped))?;
         let (used, others) = (self.sources.len(), self.passed_over.len());
         writeln!(f, "\nSources: {used} used and {others} passed over; its README.md lists them")?;
-        let conf = Path::new(&folder).join("conf");
-        write!(f, "Next: heddle simulate {folder} --conf {}", conf.display())
+        write!(f, "Next: heddle simulate {folder}")
     }
 }
 

@@ -5,8 +5,8 @@ use std::error::Error;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use heddle::harness::compare::{Comparison, Condition};
-use heddle::harness::replay::{JobRecord, ReplayError};
+use crate::harness::compare::{Comparison, Condition};
+use crate::harness::replay::{JobRecord, ReplayError};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use self::options::{ClusterArgs, OutputArgs, TraceArgs};

@@ -6,11 +6,11 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use heddle::Resources;
-use heddle::harness::compare::Comparison;
-use heddle::harness::replay::{Pacing, Replay};
-use heddle::harness::report;
-use heddle::harness::trace::{Format, Trace, TraceOptions};
+use crate::Resources;
+use crate::harness::compare::Comparison;
+use crate::harness::replay::{Pacing, Replay};
+use crate::harness::report;
+use crate::harness::trace::{Format, Trace, TraceOptions};
 
 #[derive(Debug, clap::Args)]
 pub(in crate::cli) struct OutputArgs {

@@ -1,7 +1,7 @@
 //! Results as tables for a terminal.
 
+use crate::harness::replay::{Distribution, Figures, Pace, Step, Summary, span};
 use comfy_table::{CellAlignment, Table, presets};
-use heddle::harness::replay::{Distribution, Figures, Pace, Step, Summary, span};
 
 pub(in crate::cli) fn summary(summary: &Summary) -> String {
     let Summary { trace, nodes, pacing, seed, total, .. } = summary;

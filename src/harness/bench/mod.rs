@@ -2,9 +2,9 @@
 
 mod cluster;
 mod layout;
-pub(crate) mod meter;
 mod mixed;
 mod response;
+mod stopwatch;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -15,15 +15,14 @@ use serde::Serialize;
 
 use self::cluster::Cluster;
 use self::layout::Layout;
-use self::meter::Stopwatch;
 use self::mixed::Mixed;
+use self::stopwatch::Stopwatch;
 use crate::{Engine, Error, Pending, QueueReport, Settings, Stats};
 
 /// What is run. `docs/performance.md` describes each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Workload {
+pub(crate) enum Workload {
     /// An empty cluster is filled.
     Fill,
     /// A full cluster with a backlog, whose oldest containers keep being replaced.
@@ -91,8 +90,7 @@ impl FromStr for Workload {
 
 /// Why a benchmark gave no figure.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum BenchError {
+pub(crate) enum BenchError {
     /// It was set up wrongly.
     #[error("{0}")]
     Usage(String),
@@ -107,7 +105,7 @@ pub enum BenchError {
 /// One run of a workload.
 #[derive(Debug, Clone)]
 #[must_use = "nothing is measured until it is run"]
-pub struct Bench {
+pub(crate) struct Bench {
     workload: Workload,
     scale: f64,
     duration: Duration,
@@ -119,45 +117,44 @@ pub struct Bench {
 
 /// What a run measured.
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Measurement {
+pub(crate) struct Measurement {
     /// `heddle` and its version.
-    pub system: &'static str,
+    pub(crate) system: &'static str,
     /// What was run.
-    pub workload: Workload,
+    pub(crate) workload: Workload,
     /// At which scale.
-    pub scale: f64,
+    pub(crate) scale: f64,
     /// The numbers of shards and schedulers.
-    pub mode: String,
+    pub(crate) mode: String,
     /// How many nodes there were.
-    pub nodes: usize,
+    pub(crate) nodes: usize,
     /// How many leaf queues.
-    pub leaves: usize,
+    pub(crate) leaves: usize,
     /// How many applications.
-    pub apps: usize,
+    pub(crate) apps: usize,
     /// Containers, or heartbeats, in the timed part.
-    pub operations: u64,
+    pub(crate) operations: u64,
     /// How long that took.
-    pub seconds: f64,
+    pub(crate) seconds: f64,
     /// Operations a second.
-    pub per_second: f64,
+    pub(crate) per_second: f64,
     /// The processor time of the whole process in the timed part.
-    pub cpu_seconds: f64,
+    pub(crate) cpu_seconds: f64,
     /// The most memory that the process ever held, where the system tells.
-    pub peak_rss_mb: Option<f64>,
+    pub(crate) peak_rss_mb: Option<f64>,
     /// Containers at the end, without masters.
-    pub running: usize,
+    pub(crate) running: usize,
     /// Leaves that still had asks at the end.
-    pub leaves_with_backlog: usize,
+    pub(crate) leaves_with_backlog: usize,
     /// What else the workload measures.
-    pub figures: BTreeMap<&'static str, f64>,
+    pub(crate) figures: BTreeMap<&'static str, f64>,
     /// The engine's own figures, set-up included.
-    pub stats: Stats,
+    pub(crate) stats: Stats,
 }
 
 impl Bench {
     /// The workload at scale 1, timed for ten seconds.
-    pub fn new(workload: Workload) -> Self {
+    pub(crate) fn new(workload: Workload) -> Self {
         let duration = Duration::from_secs(10);
         Self {
             workload,
@@ -171,37 +168,37 @@ impl Bench {
     }
 
     /// Multiplies nodes, parent queues and applications. It must be a multiple of 0.1.
-    pub fn scale(self, scale: f64) -> Self {
+    pub(crate) fn scale(self, scale: f64) -> Self {
         Self { scale, ..self }
     }
 
     /// Whole rounds are timed until this much time has passed.
-    pub fn duration(self, duration: Duration) -> Self {
+    pub(crate) fn duration(self, duration: Duration) -> Self {
         Self { duration, ..self }
     }
 
     /// See [`Settings::threads`].
-    pub fn threads(self, threads: impl Into<Option<usize>>) -> Self {
+    pub(crate) fn threads(self, threads: impl Into<Option<usize>>) -> Self {
         Self { threads: threads.into(), ..self }
     }
 
     /// See [`Settings::shards`].
-    pub fn shards(self, shards: impl Into<Option<usize>>) -> Self {
+    pub(crate) fn shards(self, shards: impl Into<Option<usize>>) -> Self {
         Self { shards: shards.into(), ..self }
     }
 
     /// See [`Settings::schedulers`].
-    pub fn schedulers(self, schedulers: impl Into<Option<usize>>) -> Self {
+    pub(crate) fn schedulers(self, schedulers: impl Into<Option<usize>>) -> Self {
         Self { schedulers: schedulers.into(), ..self }
     }
 
     /// See [`Settings::gap`].
-    pub fn gap(self, gap: impl Into<Option<usize>>) -> Self {
+    pub(crate) fn gap(self, gap: impl Into<Option<usize>>) -> Self {
         Self { gap: gap.into(), ..self }
     }
 
     /// Sets the cluster up, runs the workload, and checks the books.
-    pub fn run(&self) -> Result<Measurement, BenchError> {
+    pub(crate) fn run(&self) -> Result<Measurement, BenchError> {
         let layout = Layout::new(self.workload, self.scale)?;
         let mut watch = Stopwatch::default();
         if self.workload == Workload::Mixed {
@@ -279,7 +276,7 @@ impl Bench {
         watch: &Stopwatch,
         figures: Figures,
     ) -> Result<Measurement, Error> {
-        let (peak_rss_mb, stats) = (meter::memory_mb("VmHWM:"), engine.stats());
+        let (peak_rss_mb, stats) = (super::memory::memory_mb("VmHWM:"), engine.stats());
         let lanes =
             |kind: &str| stats.lanes.iter().filter(|lane| lane.name.starts_with(kind)).count();
         let queues = engine.queues().wait()?.queues;

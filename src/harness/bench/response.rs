@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use cpu_time::ProcessTime;
 
 use super::cluster::Cluster;
-use super::meter::Stopwatch;
+use super::stopwatch::Stopwatch;
 use super::{BenchError, Figures};
 use crate::{Engine, Resources, Settings};
 

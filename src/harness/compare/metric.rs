@@ -10,9 +10,7 @@ use crate::harness::replay::{Distribution, Figures, span};
 
 /// A figure of some jobs. Less is better. Times are in seconds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "`Figures` explains them")]
-pub enum Metric {
+pub(crate) enum Metric {
     WaitMean,
     WaitP50,
     WaitP95,
@@ -49,7 +47,7 @@ const NAMES: [(Metric, &str); 14] = [
 
 impl Metric {
     /// A mean for people, followed by the range if the seeds differ.
-    pub fn show_spread(self, spread: Spread) -> String {
+    pub(crate) fn show_spread(self, spread: Spread) -> String {
         let [mean, min, max] = [spread.mean, spread.min, spread.max].map(|it| self.show(it));
         if min == max { mean } else { format!("{mean} ({min} to {max})") }
     }
@@ -101,7 +99,7 @@ impl Serialize for Metric {
 
 /// A test of one figure, such as `root.etl:wait_p95>10m`. Without a queue it is about all jobs.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Condition {
+pub(crate) struct Condition {
     pub(super) queue: String,
     pub(super) metric: Metric,
     above: bool,
@@ -112,7 +110,7 @@ pub struct Condition {
 impl Condition {
     /// The condition that holds exactly when this does not.
     #[must_use]
-    pub fn negated(self) -> Self {
+    pub(crate) fn negated(self) -> Self {
         Self { above: !self.above, or_equal: !self.or_equal, ..self }
     }
 

@@ -1,16 +1,4 @@
 //! What-if answers: variants of a cluster on the same arrivals, and the smallest one that will do.
-//!
-//! ```
-//! use heddle::harness::compare::{Comparison, Metric};
-//! use heddle::harness::replay::Replay;
-//! use heddle::harness::trace::Trace;
-//!
-//! let variants = [("today".into(), Replay::new()), ("larger".into(), Replay::new().nodes(40))];
-//! let comparison = Comparison::run(&Trace::example(), &variants, 0..2, &|| {})?;
-//! let took = |index: usize| comparison.variants[index].spread("root.etl", Metric::TurnaroundP95);
-//! assert!(took(1).unwrap().max < took(0).unwrap().min);
-//! # Ok::<(), heddle::harness::replay::ReplayError>(())
-//! ```
 
 mod metric;
 mod size;
@@ -22,8 +10,8 @@ use std::thread;
 
 use serde::Serialize;
 
-pub use self::metric::{Condition, Metric};
-pub use self::size::{Sizing, Trial};
+pub(crate) use self::metric::{Condition, Metric};
+pub(crate) use self::size::{Sizing, Trial};
 use super::replay::{Replay, ReplayError, Summary};
 use super::trace::Trace;
 
@@ -32,37 +20,32 @@ const NEGLIGIBLE: f64 = 0.01;
 
 /// Several replays of one trace, each over the same seeds.
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Comparison {
+pub(crate) struct Comparison {
     /// The first is the baseline.
-    pub variants: Vec<Variant>,
+    pub(crate) variants: Vec<Variant>,
 }
 
 /// The runs of one [`Replay`].
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Variant {
+pub(crate) struct Variant {
     /// Its name.
-    pub name: String,
+    pub(crate) name: String,
     /// One for each seed.
-    pub runs: Vec<Summary>,
+    pub(crate) runs: Vec<Summary>,
 }
 
 /// One figure over the seeds.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "the names say it all")]
-pub struct Spread {
-    pub mean: f64,
-    pub min: f64,
-    pub max: f64,
+pub(crate) struct Spread {
+    pub(crate) mean: f64,
+    pub(crate) min: f64,
+    pub(crate) max: f64,
 }
 
 /// How a figure differs from the baseline's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Change {
+pub(crate) enum Change {
     /// Every seed's is lower than any of the baseline's.
     Better,
     /// Every seed's is higher than any of the baseline's.
@@ -75,30 +58,28 @@ pub enum Change {
 
 /// One figure of one queue in each variant.
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Line {
+pub(crate) struct Line {
     /// The queue, or `root` for all jobs.
-    pub queue: String,
+    pub(crate) queue: String,
     /// Which figure.
-    pub metric: Metric,
+    pub(crate) metric: Metric,
     /// In the order of the variants. `None` where no job gave such a figure.
-    pub cells: Vec<Option<Cell>>,
+    pub(crate) cells: Vec<Option<Cell>>,
 }
 
 /// One figure of one variant.
 #[derive(Debug, Clone, Copy, Serialize)]
-#[non_exhaustive]
-pub struct Cell {
+pub(crate) struct Cell {
     /// Its values.
     #[serde(flatten)]
-    pub spread: Spread,
+    pub(crate) spread: Spread,
     /// `None` for the baseline, or if that has no such figure.
-    pub change: Option<Change>,
+    pub(crate) change: Option<Change>,
 }
 
 impl Comparison {
     /// Runs every variant with every seed, on all cores. `on_job` is called as each job ends.
-    pub fn run(
+    pub(crate) fn run(
         trace: &Trace,
         variants: &[(String, Replay)],
         seeds: Range<u64>,
@@ -123,7 +104,7 @@ impl Comparison {
     }
 
     /// The main figures of each queue, and last of all jobs. Counts that are all zero are left out.
-    pub fn lines(&self) -> Vec<Line> {
+    pub(crate) fn lines(&self) -> Vec<Line> {
         use Metric::{Lost, Preempted, TurnaroundP95, Unfinished, WaitP50, WaitP95};
         let mut queues = self.queues();
         if queues.len() != 1 {
@@ -140,7 +121,7 @@ impl Comparison {
     ///
     /// Jobs that do not finish leave no times behind. So a condition on a time also holds in a variant
     /// in which more of the queue's jobs are unfinished than in the baseline.
-    pub fn breaches(&self, condition: &Condition) -> Result<Vec<String>, ReplayError> {
+    pub(crate) fn breaches(&self, condition: &Condition) -> Result<Vec<String>, ReplayError> {
         let Condition { queue, metric, .. } = condition;
         let unfinished =
             |variant: &Variant| variant.spread(queue, Metric::Unfinished).map(|it| it.mean);
@@ -204,7 +185,7 @@ impl From<Summary> for Comparison {
 
 impl Variant {
     /// A figure of a queue, as [`Summary::figures_of`] finds it. `None` if no run has it.
-    pub fn spread(&self, queue: &str, metric: Metric) -> Option<Spread> {
+    pub(crate) fn spread(&self, queue: &str, metric: Metric) -> Option<Spread> {
         let values = self.runs.iter().filter_map(|run| metric.of(&run.figures_of(queue)?));
         let values: Vec<_> = values.collect();
         let [min, max] = [f64::min, f64::max].map(|pick| values.iter().copied().reduce(pick));

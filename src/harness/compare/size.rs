@@ -13,40 +13,38 @@ const MOST_DOUBLINGS: u32 = 6;
 
 /// The result of a search by halving, which takes it that more nodes never hurt.
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Sizing {
+pub(crate) struct Sizing {
     /// The fewest nodes that met the targets, if any number did.
-    pub nodes: Option<usize>,
+    pub(crate) nodes: Option<usize>,
     /// The targets.
-    pub targets: Vec<Condition>,
+    pub(crate) targets: Vec<Condition>,
     /// The sizes that were tried, smallest first.
-    pub trials: Vec<Trial>,
+    pub(crate) trials: Vec<Trial>,
 }
 
 /// One size of the cluster.
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Trial {
+pub(crate) struct Trial {
     /// How many nodes.
-    pub nodes: usize,
+    pub(crate) nodes: usize,
     /// Whether every job finished, and every target was met by the mean of the seeds.
-    pub met: bool,
+    pub(crate) met: bool,
     /// The figure of each target.
-    pub figures: Vec<Option<Spread>>,
+    pub(crate) figures: Vec<Option<Spread>>,
     /// The same, for people.
     #[serde(skip)]
-    pub shown: Vec<String>,
+    pub(crate) shown: Vec<String>,
     /// Why a job did not finish, or what the audit found.
-    pub trouble: Option<String>,
+    pub(crate) trouble: Option<String>,
     /// Its runs.
     #[serde(skip)]
-    pub variant: Variant,
+    pub(crate) variant: Variant,
 }
 
 impl Sizing {
     /// Tries sizes within `range`, or without one from a single node up to 64 times the replay's
     /// own cluster. `on_job` is called as each job ends.
-    pub fn search(
+    pub(crate) fn search(
         trace: &Trace,
         replay: &Replay,
         range: Option<&RangeInclusive<usize>>,
@@ -85,7 +83,7 @@ impl Sizing {
 
     /// The answer as the baseline, and the next smaller size that was tried. Without an answer, the
     /// largest size.
-    pub fn comparison(&self) -> Comparison {
+    pub(crate) fn comparison(&self) -> Comparison {
         let within =
             self.trials.iter().rev().filter(|it| self.nodes.is_none_or(|best| it.nodes <= best));
         let count = 1 + usize::from(self.nodes.is_some());

@@ -7,9 +7,11 @@ use std::time::Duration;
 use fastrand::Rng;
 use tokio::time::sleep;
 
+use super::Load;
 use super::master::Master;
+use super::run::LONGEST;
 use super::stage::Stage;
-use crate::harness::replay::Hardware;
+use crate::harness::replay::{Hardware, Replay};
 use crate::harness::trace::{Job, Machine, Place, Tasks};
 use crate::yarn::Fault;
 use crate::yarn::port::Port;
@@ -82,7 +84,7 @@ static TEAMS: [Team; 7] = [
 ];
 
 /// The settings of the server for it. All ports but the web page's are free ones on loopback.
-pub fn conf() -> HadoopConf {
+pub(crate) fn conf() -> HadoopConf {
     let mut keys = HadoopConf::new();
     for port in [Port::Client, Port::Master, Port::Tracker, Port::Admin] {
         keys.set(port.key(), "127.0.0.1:0");
@@ -96,6 +98,13 @@ pub fn conf() -> HadoopConf {
         keys.set(format!("yarn.scheduler.capacity.{key}"), value);
     }
     keys
+}
+
+/// The load for the server that these keys name. It has no time limit.
+pub(crate) fn load(keys: HadoopConf) -> Load {
+    // Nobody reads the figures of its steps, so there is only one.
+    let (cluster, user) = (Replay::new(), "yarn".into());
+    Load { keys, cluster, user, limit: LONGEST, step: LONGEST, may_share: false }
 }
 
 pub(super) fn hardware() -> Hardware {

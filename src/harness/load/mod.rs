@@ -3,7 +3,7 @@
 //! not depend on the server's answers.
 
 mod caller;
-pub mod demo;
+pub(crate) mod demo;
 mod fleet;
 mod master;
 mod meter;
@@ -15,7 +15,7 @@ mod target;
 
 use std::time::Duration;
 
-pub use self::ramp::Ramp;
+pub(crate) use self::ramp::Ramp;
 use super::replay::{Replay, ReplayError, Step, Summary};
 use super::trace::{Trace, TraceError};
 use crate::yarn::port::BadAddress;
@@ -23,8 +23,7 @@ use crate::{ConfigError, HadoopConf};
 
 /// Why a load was not run. Whatever it had entered into the cluster is out again.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum LoadError {
+pub(crate) enum LoadError {
     /// The trace, the nodes or a value cannot be used.
     #[error(transparent)]
     Input(#[from] ReplayError),
@@ -36,7 +35,6 @@ pub enum LoadError {
         "the cluster at {server} has {others}; simulated nodes would attract real jobs and never \
          run them. Use an empty cluster, or allow it with --shared-cluster"
     )]
-    #[non_exhaustive]
     InUse {
         /// Its address for clients.
         server: String,
@@ -47,8 +45,7 @@ pub enum LoadError {
 
 /// What the masters ask for.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub enum Work<'a> {
+pub(crate) enum Work<'a> {
     /// More and more containers a second, until the server falls behind.
     Ramp(&'a Ramp),
     /// Each job at its time, with all times divided by the number.
@@ -59,41 +56,24 @@ pub enum Work<'a> {
 
 /// A server, and the nodes to put under it.
 #[derive(Debug, Clone)]
-#[must_use]
-pub struct Load {
-    keys: HadoopConf,
-    cluster: Replay,
-    user: String,
-    limit: Duration,
-    step: Duration,
-    may_share: bool,
+pub(crate) struct Load {
+    /// They name the server.
+    pub(crate) keys: HadoopConf,
+    /// It gives the nodes, their size, the queues, the load and the seed.
+    pub(crate) cluster: Replay,
+    /// Who submits the jobs that name nobody.
+    pub(crate) user: String,
+    pub(crate) limit: Duration,
+    /// The length of a period for which there are figures, and a ramp has one rate.
+    pub(crate) step: Duration,
+    /// Whether to run although the cluster has other nodes or applications.
+    pub(crate) may_share: bool,
 }
 
 impl Load {
-    /// Aims at the server that these keys name, as this user, for no longer than `limit`.
-    pub fn new(keys: HadoopConf, user: &str, limit: Duration) -> Self {
-        let (cluster, step) = (Replay::new(), Duration::from_secs(10));
-        Self { keys, cluster, user: user.into(), limit, step, may_share: false }
-    }
-
-    /// Takes the nodes, their size, the queues, the load and the seed from this.
-    pub fn cluster(self, cluster: Replay) -> Self {
-        Self { cluster, ..self }
-    }
-
-    /// The length of a period for which there are figures, and a ramp has one rate.
-    pub fn step(self, step: Duration) -> Self {
-        Self { step, ..self }
-    }
-
-    /// Whether to run although the cluster has other nodes or applications.
-    pub fn shared_cluster(self, may_share: bool) -> Self {
-        Self { may_share, ..self }
-    }
-
     /// Runs until the work is done, the time is up or `stop` resolves, and then takes its
     /// applications and nodes out of the cluster. It needs a tokio runtime.
-    pub async fn run(
+    pub(crate) async fn run(
         &self,
         work: Work<'_>,
         stop: impl Future<Output = ()>,

@@ -12,18 +12,17 @@ const MOST_MASTERS: u32 = 100_000;
 
 /// So many containers a second, shared evenly among some masters.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Ramp {
+pub(crate) struct Ramp {
     /// The containers a second of the first step.
-    pub rate: f64,
+    pub(crate) rate: f64,
     /// By how much each step multiplies that. At 1 the load is steady.
-    pub growth: f64,
+    pub(crate) growth: f64,
     /// How many applications ask for them.
-    pub masters: u32,
+    pub(crate) masters: u32,
     /// For how long each container runs.
-    pub task_time: Duration,
+    pub(crate) task_time: Duration,
     /// Its size, in the types in which that is not the default.
-    pub task_size: Resources,
+    pub(crate) task_size: Resources,
 }
 
 /// One master's part.
@@ -35,13 +34,6 @@ pub(super) struct Portion {
     pub(super) first: Duration,
     /// The part of a container that it is owed.
     credit: f64,
-}
-
-impl Default for Ramp {
-    fn default() -> Self {
-        let (task_time, task_size) = (Duration::from_secs(1), Resources::default());
-        Self { rate: 500.0, growth: 1.5, masters: 100, task_time, task_size }
-    }
 }
 
 impl Ramp {

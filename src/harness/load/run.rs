@@ -31,6 +31,7 @@ pub(super) const LONGEST: Duration = Duration::from_secs(366 * 86_400);
 const SETUP: Duration = Duration::from_secs(300);
 /// A ramp ends after so many steps in a row were behind. One alone may be a pause or a cold start.
 const STEPS_BEHIND: usize = 2;
+const LAST_LOOK: Duration = Duration::from_secs(10);
 const RAMP_NODES: usize = 1000;
 
 /// The nodes and masters that have joined, and wait for the clock.
@@ -71,7 +72,7 @@ pub(super) async fn run(
     };
     let (outcome, end) = (outcome.await, stage.now());
     // Hadoop's queues learn of new nodes only a while after those have registered.
-    if let Ok(Ok(leaves)) = timeout(load.step, stage.target.leaves()).await {
+    if let Ok(Ok(leaves)) = timeout(LAST_LOOK, stage.target.leaves()).await {
         stage.leaves.replace(leaves);
     }
     let left_behind = sweep::sweep(&stage).await;
@@ -95,7 +96,7 @@ async fn within_limits<T>(
 
 /// Also checks the values, so that no server is troubled for nothing.
 fn hardware(load: &Load, work: Work<'_>) -> Result<Hardware, LoadError> {
-    if !matches!(work, Work::Demo) && (load.limit.is_zero() || load.limit > LONGEST) {
+    if load.limit.is_zero() || load.limit > LONGEST {
         return Err(LoadError::usage("the time limit is out of range; give up to a year"));
     }
     let mut hardware = match work {

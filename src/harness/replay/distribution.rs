@@ -79,7 +79,7 @@ impl Serialize for Distribution {
 }
 
 /// A number of seconds in its two largest units, such as `3m 20s`.
-pub fn span(seconds: f64) -> String {
+pub(crate) fn span(seconds: f64) -> String {
     let whole = seconds.round() as u64;
     let two = |(large, large_unit): (u64, &str), (small, small_unit): (u64, &str)| {
         let rounded = (whole + small / 2) / small * small;

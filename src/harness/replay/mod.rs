@@ -28,19 +28,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use self::distribution::{Distribution, span};
-pub use self::pace::{Behind, Pace, Step};
+pub use self::distribution::Distribution;
+pub(crate) use self::distribution::{seconds, span};
+pub(crate) use self::pace::{Behind, Pace, Step};
 pub use self::pacing::Pacing;
+pub(crate) use self::plan::Plan;
 use self::run::Run;
+pub(crate) use self::run::prefer_default;
+pub(crate) use self::setup::Hardware;
 use self::setup::{Conf, Setup};
 pub use self::summary::{
     Figures, JobCounts, JobRecord, JobState, QueueSummary, Reason, Summary, TaskCounts,
 };
+pub(crate) use self::tally::Tally;
 pub(crate) use self::timeline::Levels;
-#[cfg(feature = "server")]
-pub(crate) use self::{
-    distribution::seconds, plan::Plan, run::prefer_default, setup::Hardware, tally::Tally,
-};
 use super::trace::{self, Machine, Trace, TraceError};
 use crate::{ConfigError, Problem, Resources, Settings};
 
@@ -195,7 +196,7 @@ impl Replay {
     }
 
     /// About how many jobs a run submits, at its load.
-    pub fn expected_jobs(&self, trace: &Trace) -> u64 {
+    pub(crate) fn expected_jobs(&self, trace: &Trace) -> u64 {
         (trace.jobs() as f64 * self.load.min(setup::HIGHEST_LOAD)).round() as u64
     }
 
@@ -215,7 +216,6 @@ impl Replay {
 }
 
 /// What a load on a real server takes from it.
-#[cfg(feature = "server")]
 impl Replay {
     /// These nodes, unless others have been chosen.
     pub(crate) fn or_nodes(self, count: usize, size: &Resources) -> Self {

@@ -6,55 +6,52 @@ use super::Distribution;
 
 /// What a run against a real server has found, apart from the figures of its jobs.
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Pace {
+pub(crate) struct Pace {
     /// The address at which the server answers clients.
-    pub server: String,
+    pub(crate) server: String,
     /// The most containers a second in any step in which it kept up.
-    pub sustained_per_second: f64,
+    pub(crate) sustained_per_second: f64,
     /// The load at which it stopped keeping up for good, in containers a second.
-    pub behind_at_per_second: Option<f64>,
+    pub(crate) behind_at_per_second: Option<f64>,
     /// The run, in periods of equal length.
-    pub steps: Vec<Step>,
+    pub(crate) steps: Vec<Step>,
     /// Calls that failed, and were made again at the next heartbeat.
-    pub failed_calls: u64,
+    pub(crate) failed_calls: u64,
     /// Why the first of them did.
-    pub first_failure: Option<String>,
+    pub(crate) first_failure: Option<String>,
     /// Containers that were not asked for, or were on other nodes. They were given back at once.
-    pub returned_containers: u64,
+    pub(crate) returned_containers: u64,
     /// What could not be taken out of the cluster at the end. It should be empty.
-    pub left_behind: Vec<String>,
+    pub(crate) left_behind: Vec<String>,
 }
 
 /// One period of a run. Its rates are in containers a second.
 #[derive(Debug, Clone, Default, Serialize)]
-#[non_exhaustive]
-pub struct Step {
+pub(crate) struct Step {
     /// When it began.
-    pub start_s: f64,
+    pub(crate) start_s: f64,
     /// What masters were due to ask for.
-    pub offered_per_second: f64,
+    pub(crate) offered_per_second: f64,
     /// What they got, in a period that is one heartbeat later.
-    pub granted_per_second: f64,
+    pub(crate) granted_per_second: f64,
     /// The ends that they heard of, in that period.
-    pub ended_per_second: f64,
+    pub(crate) ended_per_second: f64,
     /// From when a container was due to be asked for until its master had it.
-    pub container_wait_seconds: Distribution,
+    pub(crate) container_wait_seconds: Distribution,
     /// From when a node's heartbeat was due until it was answered.
-    pub heartbeat_seconds: Distribution,
+    pub(crate) heartbeat_seconds: Distribution,
     /// The same for a master's call.
-    pub allocate_seconds: Distribution,
+    pub(crate) allocate_seconds: Distribution,
     /// How busy the thread that made the load was.
-    pub driver_percent: f64,
+    pub(crate) driver_percent: f64,
     /// `None` if it kept up.
-    pub behind: Option<Behind>,
+    pub(crate) behind: Option<Behind>,
 }
 
 /// Why a step does not count as kept up with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Behind {
+pub(crate) enum Behind {
     /// Less than 95% of a ramp's containers were granted.
     Grants,
     /// More than one call in a hundred took longer than the time between two heartbeats.
@@ -67,7 +64,7 @@ pub enum Behind {
 
 impl Behind {
     /// The cause, with the remedy if it lies with the test.
-    pub fn explanation(self) -> &'static str {
+    pub(crate) fn explanation(self) -> &'static str {
         match self {
             Self::Grants => "too few containers were granted",
             Self::Answers => "calls took longer than a heartbeat",
@@ -79,7 +76,7 @@ impl Behind {
 
 impl Pace {
     /// The outcome in one sentence.
-    pub fn verdict(&self) -> String {
+    pub(crate) fn verdict(&self) -> String {
         let sustained = self.sustained_per_second;
         let Some(step) = self.first_step_behind() else {
             return match self.steps.is_empty() {
@@ -97,7 +94,7 @@ impl Pace {
     }
 
     /// What else went wrong, in sentences.
-    pub fn troubles(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn troubles(&self) -> impl Iterator<Item = String> {
         let Self { failed_calls, first_failure, returned_containers: returned, .. } = self;
         let failed = first_failure
             .iter()
@@ -115,7 +112,7 @@ impl Pace {
 
 impl Step {
     /// The headings of [`cells`](Self::cells).
-    pub const COLUMNS: [&str; 11] = [
+    pub(crate) const COLUMNS: [&str; 11] = [
         "Time",
         "Offered/s",
         "Granted/s",
@@ -130,7 +127,7 @@ impl Step {
     ];
 
     /// Its figures for people.
-    pub fn cells(&self) -> [String; 11] {
+    pub(crate) fn cells(&self) -> [String; 11] {
         let millis =
             |times: &Distribution, percent| format!("{:.0}ms", times.percentile(percent) * 1e3);
         [

@@ -177,7 +177,6 @@ impl Setup {
 }
 
 /// The nodes for a load on a real server.
-#[cfg(feature = "server")]
 pub(crate) struct Hardware {
     pub(crate) machines: Vec<Machine>,
     /// Where they came from.
@@ -185,7 +184,6 @@ pub(crate) struct Hardware {
     pub(crate) task_size: Resources,
 }
 
-#[cfg(feature = "server")]
 impl Replay {
     /// The server's keys give the sizes that are left open, as they do in a replay.
     pub(crate) fn hardware(

@@ -47,7 +47,7 @@ pub struct Summary {
     pub audit_violations: Vec<String>,
     /// How the server kept up, if this was a load on a real one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub pace: Option<Pace>,
+    pub(crate) pace: Option<Pace>,
     #[serde(skip)]
     pub(crate) capacity: Levels,
     /// The average percentage of each node that was granted.
@@ -202,14 +202,16 @@ impl Summary {
 
 impl Figures {
     /// Each cause with its seconds, the greatest first.
-    pub fn causes(&self) -> Vec<(&'static str, f64)> {
+    pub(crate) fn causes(&self) -> Vec<(&'static str, f64)> {
         let mut causes: Vec<_> = self.waiting_seconds_by_cause.clone().into_iter().collect();
         causes.sort_by(|one, other| other.1.total_cmp(&one.1));
         causes
     }
 
     /// The simulated and observed times side by side, where the trace has the latter.
-    pub fn against_observed(&self) -> impl Iterator<Item = (&'static str, [&Distribution; 2])> {
+    pub(crate) fn against_observed(
+        &self,
+    ) -> impl Iterator<Item = (&'static str, [&Distribution; 2])> {
         let waits = ("wait", [&self.wait_seconds, &self.observed_wait_seconds]);
         let turnarounds =
             ("turnaround", [&self.turnaround_seconds, &self.observed_turnaround_seconds]);

@@ -12,7 +12,7 @@ use super::compare::Comparison;
 
 /// The page for a comparison, or with [`Comparison::from`] for a single run. Names from the trace
 /// and the settings stay text.
-pub fn html(comparison: &Comparison) -> String {
+pub(crate) fn html(comparison: &Comparison) -> String {
     let variants = comparison.variants.iter();
     let runs: Vec<_> = variants.filter_map(|it| Some((&it.name, it.runs.first()?))).collect();
     let trace = runs.first().map_or("", |(_, run)| &run.trace);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use heddle::{Queue, Settings};
+use crate::{Queue, Settings};
 
 use super::Keys;
 use crate::cli::import::history::History;

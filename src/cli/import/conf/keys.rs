@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use heddle::{ConfigError, HadoopConf, Settings};
+use crate::{ConfigError, HadoopConf, Settings};
 
 pub(super) const SCHEDULER: &str = "yarn.scheduler.capacity.";
 pub(super) const ROOT_QUEUES: &str = "yarn.scheduler.capacity.root.queues";

@@ -7,7 +7,7 @@ mod rebuild;
 
 use std::collections::HashMap;
 
-use heddle::{Engine, QueueReport, QueueState, Resources, Settings};
+use crate::{Engine, QueueReport, QueueState, Resources, Settings};
 use serde::Serialize;
 
 pub(super) use self::keys::Keys;
