@@ -2,6 +2,7 @@
 
 mod apps;
 mod cluster;
+mod page;
 mod safety;
 
 use std::io::{Read, Write};
