@@ -25,6 +25,7 @@ import {
 /** @import {View} from "./main.js" */
 /** @import {Column} from "./widgets.js" */
 
+const NEWEST_FIRST = "-submitted";
 const STATES = ["ACCEPTED", "RUNNING", "FINISHED", "FAILED", "KILLED"];
 
 /** @type {View} */
@@ -33,7 +34,7 @@ export async function apps({
   state = "",
   queue = "",
   cause = "",
-  sort = "-submitted",
+  sort = NEWEST_FIRST,
   page = "",
 }) {
   const list = await getApps({ q, state, queue, cause, sort, page });
@@ -55,7 +56,7 @@ export async function apps({
       counted(list.count, "application"),
       pager(list),
       list.count > 0
-        ? table("Applications", columns(summary), list.rows, (it) => it.id, sort)
+        ? table("Applications", columns(summary), list.rows, (it) => it.id, setting("sort") || NEWEST_FIRST)
         : empty(nothing),
     ),
   ];
@@ -132,7 +133,7 @@ const columns = (summary) => [
   },
   {
     title: "Submitted",
-    sort: "-submitted",
+    sort: NEWEST_FIRST,
     class: "number",
     cell: (it) =>
       h(

@@ -146,7 +146,7 @@ export const chosenType = ({ types }) =>
  * @param {Column<Row>[]} columns
  * @param {Row[]} rows
  * @param {(row: Row) => string} key
- * @param {string} [order] The one that the rows are in.
+ * @param {string} [order] The one that is chosen.
  */
 export function table(label, columns, rows, key, order = "") {
   const body = rows.map((row) =>
