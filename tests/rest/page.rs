@@ -171,7 +171,7 @@ fn lists_hide_what_the_rest_list_hides() {
     }
 }
 
-/// Two nodes with the label `gpu`, of which one reports its use and one is unhealthy, and one without.
+/// Two nodes with the label `gpu`, one busy and one unhealthy, and one node without.
 fn labelled_site() -> Site {
     let site = Site::start(&[
         ("yarn.resource-types", "yarn.io/gpu"),
@@ -205,8 +205,8 @@ fn the_map_has_a_figure_for_each_node_that_has_one() {
     assert_eq!(all[1]["states"], json!({"g2:1": "UNHEALTHY"}));
     for (query, percents) in [
         ("", json!([[0], [0, null]])),
-        ("type=yarn.io/gpu", json!([[null], [0, null]])),
-        ("type=yarn.io/gpu&measure=used", json!([[null], [60, null]])),
+        ("type=yarn.io/gpu", json!([[0, null]])),
+        ("type=yarn.io/gpu&measure=used", json!([[60, null]])),
         // Only an idle node is at 0.
         ("measure=used", json!([[null], [1, null]])),
     ] {
@@ -223,19 +223,17 @@ fn the_map_has_a_figure_for_each_node_that_has_one() {
 #[test]
 fn queues_are_given_by_partition_or_summed() {
     let site = labelled_site();
-    for (partition, memory) in [
-        ("%3CDEFAULT_PARTITION%3E", [4096.0, 3072.0, 1024.0]),
-        ("gpu", [8192.0, 0.0, 8192.0]),
-        ("", [12288.0, 3072.0, 9216.0]),
+    for (query, memory) in [
+        ("", [4096.0, 3072.0, 1024.0]),
+        ("type=yarn.io/gpu", [8192.0, 0.0, 8192.0]),
+        ("type=yarn.io/gpu&partition=%3CDEFAULT_PARTITION%3E", [4096.0, 3072.0, 1024.0]),
+        ("partition=gpu", [8192.0, 0.0, 8192.0]),
+        ("partition=*", [12288.0, 3072.0, 9216.0]),
     ] {
-        let queues = &site.data(&format!("queues?partition={partition}"))["queues"];
+        let queues = &site.data(&format!("queues?{query}"))["queues"];
         assert_eq!(column(queues, "path"), ["root", "root.default", "root.batch"]);
         let guarantees = column(queues, "guarantee");
-        assert_eq!(
-            Vec::from_iter(guarantees.iter().map(|it| it[0].clone())),
-            memory,
-            "{partition}"
-        );
+        assert_eq!(Vec::from_iter(guarantees.iter().map(|it| it[0].clone())), memory, "{query}");
     }
 }
 

@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 
 use super::Site;
 use super::call::Call;
+use super::refusal::Refusal;
 use crate::{Resources, Utilization};
 
 pub(super) fn routes() -> Router<Arc<Site>> {
@@ -32,6 +33,15 @@ pub(super) fn routes() -> Router<Arc<Site>> {
         .route("/cluster/data/apps/{app}", get(apps::one))
         .route("/cluster/data/nodes", get(nodes::map))
         .route("/cluster/data/nodes/{node}", get(nodes::one))
+}
+
+/// The one that the reader has chosen, or else memory.
+fn resource_type(call: &Call) -> Result<&str, Refusal> {
+    let known = Vec::from_iter(call.manager.units.types.iter().map(|it| &*it.name));
+    let asked = call.query.text("type").unwrap_or(known[0]);
+    known.contains(&asked).then_some(asked).ok_or_else(|| {
+        Refusal::bad_request(format!("type is `{asked}`; give one of {}", known.join(", ")))
+    })
 }
 
 /// One amount for each type, in the order in which the summary names the types.

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::search::Search;
-use super::{amounts, utilization};
+use super::{amounts, resource_type, utilization};
 use crate::server::web::call::Call;
 use crate::server::web::nodes::named;
 use crate::server::web::refusal::{Answer, Refusal};
@@ -32,11 +32,14 @@ struct Measure<'a> {
     is_real_use: bool,
 }
 
+/// Nodes that have none of the chosen type are left out.
 pub(super) async fn map(call: Call) -> Answer {
     call.build(|call, view| {
         let (search, measure) = (Search::new(&call.query)?, Measure::new(call)?);
         let mut groups = BTreeMap::new();
-        for node in view.snapshot.nodes.iter().filter(|node| search.finds(|| text(node))) {
+        let nodes =
+            view.snapshot.nodes.iter().filter(|it| it.total.get(measure.resource_type) > 0.0);
+        for node in nodes.filter(|node| search.finds(|| text(node))) {
             let label = node.label.as_str();
             let group = groups.entry(label).or_insert_with(|| Group { label, ..Group::default() });
             group.add(node, measure.of(node));
@@ -91,13 +94,7 @@ impl<'a> Group<'a> {
 
 impl<'a> Measure<'a> {
     fn new(call: &'a Call) -> Result<Self, Refusal> {
-        let types = &call.manager.units.types;
-        let resource_type = call.query.text("type").unwrap_or(&types[0].name);
-        if types.iter().all(|it| it.name != resource_type) {
-            let known = Vec::from_iter(types.iter().map(|it| &*it.name)).join(", ");
-            let reason = format!("type is `{resource_type}`; give one of {known}");
-            return Err(Refusal::bad_request(reason));
-        }
+        let resource_type = resource_type(call)?;
         match call.query.text("measure") {
             None | Some("allocated") => Ok(Self { resource_type, is_real_use: false }),
             Some("used") => Ok(Self { resource_type, is_real_use: true }),
@@ -107,14 +104,14 @@ impl<'a> Measure<'a> {
         }
     }
 
-    /// The amount and the node's total, unless it is out of service, has none or does not report.
+    /// The amount and the node's total, unless it is out of service or does not report.
     fn of(&self, node: &NodeReport) -> Option<(f64, f64)> {
         let is_in_service = matches!(node.state, NodeState::Running | NodeState::Decommissioning);
         let measured = match self.is_real_use {
             true => Some(&node.utilization.total).filter(|it| !it.is_zero())?,
             false => &node.used,
         };
-        let total = node.total.get(self.resource_type);
-        (is_in_service && total > 0.0).then(|| (measured.get(self.resource_type), total))
+        is_in_service
+            .then(|| (measured.get(self.resource_type), node.total.get(self.resource_type)))
     }
 }

@@ -22,7 +22,7 @@
  *   allocated: number[], guarantee: number[], maximum: number[], pending: number[],
  * }} Queue
  */
-/** @typedef {{total: number[], queues: Queue[]}} QueueTree */
+/** @typedef {{partition: string, total: number[], queues: Queue[]}} QueueTree */
 /**
  * @typedef {{
  *   cause: string, reason: string, remedy: string, seconds: number,
@@ -108,7 +108,7 @@ async function get(route, query) {
 /** @type {() => Promise<Summary>} */
 export const getSummary = () => get("summary");
 
-/** @type {(query?: Query) => Promise<QueueTree>} */
+/** @type {(query: Query) => Promise<QueueTree>} */
 export const getQueues = (query) => get("queues", query);
 
 /** @type {(query: Query) => Promise<AppList>} */

@@ -40,7 +40,7 @@ export async function app({ id = "" }) {
 }
 
 /** @type {(app: App, summary: Summary) => Content} */
-const about = (it, { now }) =>
+const about = (it, { now, types }) =>
   facts([
     ["Id", it.id],
     ["User", usersText(it.user)],
@@ -53,6 +53,10 @@ const about = (it, { now }) =>
     ["Elapsed", duration(((it.ended ?? now) - it.submitted) / 1000)],
     ["Progress", it.state === "RUNNING" && percent(it.progress)],
     ["Memory", it.memory !== undefined && memory(it.memory)],
+    [
+      "Waits for",
+      it.wait?.ask && `${number(it.wait.ask.count)} × ${size(types, it.wait.ask.size)}`,
+    ],
   ]);
 
 /** @type {(details: AppDetails) => Content} */

@@ -56,7 +56,13 @@ export async function apps({
       counted(list.count, "application"),
       pager(list),
       list.count > 0
-        ? table("Applications", columns(summary), list.rows, (it) => it.id, setting("sort") || NEWEST_FIRST)
+        ? table(
+            "Applications",
+            columns(summary),
+            list.rows,
+            (it) => it.id,
+            setting("sort") || NEWEST_FIRST,
+          )
         : empty(nothing),
     ),
   ];
@@ -109,8 +115,13 @@ const columns = (summary) => [
     class: "name",
     cell: ({ id, name }) => [link(href("app", { id }), usersText(name.trim() || id)), note(id)],
   },
-  { title: "User", sort: "user", class: "short", cell: (it) => usersText(it.user) },
-  { title: "Queue", sort: "queue", class: "short", cell: (it) => it.queue.replace(/^root\./, "") },
+  { title: "User", sort: "user", class: "short minor", cell: (it) => usersText(it.user) },
+  {
+    title: "Queue",
+    sort: "queue",
+    class: "short minor",
+    cell: (it) => it.queue.replace(/^root\./, ""),
+  },
   {
     title: "State",
     sort: "state",
@@ -122,19 +133,19 @@ const columns = (summary) => [
   {
     title: "Containers",
     sort: "-containers",
-    class: "number",
+    class: "number minor",
     cell: (it) => (it.containers === undefined ? note("–") : number(it.containers)),
   },
   {
     title: "Memory",
     sort: "-memory",
-    class: "number",
+    class: "number minor",
     cell: (it) => (it.memory === undefined ? note("–") : memory(it.memory)),
   },
   {
     title: "Submitted",
     sort: NEWEST_FIRST,
-    class: "number",
+    class: "number minor",
     cell: (it) =>
       h(
         "span",

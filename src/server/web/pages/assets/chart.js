@@ -16,11 +16,11 @@ const FRAME = { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidde
  * @param {string} title
  * @param {Sample[]} samples
  * @param {Record<string, Reading>} series
- * @param {(value: number) => string} [format]
+ * @param {{format?: (value: number) => string, least?: number}} [axis] It reaches at least `least`.
  */
-export function chart(title, samples, series, format = number) {
+export function chart(title, samples, series, { format = number, least = 2 } = {}) {
   const [latest, lines] = [samples.at(-1), Object.entries(series)];
-  const top = roundedUp(Math.max(0, ...lines.flatMap(([, read]) => samples.map(read))));
+  const top = roundedUp(Math.max(least, ...lines.flatMap(([, read]) => samples.map(read))));
   const legend = lines.map(([name, read], at) =>
     h(
       "li",

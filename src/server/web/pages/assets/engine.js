@@ -25,10 +25,10 @@ export const engine = async () => (summary, samples) => [
       chart("Events a second", samples, byRole("events", sum)),
       chart("Backlog", samples, byRole("backlog", sum)),
       chart(
-        "Busy share of the busiest lane",
+        "Busiest lane",
         samples,
         byRole("busy", (all) => Math.max(0, ...all)),
-        percent,
+        { format: percent, least: 0.1 },
       ),
     ].map((it) => h("div", { class: "panel" }, it)),
   ),

@@ -5,6 +5,7 @@
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const FINE = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const LIST = new Intl.ListFormat("en-GB");
 const MEMORY_UNITS = ["MiB", "GiB", "TiB", "PiB"];
 
 /** @type {(numbers: number[]) => number} */
@@ -48,7 +49,7 @@ export const amount = (type, value) =>
   isMemory(type) ? memory(value) : `${number(value)} ${type.unit}`.trim();
 
 /**
- * As in `4 GiB, 2 vcores, 1 GPU`.
+ * As in `4 GiB, 2 vcores and 1 GPU`.
  * @type {(types: ResourceType[], amounts: number[]) => string}
  */
 export function size(types, amounts) {
@@ -58,7 +59,7 @@ export function size(types, amounts) {
     if (type.name === "vcores") return counted(amounts[at], "vcore");
     return `${amount(type, amounts[at])} ${type.name}`;
   });
-  return parts.filter((_, at) => amounts[at] > 0).join(", ");
+  return LIST.format(parts.filter((_, at) => amounts[at] > 0));
 }
 
 /**

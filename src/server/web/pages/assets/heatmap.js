@@ -8,36 +8,30 @@ import { legend } from "./widgets.js";
 /** @import {NodeGroup} from "./api.js" */
 /** @import {Content} from "./dom.js" */
 /** @import {Cell, Tiling} from "./tiling.js" */
-/** @typedef {Record<string, string>} Palette */
+/** @typedef {Record<string, string>} Palette Colours by name, and shades by percentage. */
 /**
  * @typedef {object} HeatMap
  * @property {NodeGroup[]} groups
- * @property {string} measure What the percentages are, as in "allocated".
+ * @property {string} measure What the percentages are, as in "of memory allocated".
  * @property {number} room The height to fit into.
  * @property {string} [chosen] The name of the node that is outlined.
  * @property {(name: string) => void} choose
  * @property {(name: string) => void} [open]
  */
 
-/** The percentage up to which each shade reaches. */
-const SHADES = [0, 20, 40, 60, 80, Infinity];
-/** The first shade on which figures are written in the panel's colour. */
-const FIRST_STRONG_SHADE = 4;
-const COLOURS = ["ink", "muted", "panel", "edge", "bad", ...SHADES.map((_, at) => `heat-${at}`)];
+/** The colours of 1% to 100%, between which the others are mixed. */
+const RAMP = ["heat-1", "heat-2", "heat-3", "heat-4", "heat-5"];
+/** From this percentage on, figures are written in the panel's colour. */
+const STRONG_SHADE = 66;
+const COLOURS = ["ink", "muted", "panel", "edge", "bad", "idle", ...RAMP];
 const PITCH_FOR_FIGURES = 28;
 /** Browsers refuse a taller canvas. */
 const MOST_PIXELS = 16_384;
 
-export const HEAT_LEGEND = h(
+const LEGEND = h(
   "div",
   { class: "legends" },
-  h(
-    "div",
-    { class: "ramp" },
-    "Idle",
-    SHADES.map((_, at) => h("i", { style: { background: `var(--heat-${at})` } })),
-    "Full",
-  ),
+  h("div", { class: "ramp" }, "0", h("i"), "100%"),
   legend([
     ["unhealthy", "Unhealthy"],
     ["draining", "Draining"],
@@ -105,7 +99,7 @@ export function heatMap(map) {
     h(
       "div",
       { class: "map-foot" },
-      HEAT_LEGEND,
+      LEGEND,
       // By key, so that a screen reader tells of another node, and not of every update.
       h(
         "p",
@@ -155,15 +149,25 @@ function paint(canvas, { pitch, height, rows, titles }, { measure, chosen }) {
 
   const [cells, side] = [rows.flat(), pitch - Math.ceil(pitch / 14)];
   [pen.font, pen.textAlign] = [`${pitch < 44 ? 11 : 13}px ${font}`, "center"];
+  const shades = Array.from({ length: 101 }, (_, figure) => [figure, shade(figure, palette)]);
+  Object.assign(palette, Object.fromEntries(shades));
   cells.forEach((cell) => paintCell(pen, cell, side, palette));
   const outlined = cells.find((cell) => cell.name === chosen);
   if (outlined) {
     // Two rings, so that one of them shows against every shade.
-    [pen.lineWidth, pen.strokeStyle] = [5, palette.panel];
-    pen.strokeRect(outlined.x, outlined.y, side, side);
-    [pen.lineWidth, pen.strokeStyle] = [2.5, palette.ink];
+    [pen.lineWidth, pen.strokeStyle] = [2, palette.panel];
+    pen.strokeRect(outlined.x + 2, outlined.y + 2, side - 4, side - 4);
+    pen.strokeStyle = palette.ink;
     pen.strokeRect(outlined.x, outlined.y, side, side);
   }
+}
+
+/** @type {(figure: number, palette: Palette) => string} */
+function shade(figure, palette) {
+  if (figure === 0) return palette.idle;
+  const place = (figure / 100) * (RAMP.length - 1);
+  const [below, above] = [Math.floor(place), Math.ceil(place)].map((at) => palette[RAMP[at]]);
+  return `color-mix(in srgb, ${below}, ${above} ${100 * (place % 1)}%)`;
 }
 
 /**
@@ -197,10 +201,9 @@ function paintCell(pen, { x, y, state, percent: figure }, side, palette) {
     square(palette.panel, 1);
     if (hasLeft) diagonal(palette.muted, far, near);
   } else {
-    const shade = SHADES.findIndex((reach) => figure <= reach);
-    square(palette[`heat-${shade}`]);
+    square(palette[Math.min(figure, 100)]);
     if (side >= PITCH_FOR_FIGURES) {
-      pen.fillStyle = shade >= FIRST_STRONG_SHADE ? palette.panel : palette.ink;
+      pen.fillStyle = figure >= STRONG_SHADE ? palette.panel : palette.ink;
       pen.fillText(`${figure}`, x + side / 2, y + side / 2 + 1);
     }
   }

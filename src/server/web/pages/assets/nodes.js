@@ -2,17 +2,7 @@
 
 import { Failure, getNode, getNodes } from "./api.js";
 import { h, redraw } from "./dom.js";
-import {
-  amount,
-  counted,
-  duration,
-  isGpu,
-  labelName,
-  realUse,
-  stateName,
-  sum,
-  typeName,
-} from "./format.js";
+import { amount, counted, duration, isGpu, labelName, stateName, sum, typeName } from "./format.js";
 import { heatMap, reading } from "./heatmap.js";
 import { oneAtATime } from "./poll.js";
 import { setting } from "./route.js";
@@ -31,6 +21,7 @@ import {
   table,
   toolbar,
   typeChoice,
+  usage,
   usersText,
 } from "./widgets.js";
 
@@ -72,8 +63,9 @@ export const measureChoice = () =>
 
 /** @type {(type: ResourceType, measure: string) => string} */
 export function measureName(type, measure) {
-  if (measure !== "used") return "allocated";
-  return isGpu(type) ? "used, average per device" : "used";
+  const name = isGpu(type) ? typeName(type) : typeName(type).toLowerCase();
+  if (measure !== "used") return `of ${name} allocated`;
+  return isGpu(type) ? "used, average per GPU" : `of ${name} used`;
 }
 
 /** @type {View} */
@@ -85,6 +77,7 @@ export async function nodes({ q = "", type = "", measure = "" }) {
     const resourceType = summary.types[chosenType(summary)];
     const measured = measureName(resourceType, measure);
     const count = counted(sum(groups.map((it) => it.names.length)), "node");
+    const title = isGpu(resourceType) ? `${count} with GPUs` : count;
     const states = Object.entries(summary.nodes).filter(([state]) => state !== "RUNNING");
     const troubles = states
       .map(([state, it]) => `${it} ${stateName(state).toLowerCase()}`)
@@ -107,9 +100,11 @@ export async function nodes({ q = "", type = "", measure = "" }) {
         "div",
         { class: "with-aside" },
         panel(
-          count,
+          title,
           troubles && note(`In the cluster: ${troubles}`),
-          groups.length > 0 ? content() : empty(q ? "No node matches." : "There are no nodes yet."),
+          groups.length > 0
+            ? content()
+            : empty(q ? "No node matches." : "There are no nodes to show."),
         ),
         details && panel("Node", badge(details.state), about(details, summary)),
       ),
@@ -150,7 +145,7 @@ function nodeTable(groups, measure) {
               name,
             ),
         },
-        { title: "Label", cell: (it) => labelName(it.label) },
+        { title: "Label", class: "minor", cell: (it) => labelName(it.label) },
         { title: "State", cell: (it) => badge(it.state) },
         {
           title: "Figure",
@@ -172,7 +167,7 @@ function nodeTable(groups, measure) {
 
 /** @type {(node: NodeDetails, summary: Summary) => Content} */
 function about(node, { types }) {
-  const { total, allocated, utilization } = node;
+  const { total, allocated } = node;
   const attributes = Object.entries(node.attributes).map(([name, value]) =>
     h("div", {}, `${name}=${value}`),
   );
@@ -188,13 +183,7 @@ function about(node, { types }) {
           h("b", {}, typeName(type)),
           ` ${amount(type, allocated[at])} of ${amount(type, total[at])} allocated`,
         ),
-        meter(allocated[at], total[at]),
-        utilization && meter(utilization.average[at], 1, "thin real"),
-        note(
-          utilization
-            ? `Really used: ${realUse(type, utilization.total[at], utilization.average[at])}`
-            : "Real use is not reported",
-        ),
+        usage(node, type, at),
       ),
   );
   return [

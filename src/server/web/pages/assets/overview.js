@@ -3,13 +3,23 @@
 import { getNodes, getQueues } from "./api.js";
 import { h, redraw } from "./dom.js";
 import { containerChart } from "./engine.js";
-import { amount, number, percent, ratio, realUse, stateName, sum, typeName } from "./format.js";
+import { amount, number, percent, ratio, stateName, sum, typeName } from "./format.js";
 import { heatMap } from "./heatmap.js";
 import { measureChoice, measureName } from "./nodes.js";
-import { QUEUE_LEGEND, queueColumns, shownQueues } from "./queues.js";
+import { QUEUE_LEGEND, partitionMenu, queueColumns, shownQueues } from "./queues.js";
 import { href } from "./route.js";
 import { waitsByCause } from "./waits.js";
-import { chosenType, empty, link, meter, note, panel, table, typeChoice } from "./widgets.js";
+import {
+  chosenType,
+  empty,
+  link,
+  note,
+  panel,
+  table,
+  toolbar,
+  typeChoice,
+  usage,
+} from "./widgets.js";
 
 /** @import {QueueTree, Summary} from "./api.js" */
 /** @import {Content} from "./dom.js" */
@@ -28,8 +38,11 @@ function choose(name) {
 }
 
 /** @type {View} */
-export async function overview({ type = "", measure = "" }) {
-  const [tree, { groups }] = await Promise.all([getQueues(), getNodes({ type, measure })]);
+export async function overview({ partition = "", type = "", measure = "" }) {
+  const [tree, { groups }] = await Promise.all([
+    getQueues({ partition, type }),
+    getNodes({ type, measure }),
+  ]);
   /** @type {(name: string) => void} */
   const open = (name) => location.assign(href("nodes", { q: name, type, measure }));
   return (summary, samples) => {
@@ -40,11 +53,15 @@ export async function overview({ type = "", measure = "" }) {
       h(
         "div",
         { class: "halves" },
-        panel("Queues", typeChoice(summary), topQueues(tree, summary)),
+        panel(
+          "Queues",
+          toolbar(partitionMenu(tree, summary), typeChoice(summary)),
+          topQueues(tree, summary),
+        ),
         panel(
           "Nodes",
           measureChoice(),
-          groups.length > 0 ? heatMap(map) : empty("There are no nodes yet."),
+          groups.length > 0 ? heatMap(map) : empty("There are no nodes to show."),
         ),
         panel("Why applications wait", null, waitsByCause(summary)),
         h("div", { class: "panel" }, containerChart(samples)),
@@ -64,21 +81,16 @@ const card = (title, figure, beside, ...rest) =>
   );
 
 /** @type {(summary: Summary) => Content} */
-const resourceCards = ({ types, total, allocated, utilization }) =>
-  types.map((type, at) =>
-    card(
+const resourceCards = (summary) =>
+  summary.types.map((type, at) => {
+    const [allocated, total] = [summary.allocated[at], summary.total[at]];
+    return card(
       `${typeName(type)} allocated`,
-      percent(ratio(allocated[at], total[at])),
-      `${amount(type, allocated[at])} of ${amount(type, total[at])}`,
-      meter(allocated[at], total[at]),
-      utilization && meter(utilization.total[at], total[at], "thin real"),
-      note(
-        utilization
-          ? `Really used: ${realUse(type, utilization.total[at], utilization.average[at])}`
-          : "Real use is not reported",
-      ),
-    ),
-  );
+      percent(ratio(allocated, total)),
+      `${amount(type, allocated)} of ${amount(type, total)}`,
+      usage(summary, type, at),
+    );
+  });
 
 /** @type {(summary: Summary) => Content} */
 function appCard({ apps, waits, containers, pendingContainers }) {

@@ -29,6 +29,7 @@ import {
 
 const PAGE_SIZE = 100;
 const DEFAULT_PARTITION = "<DEFAULT_PARTITION>";
+const ALL_PARTITIONS = "*";
 
 export const QUEUE_LEGEND = legend([
   ["within", "Allocated"],
@@ -41,8 +42,8 @@ export const QUEUE_LEGEND = legend([
 const folded = new Set();
 
 /** @type {View} */
-export async function queues({ partition = "" }) {
-  const tree = await getQueues({ partition });
+export async function queues({ partition = "", type = "" }) {
+  const tree = await getQueues({ partition, type });
   return (summary) => {
     const at = chosenType(summary);
     const page = paged(shownQueues(tree), PAGE_SIZE);
@@ -59,25 +60,20 @@ export async function queues({ partition = "" }) {
       cell: ({ utilization: it }) =>
         it ? realUse(summary.types[at], it.total[at], it.average[at]) : note("–"),
     };
+    /** @type {Column<Queue>} */
+    const apps = { title: "Apps", class: "number", cell: (it) => number(it.apps) };
     /** @type {Column<Queue>[]} */
     const columns = [
       ...queueColumns(tree, summary, at),
       figure("Maximum", "maximum"),
       figure("Asked for", "pending"),
       // These two are not kept by partition.
-      ...(partition
-        ? []
-        : [
-            { title: "Apps", class: "number", cell: (/** @type {Queue} */ it) => number(it.apps) },
-            used,
-          ]),
+      ...(summary.partitions.length === 1 || tree.partition === ALL_PARTITIONS ? [apps, used] : []),
     ];
-    /** @type {[string, string][]} */
-    const partitions = summary.partitions.map((it) => [it || DEFAULT_PARTITION, labelName(it)]);
     return [
       toolbar(
         searchBox("Filter queues", "Filter by path"),
-        menu("Partition", "partition", [["", "All partitions"], ...partitions]),
+        partitionMenu(tree, summary),
         typeChoice(summary),
       ),
       panel(
@@ -89,6 +85,17 @@ export async function queues({ partition = "" }) {
       ),
     ];
   };
+}
+
+/** @type {(tree: QueueTree, summary: Summary) => Content} */
+export function partitionMenu(tree, { partitions }) {
+  /** @type {[string, string][]} */
+  const options = partitions.map((it) => [it || DEFAULT_PARTITION, labelName(it)]);
+  options.push([ALL_PARTITIONS, "All partitions"]);
+  return (
+    partitions.length > 1 &&
+    menu("Partition", "partition", options, tree.partition || DEFAULT_PARTITION)
+  );
 }
 
 /**
@@ -109,9 +116,9 @@ const ancestors = (path) => [...path.matchAll(/\./g)].map((dot) => path.slice(0,
 /** @type {(tree: QueueTree, summary: Summary, at: number) => Column<Queue>[]} */
 export const queueColumns = ({ total }, { types }, at) => [
   { title: "Queue", cell: branch },
-  { title: "Share of the total", class: "wide", cell: (it) => gauge(it, total[at], at) },
+  { title: "Share", class: "wide", cell: (it) => gauge(it, total[at], at) },
   { title: "Allocated", class: "number", cell: (it) => amount(types[at], it.allocated[at]) },
-  { title: "Guarantee", class: "number", cell: (it) => amount(types[at], it.guarantee[at]) },
+  { title: "Guarantee", class: "number minor", cell: (it) => amount(types[at], it.guarantee[at]) },
 ];
 
 /** @type {(queue: Queue) => Content} */

@@ -5,7 +5,7 @@ import { capitalized, duration, number, size } from "./format.js";
 import { href } from "./route.js";
 import { empty, link, meter, note, table } from "./widgets.js";
 
-/** @import {Summary, Wait} from "./api.js" */
+/** @import {ResourceType, Summary, Wait} from "./api.js" */
 /** @import {Content} from "./dom.js" */
 
 const CAUSES = new Map([
@@ -35,8 +35,12 @@ export function waitsByCause({ waits }) {
     "Waits by cause",
     [
       {
-        title: "Cause",
-        cell: ({ cause }) => link(href("apps", { cause, sort: "-waited" }), causeName(cause)),
+        title: "Cause, and what would help",
+        class: "prose",
+        cell: ({ cause, remedy }) => [
+          link(href("apps", { cause, sort: "-waited" }), causeName(cause)),
+          note(withCode(capitalized(remedy))),
+        ],
       },
       {
         title: "Apps",
@@ -45,7 +49,6 @@ export function waitsByCause({ waits }) {
           h("div", { class: "beside" }, meter(it.count, most, "warm"), number(it.count)),
       },
       { title: "Longest", class: "number", cell: (it) => duration(it.seconds) },
-      { title: "What would help", class: "prose", cell: (it) => note(capitalized(it.remedy)) },
     ],
     waits.toSorted((one, other) => other.count - one.count),
     (it) => it.cause,
@@ -53,12 +56,30 @@ export function waitsByCause({ waits }) {
 }
 
 /** @type {(wait: Wait, summary: Summary) => Content} */
-export function explanation({ cause, seconds, ask, reason, remedy }, { types }) {
-  const what = ask ? `for ${number(ask.count)} × ${size(types, ask.size)}` : "to start";
-  return h(
+export const explanation = ({ cause, seconds, reason, remedy }, { types }) =>
+  h(
     "div",
     { class: "why" },
-    h("div", {}, h("b", {}, causeName(cause)), ` · ${duration(seconds)} ${what}`),
-    note(`${capitalized(reason)}. To change that, ${remedy}.`),
+    h("div", {}, h("b", {}, causeName(cause)), ` · for ${duration(seconds)}`),
+    note(`${capitalized(withSizes(reason, types))}. To change that, `, withCode(remedy), "."),
   );
-}
+
+/**
+ * The engine writes amounts as its settings take them, as in `memory=4096,vcores=2`.
+ * @type {(text: string, types: ResourceType[]) => string}
+ */
+const withSizes = (text, types) =>
+  text.replace(/memory=\d+(,[\w./-]+=\d+(\.\d+)?)+/g, (written) => {
+    const amounts = new URLSearchParams(
+      written.replace("memory", "memory-mb").replaceAll(",", "&"),
+    );
+    return (
+      size(
+        types,
+        types.map((it) => Number(amounts.get(it.name))),
+      ) || "nothing"
+    );
+  });
+
+/** @type {(text: string) => Content} */
+const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));

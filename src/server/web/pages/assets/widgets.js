@@ -1,10 +1,10 @@
 // The parts that views share.
 
 import { h } from "./dom.js";
-import { number, ratio, stateName, typeName } from "./format.js";
+import { number, ratio, realUse, stateName, typeName } from "./format.js";
 import { amend, setting } from "./route.js";
 
-/** @import {Summary} from "./api.js" */
+/** @import {ResourceType, Summary, Utilization} from "./api.js" */
 /** @import {Content, Sketch} from "./dom.js" */
 
 /**
@@ -53,6 +53,23 @@ export const extent = (share) => `${(100 * Math.min(Math.max(share, 0), 1)).toFi
 /** @type {(part: number, whole: number, kind?: string) => Sketch} */
 export const meter = (part, whole, kind = "") =>
   h("div", { class: `meter ${kind}` }, h("i", { style: { width: extent(ratio(part, whole)) } }));
+
+/**
+ * What is allocated of one type, over what is really used.
+ * @param {{total: number[], allocated: number[], utilization?: Utilization}} figures
+ * @param {ResourceType} type
+ * @param {number} at Its place among the types.
+ * @returns {Content}
+ */
+export const usage = ({ total, allocated, utilization: used }, type, at) => [
+  meter(allocated[at], total[at]),
+  used && meter(used.total[at], total[at], "thin real"),
+  note(
+    used
+      ? `Really used: ${realUse(type, used.total[at], used.average[at])}`
+      : "Real use is not reported",
+  ),
+];
 
 /**
  * Each entry is the class of a swatch, and what it stands for.
@@ -106,10 +123,10 @@ export function choice(label, name, options) {
 
 /**
  * The same for a long list. It also offers a value that is only in the URL.
- * @type {(label: string, name: string, options: [string, string][]) => Sketch}
+ * @type {(label: string, name: string, options: [string, string][], unset?: string) => Sketch}
  */
-export function menu(label, name, options) {
-  const value = setting(name);
+export function menu(label, name, options, unset = "") {
+  const value = setting(name) || unset;
   const all = options.some(([it]) => it === value) ? options : [...options, [value, value]];
   return h(
     "select",
