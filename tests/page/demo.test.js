@@ -1,0 +1,164 @@
+// Queues, nodes and the engine, on the demonstration cluster.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { open, readTable, rows, shows, tabTo } from "./browser.js";
+import { Server, eventually } from "./server.js";
+
+/** @import {Page} from "playwright-core" */
+/** @typedef {{id: string, state: string, healthReport: string, nodeLabels?: string[]}} RestNode */
+
+const server = await Server.start(["--demo"]);
+
+/** @type {RestNode[]} */
+const nodes = await eventually(async () => {
+  // Jobs come once all nodes are there.
+  const { appsRunning, unhealthyNodes } = (await server.rest("/metrics")).clusterMetrics;
+  assert.ok(appsRunning > 0 && unhealthyNodes > 0);
+  return (await server.rest("/nodes")).nodes.node;
+});
+
+/** @type {(page: Page) => Promise<string | null>} */
+const chosenNode = (page) =>
+  page.getByRole("region", { name: "Node", exact: true }).locator("h3").textContent();
+
+/** @type {(text: string) => number} */
+const mebibytes = (text) =>
+  Number.parseFloat(text.replaceAll(",", "")) *
+  (text.endsWith("TiB") ? 1024 ** 2 : text.endsWith("GiB") ? 1024 : 1);
+
+/** @type {(queue: any) => any[]} */
+const descendants = (queue) =>
+  (queue.queues?.queue ?? []).flatMap((/** @type {any} */ it) => [it, ...descendants(it)]);
+
+test("the queue tree agrees with REST in each partition", async (t) => {
+  const queues = descendants((await server.rest("/scheduler")).scheduler.schedulerInfo);
+  const page = await open(t, server, "/cluster#queues");
+  for (const [label, partition] of [
+    ["No label", ""],
+    ["gpu", "gpu"],
+  ]) {
+    await page.getByRole("combobox", { name: "Partition" }).selectOption({ label });
+    await eventually(async () => {
+      const [root, ...shown] = await readTable(page, "Queues");
+      assert.deepEqual(
+        shown.map((it) => it.Queue),
+        queues.map((it) => it.queueName),
+      );
+      queues.forEach((queue, at) => {
+        const shares = queue.capacities.queueCapacitiesByPartition;
+        const share = shares.find((/** @type {any} */ it) => it.partitionName === partition);
+        for (const [title, field] of [
+          ["Guarantee", "absoluteCapacity"],
+          ["Maximum", "absoluteMaxCapacity"],
+        ]) {
+          const percent = (100 * mebibytes(shown[at][title])) / mebibytes(root.Maximum);
+          // The page rounds to three digits.
+          assert.ok(
+            Math.abs(percent - share[field]) < 1,
+            `${title} of ${queue.queueName}: ${percent}`,
+          );
+        }
+      });
+    });
+  }
+});
+
+test("queues are folded by keyboard, filtered, and lead to their applications", async (t) => {
+  const page = await open(t, server, "/cluster#queues");
+  const names = async () => (await readTable(page, "Queues")).map((it) => it.Queue);
+  await tabTo(page, page.getByRole("button", { name: "Queues in root", exact: true }));
+  await page.keyboard.press("Space");
+  await shows(page, names, ["root"]);
+  await page.keyboard.type("/ETL");
+  await shows(page, names, ["root", "prod", "etl"]);
+  await page.getByRole("link", { name: "etl" }).click();
+  const listed = async () => new Set((await readTable(page, "Applications")).map((it) => it.Queue));
+  await shows(page, listed, new Set(["prod.etl"]));
+});
+
+test("the table of nodes agrees with REST, and has the unhealthy first", async (t) => {
+  const page = await open(t, server, "/cluster#nodes?as=table");
+  await rows(page, "Nodes").first().waitFor();
+  // The order follows the load, which must hold still from page to page.
+  await page.route("**/data/nodes", () => {});
+  const shown = await readTable(page, "Nodes");
+  const next = page.getByRole("button", { name: "Next" });
+  while (await next.isEnabled()) {
+    await next.click();
+    shown.push(...(await readTable(page, "Nodes")));
+  }
+  assert.deepEqual(
+    shown.map((it) => [it.Node, it.Label, it.State.toUpperCase()]).sort(),
+    nodes.map((it) => [it.id, it.nodeLabels?.[0] ?? "No label", it.state]).sort(),
+  );
+  assert.equal(shown[0].State, "Unhealthy");
+});
+
+test("the map is walked by arrow keys and by pointer", async (t) => {
+  const names = nodes.filter((it) => it.nodeLabels?.[0] === "gpu").map((it) => it.id);
+  const page = await open(t, server, "/cluster#nodes?type=yarn.io/gpu&measure=used");
+  const map = page.getByRole("application");
+  await tabTo(page, map);
+  for (const [key, name] of [
+    ["ArrowRight", names[1]],
+    ["End", names.at(-1)],
+    ["ArrowLeft", names.at(-2)],
+    ["Home", names[0]],
+  ]) {
+    await page.keyboard.press(`${key}`);
+    await shows(page, () => chosenNode(page), name);
+  }
+  await page.keyboard.press("ArrowDown");
+  assert.ok(names.indexOf(await page.locator(".reading b").innerText()) > 1);
+  await page.keyboard.press("ArrowUp");
+  assert.equal(await page.locator(".reading b").innerText(), names[0]);
+
+  await page.keyboard.press("End");
+  await map.hover({ position: { x: 10, y: 34 } });
+  await shows(page, () => chosenNode(page), names[0]);
+  await page.getByText(/Really used: [\d.]+ in total, <?\d+% average per device/).waitFor();
+});
+
+test("an unhealthy node is marked, and says what ails it", async (t) => {
+  const ailing = nodes.find((it) => it.state === "UNHEALTHY") ?? assert.fail();
+  const page = await open(t, server, "/cluster");
+  await page.getByRole("link", { name: "1 unhealthy" }).click();
+  await shows(page, () => chosenNode(page), ailing.id);
+  await page.getByText(ailing.healthReport).waitFor();
+  const [painted, alarming] = await page
+    .getByRole("application")
+    .evaluate((/** @type {HTMLCanvasElement} */ it) => {
+      const pixel = it.getContext("2d")?.getImageData(8, 32, 1, 1).data.slice(0, 3) ?? [];
+      const hex = [...pixel].map((part) => part.toString(16).padStart(2, "0")).join("");
+      return [`#${hex}`, getComputedStyle(it).getPropertyValue("--bad")];
+    });
+  assert.equal(painted, alarming);
+});
+
+test("the engine's lanes are listed, and rates appear by themselves", async (t) => {
+  const { lanes } = await (await fetch(`${server.origin}/cluster/data/summary`)).json();
+  const page = await open(t, server, "/cluster#engine");
+  const names = async () => (await readTable(page, "Lanes")).map((it) => it.Lane);
+  await shows(
+    page,
+    names,
+    lanes.map((/** @type {any} */ it) => it.name),
+  );
+  const beats = async () =>
+    (await readTable(page, "Events by kind")).find((it) => it.Kind === "heartbeat");
+  await shows(page, async () => Number.parseFloat((await beats())?.["Events/s"] ?? "") > 0, true);
+  assert.match((await page.locator(".chart .line").first().getAttribute("d")) ?? "", /^M[\d. ]+L/);
+});
+
+test("every view fits a phone, in the dark", async (t) => {
+  const page = await open(t, server, "/cluster", {
+    viewport: { width: 360, height: 740 },
+    colorScheme: "dark",
+  });
+  for (const name of ["Overview", "Queues", "Applications", "Nodes", "Engine"]) {
+    await page.getByRole("navigation", { name: "Views" }).getByRole("link", { name }).click();
+    await page.locator(`main[aria-busy=false] h1:text-is("${name}")`).waitFor();
+    assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), name);
+  }
+});
