@@ -1,11 +1,11 @@
 //! `heddle load` and `heddle serve --demo`, on loopback.
 
+#[path = "support/running.rs"]
+mod running;
 #[path = "simulate/support.rs"]
 #[allow(dead_code, reason = "the simulator's tests use the rest")]
 mod support;
 
-use std::io::{BufRead, BufReader, Lines};
-use std::process::{Child, ChildStderr, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use heddle::server::Server;
@@ -13,6 +13,7 @@ use heddle::{AppState, Engine, HadoopConf, NodeState, Resources};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
+use self::running::Running;
 use self::support::{Desk, xml};
 
 const INTERVAL: (&str, &str) = ("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms", "100");
@@ -59,40 +60,8 @@ impl Bench {
     }
 }
 
-/// A command whose log is read while it runs. It is killed when this is dropped.
-struct Running(Child, Lines<BufReader<ChildStderr>>);
-
-impl Running {
-    fn start(command: &mut Command) -> Self {
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let log = BufReader::new(child.stderr.take().unwrap()).lines();
-        Self(child, log)
-    }
-
-    fn logs(&mut self, words: &str) -> String {
-        self.1.by_ref().map(Result::unwrap).find(|line| line.contains(words)).expect(words)
-    }
-
-    fn signal(&self, name: &str) {
-        let kill = format!("kill -{name} {}", self.0.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
-    }
-
-    fn json(mut self) -> Value {
-        let printed = serde_json::from_reader(self.0.stdout.take().unwrap()).unwrap();
-        assert!(self.0.wait().unwrap().success());
-        printed
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = (self.0.kill(), self.0.wait());
-    }
-}
-
 #[test]
-fn a_trace_runs_every_task_once_and_theserver_agrees() {
+fn a_trace_runs_every_task_once_and_the_server_agrees() {
     let bench = Bench::new();
     let jobs = "id,submit,duration,tasks,queue,user,memory\n\
         one,0,6,40,a,ana,1024\ntwo,6,12,7,b,<b>,2048\nlost,0,6,1,nowhere,ana,1024\nhuge,0,6,1,a,ana,99999\n";
@@ -205,7 +174,7 @@ fn a_stall_is_charged_to_every_call_that_was_due_in_it() {
 }
 
 #[test]
-fn bad_options_and_an_absentserver_are_explained() {
+fn bad_options_and_an_absent_server_are_explained() {
     let bench = Bench::new();
     let refused = [
         ("load", "--conf"),

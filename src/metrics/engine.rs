@@ -27,12 +27,7 @@ pub(crate) fn exported_queues(snapshot: &Snapshot) -> Vec<&QueueReport> {
 }
 
 impl Sheet {
-    pub(crate) fn engine<'a>(
-        &mut self,
-        snapshot: &Snapshot,
-        waits: impl IntoIterator<Item = &'a Wait>,
-        stats: &Stats,
-    ) {
+    pub(crate) fn engine(&mut self, snapshot: &Snapshot, waits: &[Wait], stats: &Stats) {
         let (queues, all) = (exported_queues(snapshot), &snapshot.partitions);
         let partitions = &all[..all.len().min(MOST_PARTITIONS)];
         let left_out = [
@@ -124,7 +119,7 @@ impl Sheet {
         self.gauge(("queue_utilization", about), ["queue", "resource"], in_use);
     }
 
-    fn waits<'a>(&mut self, waits: impl IntoIterator<Item = &'a Wait>) {
+    fn waits(&mut self, waits: &[Wait]) {
         // Every cause has a series, so that an alert can tell none from no data.
         let mut causes = BTreeMap::from(Cause::NAMES.map(|name| (name, (HashSet::new(), 0.0))));
         for wait in waits {

@@ -17,8 +17,9 @@ const KEPT_TIMES: u32 = 20;
 
 pub(super) struct View {
     pub(super) snapshot: Snapshot,
-    /// For each application that waits, why.
-    pub(super) waits: HashMap<AppId, Wait>,
+    pub(super) waits: Vec<Wait>,
+    /// For each application that waits, the position of its oldest wait.
+    oldest_waits: HashMap<AppId, usize>,
     /// For how many of its containers each application has a node held.
     pub(super) held_nodes: HashMap<AppId, i32>,
     /// The most of each type that any node has. Every new application is told, so it is found once.
@@ -54,7 +55,7 @@ impl Manager {
         let (snapshot, waits) = (self.engine.snapshot().await?, self.engine.waits().await?);
         let positions =
             snapshot.queues.iter().enumerate().map(|(at, it)| (it.path.clone(), at)).collect();
-        let waits = waits.into_iter().map(|wait| (wait.app, wait)).collect();
+        let oldest_waits = oldest_waits(&waits);
         let mut held_nodes = HashMap::new();
         snapshot
             .nodes
@@ -62,7 +63,8 @@ impl Manager {
             .filter_map(|node| node.reserved_for)
             .for_each(|app| *held_nodes.entry(app).or_default() += 1);
         let largest_node = largest_node(&snapshot);
-        let view = Arc::new(View { snapshot, waits, held_nodes, largest_node, positions });
+        let view =
+            Arc::new(View { snapshot, waits, oldest_waits, held_nodes, largest_node, positions });
         *last = Some((Arc::clone(&view), began + began.elapsed() * KEPT_TIMES, changes));
         Ok(view)
     }
@@ -71,6 +73,10 @@ impl Manager {
 impl View {
     pub(super) fn root(&self) -> &QueueReport {
         &self.snapshot.queues[0]
+    }
+
+    pub(super) fn wait_of(&self, app: AppId) -> Option<&Wait> {
+        Some(&self.waits[*self.oldest_waits.get(&app)?])
     }
 
     pub(super) fn queue(&self, path: &str) -> Option<&QueueReport> {
@@ -119,6 +125,17 @@ impl View {
             all.with(name, allowed.into_iter().chain(offered).fold(i32::MAX.into(), f64::min))
         })
     }
+}
+
+fn oldest_waits(waits: &[Wait]) -> HashMap<AppId, usize> {
+    let mut oldest = HashMap::new();
+    for (at, wait) in waits.iter().enumerate() {
+        let known = oldest.entry(wait.app).or_insert(at);
+        if wait.waited > waits[*known].waited {
+            *known = at;
+        }
+    }
+    oldest
 }
 
 fn largest_node(snapshot: &Snapshot) -> Option<Resources> {

@@ -169,3 +169,20 @@ fn every_task_completes_once_under_failures_and_preemption() {
         assert!(rough["tasks"]["lost"] != 0 && rough["tasks"]["preempted"] != 0, "{rough}");
     }
 }
+
+#[test]
+fn observed_times_stand_beside_the_simulated_ones() {
+    let jobs = "id,queue,submit,duration,observed_wait,observed_turnaround\n\
+                seen,a,0,10,3,17\nunseen,a,0,10,,\n";
+    let desk = Desk::with(&[("seen.csv", jobs), ("plain.csv", "submit,duration\n0,10\n")]);
+    let summary = desk.simulate("seen.csv --report seen.html");
+    let times = ["wait", "observed_wait", "turnaround", "observed_turnaround"];
+    let medians = times.map(|name| summary[format!("{name}_seconds")]["p50"].as_f64().unwrap());
+    assert_eq!(medians, [0.0, 3.0, 10.0, 17.0]);
+    assert!(desk.read("seen.html").contains("<td>10s</td><td>17s</td>"));
+    let text = Vec::from_iter(desk.run("simulate seen.csv").out.split_whitespace()).join(" ");
+    assert!(text.contains("root.a wait 0s 3s 0s 3s root.a turnaround 10s 17s 10s 17s"), "{text}");
+
+    assert!(desk.simulate("plain.csv --report plain.html").get("observed_wait_seconds").is_none());
+    assert!(!desk.read("plain.html").contains("observed"));
+}

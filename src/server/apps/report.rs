@@ -277,7 +277,7 @@ fn diagnostics(app: &Application, record: &Record, view: &View) -> String {
     if let Some(end) = &record.end {
         return end.diagnostics.clone();
     }
-    let wait = app.handle.as_ref().and_then(|handle| view.waits.get(&handle.id()));
+    let wait = app.handle.as_ref().and_then(|handle| view.wait_of(handle.id()));
     let wait =
         wait.map(|wait| wait.to_string().replacen(&wait.app.to_string(), &app.id.to_string(), 1));
     wait.or_else(|| record.earlier_attempts.last().map(|it| it.diagnostics.clone()))

@@ -31,7 +31,7 @@ pub(super) async fn metrics(State(site): State<Arc<Site>>) -> Answer {
 }
 
 fn add_cluster(sheet: &mut Sheet, manager: &Manager, view: &View) {
-    sheet.engine(&view.snapshot, view.waits.values(), &manager.engine.stats());
+    sheet.engine(&view.snapshot, &view.waits, &manager.engine.stats());
     let queues = metrics::exported_queues(&view.snapshot).into_iter();
     let tallies = Vec::from_iter(queues.map(|it| (&*it.path, manager.apps.tallies.of(&it.path))));
     let apps = tallies.iter().flat_map(|&(queue, it)| {

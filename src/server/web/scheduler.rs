@@ -119,7 +119,7 @@ impl Tree<'_> {
         let seconds = |time: Option<Duration>| time.map_or(-1, |it| it.as_secs() as i64);
         let users = self.apps.get(&*queue.path).into_iter().flatten().map(|(user, apps)| {
             let masters = apps.iter().filter_map(|app| app.master.as_ref());
-            let waits = apps.iter().filter_map(|app| self.view.waits.get(&app.id));
+            let waits = apps.iter().filter_map(|app| self.view.wait_of(app.id));
             let held = waits
                 .filter(|it| {
                     matches!(it.cause, Cause::MasterLimit { .. } | Cause::ParallelApps { .. })

@@ -43,6 +43,6 @@ pub(super) fn look<T>(
     let may_view = call.manager.has_right(&call.who, Right::ViewApp, &state.record, view);
     // The view can be older than the application's end.
     let handle = app.handle.as_ref().filter(|_| may_view && state.record.end.is_none());
-    let wait = handle.and_then(|handle| view.waits.get(&handle.id()));
+    let wait = handle.and_then(|handle| view.wait_of(handle.id()));
     read(&Sight { state: &state, may_view, wait })
 }
