@@ -89,7 +89,8 @@ fn unreadable_input_and_bad_usage_exit_2() {
         ("", &["conf", "--nodes", "0"], "1..=100000"),
         ("", &["conf", "--nodes", "100001"], "1..=100000"),
         ("", &["conf", "--node-size", "memory"], "TYPE=AMOUNT"),
-        ("", &["conf", "--node-size", "fpga=1"], "not a declared resource type"),
+        ("", &["conf"], "the file is empty"),
+        ("[queues.a]", &["conf", "--node-size", "fpga=1"], "not a declared resource type"),
     ] {
         let (code, out, err) = check(conf, args);
         assert!(code == 2 && out.is_empty() && err.contains(message), "{args:?}: {err}");
@@ -139,7 +140,8 @@ fn a_guarantee_above_the_maximum_and_nodes_below_the_minimum_get_warnings() {
     let [clipped] = &warnings("[queues.a]\nweight = 3\nmax-percent = 10\n[queues.b]\n")[..] else {
         panic!()
     };
-    assert!(clipped.ends_with("root.a (75.0% to 10.0%)"), "{clipped}");
+    assert!(clipped.ends_with("root.a (10.0%)"), "{clipped}");
+    assert_eq!(warnings("[queues.a]\nweight = 3\nmax-percent = 75\n[queues.b]\n"), [""; 0]);
     let (code, _, err) = check(&two_queues(&[]), &["--conf", "conf", "--node-size", "memory=512"]);
     assert!(code == 0 && err.contains("no container fits a node"), "{err}");
 }

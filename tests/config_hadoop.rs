@@ -231,7 +231,7 @@ fn broken_files_are_unreadable_at_a_line() {
         ("<configuration>\n<property>\n</configuration>", 3, "property"),
         ("<configuration>\n<property>", 2, "ends inside"),
         ("\n<allocations/>", 2, "not <configuration>"),
-        ("", 1, "no <configuration>"),
+        ("<?xml version=\"1.0\"?>", 1, "no <configuration>"),
         ("<!DOCTYPE c [<!ENTITY a \"x\"><!ENTITY b \"&a;&a;\">]>\n<configuration/>", 1, "entities"),
         ("<configuration>\n<xi:include href=\"other.xml\"/></configuration>", 2, "not fetched"),
         (&format!("<configuration>{}", "<a>".repeat(100_000)), 1, "nested"),

@@ -201,6 +201,16 @@ fn bad_options_and_an_absent_server_are_explained() {
 }
 
 #[test]
+fn more_nodes_than_open_files_are_refused() {
+    let bench = Bench::new();
+    let heddle = bench.desk.command("");
+    let line = "ulimit -n 500 && exec \"$0\" load --conf conf --nodes 450";
+    let mut shell = std::process::Command::new("sh");
+    shell.current_dir(heddle.get_current_dir().unwrap()).args(["-c", line]);
+    Running::start(shell.arg(heddle.get_program())).logs("open files, and the limit is 500");
+}
+
+#[test]
 fn the_demonstration_fills_a_cluster_of_its_own() {
     let desk = Desk::with(&[]);
     let mut command =

@@ -99,8 +99,6 @@ pub(super) fn run(args: &Args) -> Outcome {
         return Err("--load multiplies a trace's jobs; for a ramp, give --rate".into());
     }
 
-    // Each node and master has a connection.
-    let _ = rlimit::increase_nofile_limit(u64::MAX);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let summary = runtime.block_on(async {
         let told_to_stop = super::told_to_stop()?;

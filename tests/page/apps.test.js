@@ -29,7 +29,7 @@ test("the list agrees with REST, and says why each waits", async (t) => {
   const { diagnostics } = (await server.rest(`/apps/${waiting}`)).app;
   const [, reason, remedy] = /because (.*); to change that, (.*)\./.exec(diagnostics) ?? [];
   const [row] = await readTable(page, "Applications");
-  assert.match(row["Why it waits"], new RegExp(`\\d+s [^]*${reason}.*${remedy}`, "i"));
+  assert.match(row["Why it waits"], new RegExp(`\\d+s\\s[^]*${reason}.*${remedy}`, "i"));
 });
 
 test("search, filter and order are in the URL, and survive a reload", async (t) => {

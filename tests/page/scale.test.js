@@ -37,17 +37,18 @@ await writeFile(
 );
 const server = await Server.start([], addresses);
 
-const load = heddle(
-  "load",
-  `--conf=${conf}`,
-  `--nodes=${NODES}`,
-  `--masters=${APPS}`,
-  "--duration=2m",
-);
-await eventually(async () => {
-  const { activeNodes, appsSubmitted } = (await server.rest("/metrics")).clusterMetrics;
-  assert.deepEqual([activeNodes, appsSubmitted], [NODES, APPS]);
-}).finally(() => kill(load));
+// One load for both would need more open files than many machines allow.
+for (const [nodes, masters, apps] of [
+  [1, APPS - 1, APPS - 1],
+  [NODES, 1, APPS],
+]) {
+  const sizes = [`--nodes=${nodes}`, `--masters=${masters}`];
+  const load = heddle("load", `--conf=${conf}`, "--shared-cluster", "--duration=2m", ...sizes);
+  await eventually(async () => {
+    const { activeNodes, appsSubmitted } = (await server.rest("/metrics")).clusterMetrics;
+    assert.deepEqual([activeNodes, appsSubmitted], [nodes, apps]);
+  }).finally(() => kill(load));
+}
 
 test("no view's document or answers grow large", async (t) => {
   const page = await open(t, server, "/cluster#engine");

@@ -108,7 +108,7 @@ fn a_job_for_an_unknown_queue_is_rejected_with_the_reason() {
     let desk = Desk::with(&[("jobs.json", &jobs)]);
     hadoop_conf(&desk, &[]);
     let summary = desk.simulate("jobs.json --conf conf");
-    let counts = json!({"submitted": 2, "finished": 1, "rejected": 1, "failed": 0, "stuck": 0});
+    let counts = json!({"submitted": 2, "finished": 1, "rejected": 1, "failed": 0, "stuck": 0, "stopped": 0});
     assert_eq!(summary["jobs"], counts);
     assert!(summary["unfinished"].to_string().contains("no queue `z`"));
     assert!(desk.read("out/jobs.csv").contains("bad,z,default,rejected,0.0,,\n"));

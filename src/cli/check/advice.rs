@@ -1,9 +1,13 @@
 //! The warnings that only a queue's figures can give.
 
+use std::collections::HashMap;
+
 use crate::{Problem, QueueReport, QueueState, Resources, Snapshot};
 
 /// How many queues one warning names.
 const MOST_NAMED: usize = 10;
+/// Shares of the cluster that differ by less count as equal.
+const ROUNDING: f64 = 1e-3;
 
 pub(super) fn warnings(cluster: &Snapshot, node: &Resources) -> Vec<Problem> {
     let is_open = |queue: &&QueueReport| queue.leaf && queue.state == QueueState::Running;
@@ -15,10 +19,6 @@ pub(super) fn warnings(cluster: &Snapshot, node: &Resources) -> Vec<Problem> {
         leaves.into_iter().partition(|leaf| leaf.share().maximum.memory_mb() < smallest_mb);
     held_back.retain(|leaf| lone_user_mb(leaf) < leaf.share().maximum.memory_mb());
 
-    let is_clipped =
-        |queue: &&QueueReport| queue.share().fraction > queue.share().max_fraction + 1e-6;
-    let clipped = Vec::from_iter(cluster.queues.iter().filter(is_clipped));
-
     let warnings = [
         (node.memory_mb() < smallest_mb).then(|| {
             let cause =
@@ -26,13 +26,9 @@ pub(super) fn warnings(cluster: &Snapshot, node: &Resources) -> Vec<Problem> {
             Problem::new(cause, "give --node-size the size of your nodes, or lower the minimum")
         }),
         warning(
-            &clipped,
+            &clipped(&cluster.queues),
             "the guarantee is cut down to the queue's maximum, and nobody is guaranteed the rest",
-            |queue| {
-                let [share, most] =
-                    [queue.share().fraction, queue.share().max_fraction].map(|it| it * 100.0);
-                Some(format!("{share:.1}% to {most:.1}%"))
-            },
+            |queue| Some(format!("{:.1}%", queue.share().max_fraction * 100.0)),
             "raise the maximum, or lower the queue's share",
         ),
         warning(
@@ -60,6 +56,24 @@ pub(super) fn warnings(cluster: &Snapshot, node: &Resources) -> Vec<Problem> {
         ),
     ];
     warnings.into_iter().flatten().collect()
+}
+
+/// The queues that are at their maximum, under a parent whose share is not all handed on.
+fn clipped(queues: &[QueueReport]) -> Vec<&QueueReport> {
+    let mut unclaimed: HashMap<_, _> =
+        queues.iter().map(|queue| (&*queue.path, queue.share().fraction)).collect();
+    let children = queues.iter().filter_map(|it| Some((it.path.rsplit_once('.')?.0, it)));
+    for (parent, queue) in children.clone() {
+        let share = queue.share();
+        *unclaimed.entry(parent).or_default() -= share.fraction.min(share.max_fraction);
+    }
+    let is_clipped = |(parent, queue): &(&str, &QueueReport)| {
+        let share = queue.share();
+        share.absolute.is_none()
+            && share.fraction > (share.max_fraction - ROUNDING).max(0.0)
+            && unclaimed[parent] > ROUNDING
+    };
+    children.filter(is_clipped).map(|(_, queue)| queue).collect()
 }
 
 fn lone_user_mb(leaf: &QueueReport) -> u64 {

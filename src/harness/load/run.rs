@@ -117,9 +117,23 @@ fn hardware(load: &Load, work: Work<'_>) -> Result<Hardware, LoadError> {
     if hardware.machines.is_empty() {
         return Err(LoadError::usage("there would be no node; give at least one"));
     }
+    let masters = if let Work::Ramp(ramp) = work { ramp.masters as usize } else { 0 };
+    allow_connections(hardware.machines.len() + masters)?;
     let machines = hardware.machines.iter_mut().enumerate();
     machines.for_each(|(position, machine)| machine.place.host = fleet::address(position));
     Ok(hardware)
+}
+
+/// Past the limit of open files, nodes and masters would only try again until the time is up.
+fn allow_connections(count: usize) -> Result<(), LoadError> {
+    let needed = (count + 2 * AT_ONCE) as u64;
+    match rlimit::increase_nofile_limit(u64::MAX) {
+        Ok(most) if most < needed => Err(LoadError::usage(format!(
+            "the nodes and masters need {needed} open files, and the limit is {most}; \
+             raise `ulimit -Hn`, or give fewer"
+        ))),
+        _ => Ok(()),
+    }
 }
 
 /// Finds the server, and makes sure that nobody else is there. It changes nothing.
