@@ -56,9 +56,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let light = run(&site, &["--rate", "2000", "--growth", "1", "--duration", "20s"])?;
         let sustained = number(&fine["sustained_per_second"]);
         let steps = fine["steps"].as_array().ok_or("no steps")?;
-        let best = steps.iter().find(|step| {
-            step["behind"].is_null() && number(&step["granted_per_second"]) == sustained
-        });
+        let best = steps.iter().rfind(|step| step["behind"].is_null());
         let [heartbeat, allocate] = p99(best.unwrap_or(&Value::Null));
         let (behind_at, why) =
             (number(&fine["behind_at_per_second"]), steps.last().map(|it| &it["behind"]));

@@ -165,9 +165,12 @@ fn a_stall_is_charged_to_every_call_that_was_due_in_it() {
     server.signal("STOP");
     let stalled = Vec::from_iter((0..3).map(|_| load.logs("containers a second")));
     server.signal("CONT");
+    (0..4).for_each(|_| drop(load.logs("containers a second")));
     load.signal("INT");
     assert!(stalled[2].contains("longer than a heartbeat"), "{stalled:?}");
-    let step = load.json()["pace"]["steps"][3].take();
+    let pace = load.json()["pace"].take();
+    assert_eq!(pace["sustained_per_second"], 10.0, "catching up is no rate: {pace}");
+    let step = &pace["steps"][3];
     for calls in ["heartbeat_seconds", "allocate_seconds"] {
         assert!(step[calls]["p50"].as_f64().unwrap() >= 0.25, "{step}");
     }

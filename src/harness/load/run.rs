@@ -335,9 +335,14 @@ fn summarise(
     let queues = tally.close(end, capacity, leaves.iter().map(|it| (&*it.path, it.guarantee)));
     let total = Figures::sum(queues.iter().map(|queue| &queue.figures), capacity);
     let kept_up = steps.iter().filter(|step| step.behind.is_none());
+    let sustained = |step: &Step| match work {
+        // What is made up for after a hiccup is no rate that was held.
+        Work::Ramp(_) => step.granted_per_second.min(step.offered_per_second),
+        _ => step.granted_per_second,
+    };
     let mut pace = Pace {
         server: stage.target.clients.to_string(),
-        sustained_per_second: kept_up.map(|step| step.granted_per_second).fold(0.0, f64::max),
+        sustained_per_second: kept_up.map(sustained).fold(0.0, f64::max),
         behind_at_per_second: None,
         steps,
         failed_calls: meter.failed_calls,
