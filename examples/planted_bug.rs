@@ -42,7 +42,7 @@ fn check(policy: KeepApart) -> Result<u64, CheckError> {
         })
         .exhaustive(1)
         .run()?;
-    Ok(report.seeds)
+    Ok(report.runs)
 }
 
 fn main() {

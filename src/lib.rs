@@ -195,7 +195,8 @@ pub use protocol::{
 pub use runtime::{EventStats, LaneStats, Stats};
 
 /// Compiles and runs the samples in the guides.
-#[cfg(all(doctest, feature = "machine"))]
+#[cfg(all(doctest, feature = "machine", feature = "metrics"))]
 #[doc = include_str!("../docs/embedding.md")]
 #[doc = include_str!("../docs/gpus.md")]
+#[doc = include_str!("../docs/monitoring.md")]
 struct Guides;

@@ -52,7 +52,7 @@ fn random_clusters_pass_and_meet_every_fault() {
 
 #[test]
 fn a_larger_bound_explores_more_of_a_small_scenario() {
-    let runs = |bound| passes(&check(TINY).faults([Fault::NodeLoss]).exhaustive(bound)).seeds;
+    let runs = |bound| passes(&check(TINY).faults([Fault::NodeLoss]).exhaustive(bound)).runs;
     let [plain, one, two] = [0, 1, 2].map(runs);
     assert!(plain == 1 && one > 20 && two > 5 * one, "{plain}, {one}, {two}");
 }
@@ -119,7 +119,7 @@ fn yunikorn_1993_the_last_release_of_an_application_against_its_completion() {
     let check = check(scenario)
         .faults([Fault::AppKill])
         .invariant("an ended application holds nothing", nothing_is_left);
-    assert!(passes(&check.exhaustive(2)).seeds > 100);
+    assert!(passes(&check.exhaustive(2)).runs > 100);
 }
 
 #[test]

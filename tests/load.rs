@@ -44,6 +44,13 @@ impl Bench {
         Self { desk, engine: server.engine().unwrap(), server, runtime }
     }
 
+    /// Gives the load another value for a key than the server has.
+    fn misconfigure(&self, key: &str, value: &str) {
+        let conf = self.server.client_conf().unwrap();
+        let keys = conf.iter().filter(|it| it.0 != key).chain([INTERVAL, (key, value)]);
+        self.desk.write("conf/yarn-site.xml", xml("", &Vec::from_iter(keys)));
+    }
+
     fn load(&self, arguments: &str) -> Value {
         let ran = self.desk.run(&format!("load --conf conf --json {arguments}"));
         assert_eq!(ran.code, 0, "{ran:?}");
@@ -125,12 +132,14 @@ fn an_interrupted_load_cleans_up_and_reports() {
             .command("load --conf conf --json --nodes 20 --rate 20 --growth 1 --step 200ms"),
     );
     load.logs("containers a second");
-    // A second load would take over the first one's nodes.
-    bench
-        .desk
-        .refuses("load --conf conf --duration 1s", &["20 simulated nodes", "--shared-cluster"]);
+    bench.desk.refuses("load --conf conf", &["20 simulated nodes", "--shared-cluster"]);
+    bench.load("--shared-cluster --nodes 5 --masters 1 --duration 200ms --step 200ms");
+    let nodes = bench.engine.snapshot().wait().unwrap().nodes;
+    assert_eq!(nodes.iter().filter(|node| !node.state.has_left()).count(), 20);
     load.signal("INT");
-    assert_eq!(load.json()["jobs"]["finished"], 100);
+    let summary = load.json();
+    assert_eq!(summary["jobs"]["finished"], 100);
+    assert!(summary["assumptions"].to_string().contains("interrupted"));
     bench.assert_swept(0);
 }
 
@@ -190,6 +199,9 @@ fn bad_options_and_an_absent_server_are_explained() {
         ("load --conf conf --duration 0s", "time limit"),
         ("load --conf conf --duration 1000years", "time limit"),
         ("load --conf conf --step 10ms", "two heartbeats"),
+        ("load --conf conf --duration 1s", "no step would end"),
+        ("load --conf conf --fail-below NaN", "above 0"),
+        ("load --conf conf --report absent/limit.html", "can be written to"),
         ("load --conf conf --load 2", "give --rate"),
         ("load --conf conf --speed 2", "TRACE"),
         ("load --conf conf --nodes 2 --node-size memory=1", "minimum allocation"),
@@ -201,6 +213,51 @@ fn bad_options_and_an_absent_server_are_explained() {
     let Bench { desk, server, runtime, .. } = bench;
     runtime.block_on(server.shutdown()).unwrap();
     desk.refuses("load --conf conf", &["does not answer", "start the ResourceManager"]);
+}
+
+#[test]
+fn only_the_one_server_that_is_named_is_loaded() {
+    let (bench, other) = (Bench::new(), Bench::new());
+    let key = "yarn.resourcemanager.resource-tracker.address";
+    bench.misconfigure(key, "");
+    bench.desk.refuses("load --conf conf", &["names no server", key]);
+
+    bench.misconfigure(key, other.server.client_conf().unwrap().get(key).unwrap());
+    bench.desk.refuses("load --conf conf", &["all those of one server"]);
+    other.assert_swept(0);
+}
+
+#[test]
+fn a_server_does_not_keep_up_by_keeping_masters_out() {
+    let bench = Bench::new();
+    let ramp = "--nodes 2 --masters 2 --rate 20 --growth 1 --step 1s --duration 2s";
+    let ran = bench.desk.run(&format!("load --conf conf --json {ramp} --task-size memory=1Ti"));
+    assert!(ran.json()["pace"]["steps"][1]["behind"].is_string(), "{ran:?}");
+
+    // The web port is open, but does not speak RPC.
+    let web = bench.server.web_address().to_string();
+    bench.misconfigure("yarn.resourcemanager.scheduler.address", &web);
+    bench.desk.refuses(&format!("load --conf conf {ramp}"), &["did not take an application"]);
+    bench.assert_swept(0);
+}
+
+#[test]
+fn a_master_that_cannot_register_holds_a_trace_up() {
+    let bench = Bench::new();
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = silent.local_addr().unwrap().to_string();
+    bench.misconfigure("yarn.resourcemanager.scheduler.address", &address);
+    bench.desk.write("jobs.csv", "submit,duration,queue\n0,1,a\n");
+    let summary = bench.load("jobs.csv --step 1s --duration 2s");
+    assert_eq!(summary["pace"]["steps"][1]["behind"], "answers");
+}
+
+#[test]
+fn labels_that_the_server_does_not_take_are_explained() {
+    let bench = Bench::new();
+    bench.desk.write("nodes.csv", "node,memory_mb,vcores,label\nn1,8192,8,\nn2,8192,8,gpu\n");
+    let summary = bench.load("--nodes nodes.csv --masters 1 --step 200ms --duration 200ms");
+    assert!(summary["assumptions"].to_string().contains("-addToClusterNodeLabels"), "{summary}");
 }
 
 #[test]

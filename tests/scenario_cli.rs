@@ -82,3 +82,16 @@ fn a_misspelt_key_is_named_once() {
     assert_eq!((code, err.lines().count()), (0, 1), "{err}");
     assert!(err.starts_with("warning: a.scenario: ") && err.contains("maximum-capacity"), "{err}");
 }
+
+#[test]
+fn exploring_warns_of_what_would_leave_nothing_to_explore() {
+    let story = format!("set user-limit-factr = 2\n{GOOD}submit a1 queue=nope\n");
+    let folder = folder(&[("a.scenario", &story)]);
+    let mut heddle = Command::new(env!("CARGO_BIN_EXE_heddle"));
+    heddle.current_dir(&folder).args(["explore", "a.scenario", "--seeds", "3", "--json"]);
+    let output = heddle.output().unwrap();
+    let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(report["runs"], 3);
+    let err = String::from_utf8(output.stderr).unwrap();
+    assert!(err.contains("user-limit-factr") && err.contains("a.scenario:7: submit"), "{err}");
+}

@@ -22,7 +22,7 @@
 //!     .invariant("two to a node", |cluster| cluster.nodes.iter().all(|node| node.containers <= 2))
 //!     .exhaustive(1)
 //!     .run()?;
-//! assert!(report.seeds > 10);
+//! assert!(report.runs > 10);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

@@ -11,7 +11,7 @@ use crate::{Audit, Stats};
 #[non_exhaustive]
 pub struct Report {
     /// How many runs were made: seeds, or orders in an exhaustive search.
-    pub seeds: u64,
+    pub runs: u64,
     /// How many events the actors handled.
     pub events: u64,
     /// How often each kind of fault was injected.
@@ -101,7 +101,7 @@ impl Coverage {
 impl Report {
     pub(super) fn add_run(&mut self, run: &Coverage) {
         let paths = &mut self.paths;
-        self.seeds += 1;
+        self.runs += 1;
         self.events += run.events;
         paths.reservations += run.reservations;
         paths.refunds += run.refunds;

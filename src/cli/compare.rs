@@ -77,6 +77,7 @@ fn variant(text: &str) -> Result<(String, ClusterArgs), String> {
 
 pub(super) fn run(args: &Args) -> Outcome {
     args.trace.protect_from(args.output.files())?;
+    args.output.check_folder()?;
     let (variants, trace, seeds) = (variants(args)?, args.trace.open()?, args.seeds.range());
     let jobs: u64 = variants.iter().map(|(_, replay)| replay.expected_jobs(&trace)).sum();
     let bar = progress(Some(jobs * (seeds.end - seeds.start)));

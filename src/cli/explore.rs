@@ -1,9 +1,9 @@
 use std::fmt::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::check::{Check, Report, Trace};
-use crate::harness::scenario::Scenario;
+use crate::harness::scenario::{Driver, Scenario, ScenarioError};
 
 use super::{Outcome, Verdict, print};
 
@@ -16,8 +16,8 @@ pub(super) struct Args {
     /// The scenario to explore [default: a random cluster for each seed]
     scenario: Option<PathBuf>,
     /// How many seeds to try
-    #[arg(long, value_name = "N", default_value = "1000")]
-    seeds: std::num::NonZeroU64,
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u64).range(1..))]
+    seeds: u64,
     /// The first of them
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -38,20 +38,16 @@ pub(super) struct Args {
     schedulers: Option<u8>,
     /// Where the trace of a failure is written
     #[arg(long, value_name = "FILE", default_value = "failure.trace")]
-    out: PathBuf,
+    save: PathBuf,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
 pub(super) fn run(args: &Args) -> Outcome {
-    let check = args
-        .scenario
-        .as_ref()
-        .map(Scenario::load)
-        .transpose()?
-        .map_or_else(Check::random, Check::new);
-    let mut check = check.seeds(args.seeds.get()).first_seed(args.seed);
+    let check =
+        args.scenario.as_deref().map(load).transpose()?.map_or_else(Check::random, Check::new);
+    let mut check = check.seeds(args.seeds).first_seed(args.seed);
     check = args.exhaustive.into_iter().fold(check, Check::exhaustive);
     check = args
         .shards
@@ -83,23 +79,34 @@ pub(super) fn run(args: &Args) -> Outcome {
 
     let Some(failure) = report.failures.first() else { return Ok(Verdict::Good) };
     if args.replay.is_none() && args.stress.is_none() {
-        let out = args.out.display();
-        match std::fs::write(&args.out, failure.to_string()) {
-            Ok(()) => eprintln!("to run it again: heddle explore --replay {out}"),
+        let file = args.save.display();
+        match std::fs::write(&args.save, failure.to_string()) {
+            Ok(()) => eprintln!("to run it again: heddle explore --replay {file}"),
             Err(error) => {
-                eprintln!("warning: {out} could not be written: {error}; name another with --out")
+                eprintln!("warning: {file} could not be written: {error}; name another with --save")
             }
         }
     }
     Ok(Verdict::Bad)
 }
 
+/// The checker takes refusals in its stride, so a mistake could leave it with nothing to explore.
+fn load(file: &Path) -> Result<Scenario, ScenarioError> {
+    let (scenario, name) = (Scenario::load(file)?, file.display());
+    let playback = scenario.play(Driver::simulated(0))?;
+    playback.warnings().iter().for_each(|it| eprintln!("warning: {name}: {it}"));
+    for difference in playback.differences().iter().filter(|it| it.reason.is_some()) {
+        eprintln!("warning: {name}:{}: {difference}", difference.line);
+    }
+    Ok(scenario)
+}
+
 fn summary(report: &Report, memory_mb: &[f64], took: Duration) -> Result<String, std::fmt::Error> {
-    let Report { seeds, events, faults, paths, failures, .. } = report;
-    let mut text = format!("{seeds} runs and {events} events in {:.1} s\n", took.as_secs_f64());
+    let Report { runs, events, faults, paths, failures, .. } = report;
+    let mut text = format!("{runs} runs and {events} events in {:.1} s\n", took.as_secs_f64());
     let faults = Vec::from_iter(faults.iter().map(|(fault, count)| format!("{fault} {count}")));
     if !faults.is_empty() {
-        writeln!(text, "faults: {}", faults.join(", "))?;
+        writeln!(text, "faults injected: {}", faults.join(", "))?;
     }
     writeln!(
         text,
@@ -115,6 +122,6 @@ fn summary(report: &Report, memory_mb: &[f64], took: Duration) -> Result<String,
         writeln!(text, "resident memory in MB, after each tenth: {memory_mb:?}")?;
     }
     failures.iter().try_for_each(|failure| writeln!(text, "\n{failure}"))?;
-    write!(text, "{} passed, {} failed", seeds - failures.len() as u64, failures.len())?;
+    write!(text, "{} passed, {} failed", runs - failures.len() as u64, failures.len())?;
     Ok(text)
 }

@@ -1,5 +1,9 @@
+use std::error::Error;
 use std::path::PathBuf;
 use std::time::Duration;
+
+use clap::builder::NonEmptyStringValueParser;
+use tokio_util::sync::CancellationToken;
 
 use crate::harness::compare::{Comparison, Condition};
 use crate::harness::load::{Load, Ramp, Work};
@@ -23,7 +27,7 @@ pub(super) struct Args {
     /// The Hadoop conf folder that names the server
     #[arg(long, value_name = "PATH")]
     conf: PathBuf,
-    /// Stop after this time at the latest
+    /// Stop loading after this time at the latest
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = humantime::parse_duration)]
     duration: Duration,
     /// For how long a ramp keeps one rate, and for what periods there are figures
@@ -33,7 +37,7 @@ pub(super) struct Args {
     #[arg(long)]
     shared_cluster: bool,
     /// Who submits the jobs that name no user
-    #[arg(long, value_name = "NAME", env = "HADOOP_USER_NAME", default_value = "heddle")]
+    #[arg(long, value_name = "NAME", env = "HADOOP_USER_NAME", default_value = "heddle", value_parser = NonEmptyStringValueParser::new())]
     user: String,
     /// Chooses the jobs that --load adds or leaves out
     #[arg(long, value_name = "N", default_value_t = 0)]
@@ -42,7 +46,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "CONDITION")]
     fail_if: Vec<Condition>,
     /// Exit with 1 unless the server sustains so many containers a second
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = positive)]
     fail_below: Option<f64>,
     #[command(flatten)]
     output: OutputArgs,
@@ -80,6 +84,7 @@ struct RampArgs {
 
 pub(super) fn run(args: &Args) -> Outcome {
     args.trace.protect_from(args.output.files())?;
+    args.output.check_folder()?;
     if !args.conf.join("yarn-site.xml").is_file() {
         let folder = args.conf.display();
         return Err(format!("{folder} has no yarn-site.xml; name the server's conf folder").into());
@@ -101,8 +106,11 @@ pub(super) fn run(args: &Args) -> Outcome {
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let summary = runtime.block_on(async {
-        let told_to_stop = super::told_to_stop()?;
-        Ok::<_, Box<dyn std::error::Error>>(load.run(work, told_to_stop, progress).await?)
+        let (first_signal, stop) = (super::told_to_stop()?, CancellationToken::new());
+        tokio::select! {
+            summary = load.run(work, stop.cancelled(), progress) => Ok(summary?),
+            error = second_signal(first_signal, &stop) => Err(error),
+        }
     })?;
 
     print(if args.output.json {
@@ -119,6 +127,27 @@ pub(super) fn run(args: &Args) -> Outcome {
     };
     eprintln!("it sustained {sustained:.0} containers a second, which is below {least}");
     Ok(Verdict::Bad)
+}
+
+/// The first signal ends the load, and the second one the cleaning up.
+async fn second_signal(
+    first: impl Future<Output = ()>,
+    stop: &CancellationToken,
+) -> Box<dyn Error> {
+    first.await;
+    stop.cancel();
+    match super::told_to_stop() {
+        Ok(second) => {
+            eprintln!("cleaning up; a second signal ends that too");
+            second.await;
+            "the cleaning up was cut short; what is left in the cluster will expire".into()
+        }
+        Err(error) => error.into(),
+    }
+}
+
+fn positive(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|it: &f64| it.is_finite() && *it > 0.0).ok_or("give a number above 0")
 }
 
 fn progress(step: &Step) {

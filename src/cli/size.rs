@@ -12,8 +12,8 @@ use super::{Outcome, Verdict, print};
 #[command(after_help = "Here --nodes also takes the range to search.\n\n\
     Example:\n  heddle size week.csv --conf conf --nodes 800..1200 --until 'wait_p95<5m'")]
 pub(super) struct Args {
-    /// A target, such as 'wait_p95<5m' or 'root.etl:turnaround_max<2h'
-    #[arg(long, value_name = "CONDITION", required_unless_present = "fail_if")]
+    /// A target, such as 'wait_p95<5m' or 'root.etl:turnaround_max<2h'. This or --fail-if is needed
+    #[arg(long, value_name = "CONDITION", required_unless_present = "fail_if", value_parser = upper_bound)]
     until: Vec<Condition>,
     /// A target in the words of `compare`, such as 'wait_p95>5m'
     #[arg(long, value_name = "CONDITION")]
@@ -30,6 +30,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Outcome {
     args.trace.protect_from(args.output.files())?;
+    args.output.check_folder()?;
     let mut cluster = args.cluster.clone();
     let is_range = |text: &mut String| text.contains("..") && !text.contains(['/', '\\']);
     let range =
@@ -46,6 +47,12 @@ pub(super) fn run(args: &Args) -> Outcome {
     print(if args.output.json { serde_json::to_string_pretty(&sizing)? } else { text(&sizing) })?;
     args.output.write_report(&sizing.comparison())?;
     Ok(if sizing.nodes.is_some() { Verdict::Good } else { Verdict::Bad })
+}
+
+fn upper_bound(text: &str) -> Result<Condition, String> {
+    let remedy =
+        "more nodes lower every figure, so write the target with `<`, or give it to --fail-if";
+    text.parse().and_then(|it: Condition| if it.above { Err(remedy.into()) } else { Ok(it) })
 }
 
 fn range(text: &str) -> Result<RangeInclusive<usize>, String> {

@@ -10,7 +10,7 @@
 //! # Ok(()) }
 //! ```
 //!
-//! No label names a node, an application or a user. The same figures as typed values are those of
+//! No label names a node or an application. The same figures as typed values are those of
 //! [`Engine::snapshot`], [`Engine::waits`] and [`Engine::stats`].
 
 mod engine;

@@ -30,17 +30,21 @@ impl Port {
         }
     }
 
-    /// Its host and number. `id` names one of a pair, and `text` gives a key's value.
+    /// That of its address, and that of the host in case there is none. `id` names one of a pair.
+    pub(crate) fn keys(self, id: Option<&str>) -> [String; 2] {
+        [self.key(), "yarn.resourcemanager.hostname"]
+            .map(|key| id.map_or(key.into(), |id| format!("{key}.{id}")))
+    }
+
+    /// Its host and number. `text` gives a key's value.
     pub(crate) fn address<E: From<BadAddress>>(
         self,
         id: Option<&str>,
         text: impl Fn(&str) -> Result<Option<String>, E>,
     ) -> Result<(String, u16), E> {
-        let own = |key: &str| id.map_or(key.into(), |id| format!("{key}.{id}"));
-        let (key, default) = (own(self.key()), self.default_number());
+        let ([key, host_key], default) = (self.keys(id), self.default_number());
         let Some(written) = text(&key)? else {
-            let host = text(&own("yarn.resourcemanager.hostname"))?;
-            return Ok((host.unwrap_or(LOOPBACK.into()), default));
+            return Ok((text(&host_key)?.unwrap_or(LOOPBACK.into()), default));
         };
         let (host, number) = written
             .rsplit_once(':')

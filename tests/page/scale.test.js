@@ -38,15 +38,15 @@ await writeFile(
 const server = await Server.start([], addresses);
 
 // One load for both would need more open files than many machines allow.
-for (const [nodes, masters, apps] of [
-  [1, APPS - 1, APPS - 1],
-  [NODES, 1, APPS],
+for (const [nodes, masters, ...expected] of [
+  [1, APPS - 1, 1, APPS - 1],
+  [NODES - 1, 1, NODES, APPS],
 ]) {
   const sizes = [`--nodes=${nodes}`, `--masters=${masters}`];
   const load = heddle("load", `--conf=${conf}`, "--shared-cluster", "--duration=2m", ...sizes);
   await eventually(async () => {
     const { activeNodes, appsSubmitted } = (await server.rest("/metrics")).clusterMetrics;
-    assert.deepEqual([activeNodes, appsSubmitted], [nodes, apps]);
+    assert.deepEqual([activeNodes, appsSubmitted], expected);
   }).finally(() => kill(load));
 }
 

@@ -81,6 +81,7 @@ fn overload_is_turned_away() {
     let site = Site::start(&[("heddle.rest.max-requests", "1")]);
     let _under_way = stall(&site);
     assert!(site.try_get("/metrics").expect(503).head.contains("retry-after"));
+    Reply::read(site.open("GET /healthz HTTP/1.1\r\nConnection: close\r\n\r\n")).expect(200);
 
     let site = Site::start(&[("heddle.rest.max-connections", "1")]);
     let _connected = stall(&site);

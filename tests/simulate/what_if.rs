@@ -71,6 +71,8 @@ fn mistakes_in_variants_and_conditions_are_refused() {
         ("compare --variant x:load=1e9", "up to 100"),
         ("compare --variant x --variant x", "rename one"),
         ("size --until wait_max<1m --nodes 9..3", "no range"),
+        ("size --until wait_max>1m", "with `<`"),
+        ("simulate --report absent/page.html", "can be written to"),
         ("size --until nosuch:wait_max<1m", "nosuch"),
         ("simulate --nodes 99999999999", "give fewer"),
     ] {

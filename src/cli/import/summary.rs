@@ -86,7 +86,7 @@ impl Summary {
     fn overview(&self) -> String {
         let Self { jobs, nodes, first_submission, last_end, .. } = self;
         let queues = match self.queues {
-            Origin::Exact => "the cluster's own keys",
+            Origin::Exact => "exact",
             Origin::Rebuilt => "rebuilt",
             Origin::Approximated => "approximated",
         };
@@ -106,7 +106,11 @@ impl fmt::Display for Summary {
         f.write_str(&list("Skipped", &self.skipped))?;
         let (used, others) = (self.sources.len(), self.passed_over.len());
         writeln!(f, "\nSources: {used} used and {others} passed over; its README.md lists them")?;
-        write!(f, "Next: heddle simulate {folder}")
+        write!(
+            f,
+            "Next: heddle simulate {folder}{}",
+            if self.nodes == 0 { " --nodes N" } else { "" }
+        )
     }
 }
 

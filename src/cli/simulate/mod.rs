@@ -49,6 +49,7 @@ pub(super) fn run(args: &Args) -> Outcome {
     }
     let trace = args.trace.open()?;
     let mut jobs = args.out.as_deref().map(JobsFile::create).transpose()?;
+    args.output.check_folder()?;
     let bar = progress(Some(replay.expected_jobs(&trace)));
     let summary = replay.watch(&trace, |job| {
         jobs.iter_mut().for_each(|jobs| jobs.write(job));

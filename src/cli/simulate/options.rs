@@ -27,6 +27,13 @@ impl OutputArgs {
         self.report.clone()
     }
 
+    /// So that a mistyped folder does not cost the results of a long run.
+    pub(in crate::cli) fn check_folder(&self) -> Result<(), String> {
+        let Some(report) = &self.report else { return Ok(()) };
+        let folder = std::fs::metadata(report.with_file_name("."));
+        folder.map(drop).map_err(|error| super::unwritable(report, &error))
+    }
+
     pub(in crate::cli) fn write_report(&self, comparison: &Comparison) -> Result<(), String> {
         self.report.iter().try_for_each(|path| super::save(path, &report::html(comparison)))
     }
@@ -55,7 +62,7 @@ pub(in crate::cli) struct TraceArgs {
     #[arg(value_name = "TRACE", help_heading = None)]
     traces: Vec<PathBuf>,
     /// sls, synth, rumen, alibaba, swim, swf or csv [default: told from each file]
-    #[arg(long)]
+    #[arg(long, value_hint = clap::ValueHint::Other)]
     format: Option<Format>,
     /// SWIM: the input of one map [default: 128]
     #[arg(long, value_name = "MB")]
@@ -129,7 +136,7 @@ pub(in crate::cli) struct ClusterArgs {
     #[command(flatten)]
     pub(in crate::cli) fleet: FleetArgs,
     /// hadoop: news waits for heartbeats; none: it does not [default: hadoop with Hadoop's conf]
-    #[arg(long, value_name = "hadoop|none")]
+    #[arg(long, value_name = "hadoop|none", value_hint = clap::ValueHint::Other)]
     pacing: Option<Pacing>,
     /// Make a random node fail this often on average, such as 6h
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]

@@ -6,9 +6,10 @@ use comfy_table::{CellAlignment, Table, presets};
 pub(in crate::cli) fn summary(summary: &Summary) -> String {
     let Summary { trace, nodes, pacing, seed, total, .. } = summary;
     let (jobs, tasks) = (total.jobs, total.tasks);
+    let nodes = if *nodes == 1 { "1 node".into() } else { format!("{nodes} nodes") };
     let mut lines = vec![match &summary.pace {
-        Some(Pace { server, .. }) => format!("Loaded {server} with {trace} on {nodes} nodes"),
-        None => format!("Replayed {trace} on {nodes} nodes, with pacing {pacing} and seed {seed}"),
+        Some(Pace { server, .. }) => format!("Loaded {server} with {trace} on {nodes}"),
+        None => format!("Replayed {trace} on {nodes}, with pacing {pacing} and seed {seed}"),
     }];
     lines.extend(summary.assumptions.iter().map(|assumption| format!("  {assumption}")));
     lines.iter_mut().for_each(|line| *line = plain(line));
@@ -25,7 +26,7 @@ pub(in crate::cli) fn summary(summary: &Summary) -> String {
     let queues = summary.queues.iter();
     let rows =
         queues.map(|it| row(&it.queue, format!("{:.0}%", it.guarantee_percent), &it.figures));
-    let rows = rows.chain((summary.queues.len() > 1).then(|| row("all", String::new(), total)));
+    let rows = rows.chain((summary.queues.len() > 1).then(|| row("root", String::new(), total)));
     let header = [
         "Queue",
         "Jobs",
@@ -86,7 +87,7 @@ pub(in crate::cli) fn summary(summary: &Summary) -> String {
 fn observed(summary: &Summary) -> Option<String> {
     summary.total.against_observed().next()?;
     let queues = summary.queues.iter().map(|it| (&*it.queue, &it.figures));
-    let all = queues.chain((summary.queues.len() > 1).then_some(("all", &summary.total)));
+    let all = queues.chain((summary.queues.len() > 1).then_some(("root", &summary.total)));
     let rows = all.flat_map(|(queue, figures)| {
         figures.against_observed().map(move |(name, both)| {
             let pair = |percent| both.map(|times: &Distribution| span(times.percentile(percent)));

@@ -102,7 +102,7 @@ impl Serialize for Metric {
 pub(crate) struct Condition {
     pub(super) queue: String,
     pub(super) metric: Metric,
-    above: bool,
+    pub(crate) above: bool,
     or_equal: bool,
     limit: f64,
 }

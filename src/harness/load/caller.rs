@@ -33,7 +33,9 @@ impl Caller {
     ) -> Result<A, Fault> {
         let mut connection = match self.connection.take() {
             Some(connection) => connection,
-            None => Connection::open(self.address, self.protocol, self.login()).await?,
+            None => Connection::open(self.address, self.protocol, self.login())
+                .await
+                .map_err(|it| it.class.because(format!("{it} at {}", self.address)))?,
         };
         let answer = connection.call(method, request).await;
         if !answer.as_ref().is_err_and(|it| matches!(it.class, Class::Io | Class::Malformed)) {

@@ -64,6 +64,7 @@ pub(super) struct Tracker {
     response_id: i32,
     /// For containers, and for talking to the node.
     keys: [MasterKey; 2],
+    pub(super) is_label_refused: bool,
 }
 
 /// Whether this is how a load names its nodes.
@@ -72,8 +73,8 @@ pub(super) fn is_simulated(id: &NodeId) -> bool {
         && id.host.parse().is_ok_and(|it: Ipv4Addr| it.is_loopback() && it >= FIRST_ADDRESS)
 }
 
-pub(super) fn address(position: usize) -> String {
-    Ipv4Addr::from_bits(FIRST_ADDRESS.to_bits() + position as u32).to_string()
+pub(super) fn addresses() -> impl Iterator<Item = String> {
+    (FIRST_ADDRESS..).map(|address| address.to_string())
 }
 
 impl Fleet {
@@ -194,7 +195,7 @@ impl Node {
 impl Tracker {
     pub(super) async fn join(stage: &Stage, position: usize) -> Result<Self, Fault> {
         let (caller, keys) = (stage.target.tracker(), Default::default());
-        let mut tracker = Self { position, caller, response_id: 0, keys };
+        let mut tracker = Self { position, caller, response_id: 0, keys, is_label_refused: false };
         tracker.register(stage).await?;
         Ok(tracker)
     }
@@ -245,6 +246,8 @@ impl Tracker {
         if answer.node_action() != NodeAction::Normal {
             return Err(Class::Yarn.because(answer.diagnostics_message));
         }
+        self.is_label_refused =
+            request.node_labels.is_some() && !answer.are_node_labels_accepted_by_rm;
         self.learn([answer.container_token_master_key, answer.nm_token_master_key]);
         self.response_id = 0;
         Ok(())

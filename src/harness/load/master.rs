@@ -94,12 +94,18 @@ impl Master {
     }
 
     /// Asks for its portion of a ramp until the run ends.
-    pub(super) async fn ramp(mut self, mut registration: Registration, portion: Portion) {
+    pub(super) async fn ramp(mut self, mut registration: Registration, mut portion: Portion) {
         let stage = Rc::clone(&self.stage);
-        let work = self.work(&mut registration, portion.first, Some(portion));
-        match stage.stop.run_until_cancelled(work).await {
-            Some(Err((state, fault))) => self.retire(state, fault.message),
-            _ => self.retire(JobState::Finished, String::new()),
+        let work = self.work(&mut registration, portion.first, Some(&mut portion));
+        let Some(Err((state, fault))) = stage.stop.run_until_cancelled(work).await else {
+            return self.retire(JobState::Finished, String::new());
+        };
+        self.retire(state, fault.message);
+        // Its portion stays offered, or a server would keep up by turning masters away.
+        let mut due = stage.now();
+        while stage.stop.run_until_cancelled(stage.wait_until(due)).await.is_some() {
+            stage.meter.borrow_mut().asked(due, portion.take(due));
+            due += stage.target.interval;
         }
     }
 
@@ -167,7 +173,7 @@ impl Master {
         &mut self,
         Registration { caller, counts_vcores, .. }: &mut Registration,
         first: Duration,
-        mut portion: Option<Portion>,
+        mut portion: Option<&mut Portion>,
     ) -> Result<(), (JobState, Fault)> {
         let stage = Rc::clone(&self.stage);
         let beat = *self.beat.insert(stage.meter.borrow_mut().schedule(Call::Allocate, first));
@@ -355,11 +361,22 @@ async fn persist<A: prost::Message + Default>(
     method: &str,
     request: &impl prost::Message,
 ) -> Result<A, Fault> {
-    loop {
-        match caller.call(method, request).await {
-            Err(fault) if is_passing(&fault) => stage.meter.borrow_mut().count_failure(&fault),
-            answer => return answer,
-        }
-        sleep(stage.target.interval).await;
+    // Before the clock starts nothing is overloaded, so a failure is one of the set-up.
+    if stage.origin.get().is_none() {
+        return caller.call(method, request).await;
     }
+    let beat = stage.meter.borrow_mut().schedule(Call::Other, stage.now());
+    let answer = loop {
+        match caller.call(method, request).await {
+            Err(fault) if is_passing(&fault) => {
+                stage.meter.borrow_mut().failed(beat, stage.now(), &fault);
+            }
+            answer => break answer,
+        }
+        stage.next(beat).await;
+    };
+    let mut meter = stage.meter.borrow_mut();
+    meter.answered(beat, stage.now());
+    meter.unschedule(beat);
+    answer
 }

@@ -27,6 +27,8 @@ slotmap::new_key_type! {
 pub(super) enum Call {
     Heartbeat,
     Allocate,
+    /// To submit, register or finish. It has a part in the verdict, but no figures.
+    Other,
 }
 
 pub(super) struct Meter {
@@ -53,7 +55,7 @@ struct Counts {
     without_room: u64,
     waits: Distribution,
     /// By [`Call`].
-    latencies: [Distribution; 2],
+    latencies: [Distribution; 3],
 }
 
 /// What else there is to know about a step.
@@ -97,10 +99,6 @@ impl Meter {
     pub(super) fn failed(&mut self, beat: Beat, now: Duration, fault: &Fault) {
         let interval = self.interval;
         self.advance(beat, |due| now.saturating_sub(due) + interval);
-        self.count_failure(fault);
-    }
-
-    pub(super) fn count_failure(&mut self, fault: &Fault) {
         self.failed_calls += 1;
         self.first_failure.get_or_insert_with(|| fault.to_string());
     }
@@ -160,7 +158,7 @@ impl Meter {
             _ if counts.without_room * OFTEN > counts.with_room => Some(Behind::NoRoom),
             _ => Some(Behind::Grants),
         };
-        let [heartbeat_seconds, allocate_seconds] = counts.latencies;
+        let [heartbeat_seconds, allocate_seconds, _] = counts.latencies;
         Step {
             start_s: start.as_secs_f64(),
             offered_per_second: about.ramp_rate.unwrap_or(counts.asked as f64 / seconds),

@@ -9,7 +9,9 @@ mod master;
 mod meter;
 mod ramp;
 mod run;
+mod setup;
 mod stage;
+mod summary;
 mod sweep;
 mod target;
 
@@ -19,6 +21,7 @@ pub(crate) use self::ramp::Ramp;
 use super::replay::{Replay, ReplayError, Step, Summary};
 use super::trace::{Trace, TraceError};
 use crate::yarn::port::BadAddress;
+use crate::yarn::{Class, Fault};
 use crate::{ConfigError, HadoopConf};
 
 /// Why a load was not run. Whatever it had entered into the cluster is out again.
@@ -84,6 +87,16 @@ impl Load {
 }
 
 impl LoadError {
+    fn server(what: &str, fault: &Fault) -> Self {
+        let remedy = match fault.class {
+            Class::Io | Class::Standby => {
+                "; start the ResourceManager, or name the conf folder that it runs with"
+            }
+            _ => "",
+        };
+        Self::Server(format!("the server {what}: {fault}{remedy}"))
+    }
+
     fn usage(sentence: impl Into<String>) -> Self {
         ReplayError::Usage(sentence.into()).into()
     }

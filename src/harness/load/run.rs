@@ -1,46 +1,29 @@
 //! The course of a run: look, set up, load, sweep.
 
-use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
 use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
 use cpu_time::ThreadTime;
-use futures_util::{StreamExt, TryStreamExt, stream};
-use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout};
-use tokio_util::sync::CancellationToken;
 
-use super::fleet::{self, Fleet, Tracker};
 use super::master::{Master, Registration};
-use super::meter::{Circumstances, Meter};
-use super::stage::{AT_ONCE, Stage};
-use super::target::Target;
+use super::meter::Circumstances;
+use super::setup::{SETUP, hardware, join, look, within_limits};
+use super::stage::Stage;
+use super::summary::summarise;
 use super::{Load, LoadError, Work, demo, sweep};
-use crate::Resources;
-use crate::harness::replay::{
-    Figures, Hardware, Pace, Pacing, Step, Summary, prefer_default, seconds, span,
-};
-use crate::harness::trace::{Job, Tasks, Trace};
+use crate::harness::replay::{Step, Summary};
+use crate::harness::trace::{Job, Tasks};
 
 /// The longest run.
 pub(super) const LONGEST: Duration = Duration::from_secs(366 * 86_400);
-/// For each of the two phases before the load.
-const SETUP: Duration = Duration::from_secs(300);
 /// A ramp ends after so many steps in a row were behind. One alone may be a pause or a cold start.
 const STEPS_BEHIND: usize = 2;
+const LABELS_REFUSED: &str = "Labels: the server did not take the nodes' own; add them with `yarn \
+    rmadmin -addToClusterNodeLabels`, and set yarn.node-labels.configuration-type to distributed";
 const LAST_LOOK: Duration = Duration::from_secs(10);
-const RAMP_NODES: usize = 1000;
-
-/// The nodes and masters that have joined, and wait for the clock.
-struct Cast {
-    trackers: Vec<Tracker>,
-    masters: Vec<(Master, Registration)>,
-    /// For the jobs that are dealt out.
-    queues: Vec<String>,
-}
 
 pub(super) async fn run(
     load: &Load,
@@ -49,12 +32,16 @@ pub(super) async fn run(
     mut on_step: impl FnMut(&Step),
 ) -> Result<Summary, LoadError> {
     let (hardware, mut stop) = (hardware(load, work)?, pin!(stop));
-    let (stage, mut assumptions) = within_limits(look(load, work, hardware), &mut stop).await?;
+    let (stage, mut assumptions) =
+        within_limits(load, look(load, work, hardware), &mut stop).await?;
     let mut steps = Vec::new();
     let outcome = async {
-        let cast = within_limits(join(load, work, &stage), &mut stop).await?;
+        let cast = within_limits(load, join(load, work, &stage), &mut stop).await?;
         if !load.cluster.queues.is_empty() || matches!(work, Work::Ramp(_)) {
             assumptions.push(format!("Queues: jobs go to {}", cast.queues.join(", ")));
+        }
+        if cast.trackers.iter().any(|it| it.is_label_refused) {
+            assumptions.push(LABELS_REFUSED.into());
         }
         stage.origin.set(Some(Instant::now()));
         let (mut nodes, mut jobs) = (JoinSet::new(), JoinSet::new());
@@ -63,7 +50,10 @@ pub(super) async fn run(
             biased;
             () = measure(load, work, &stage, &mut steps, &mut on_step) => Ok(()),
             done = offer(load, work, &stage, cast.masters, &cast.queues, &mut jobs) => done,
-            () = stop => Ok(()),
+            () = stop => {
+                assumptions.push("Time: the run was interrupted".into());
+                Ok(())
+            }
         };
         stage.stop.cancel();
         jobs.join_all().await;
@@ -80,161 +70,6 @@ pub(super) async fn run(
         left_behind.iter().for_each(|what| tracing::warn!("{what}"));
     }
     outcome.map(|()| summarise(load, work, &stage, end, assumptions, steps, left_behind))
-}
-
-async fn within_limits<T>(
-    phase: impl Future<Output = Result<T, LoadError>>,
-    stop: impl Future<Output = ()>,
-) -> Result<T, LoadError> {
-    let late =
-        format!("the server was not ready in {}; try fewer nodes", span(SETUP.as_secs_f64()));
-    tokio::select! {
-        done = timeout(SETUP, phase) => done.unwrap_or(Err(LoadError::Server(late))),
-        () = stop => Err(LoadError::usage("stopped before the load began")),
-    }
-}
-
-/// Also checks the values, so that no server is troubled for nothing.
-fn hardware(load: &Load, work: Work<'_>) -> Result<Hardware, LoadError> {
-    if load.limit.is_zero() || load.limit > LONGEST {
-        return Err(LoadError::usage("the time limit is out of range; give up to a year"));
-    }
-    let mut hardware = match work {
-        Work::Demo => return Ok(demo::hardware()),
-        Work::Ramp(ramp) => {
-            ramp.check()?;
-            // So large that the server gives out before they are full.
-            let roomy = load.cluster.clone().or_nodes(RAMP_NODES, &Resources::new(196_608, 192));
-            roomy.hardware(&Trace::default(), &load.keys)?
-        }
-        Work::Trace(trace, speed) if (0.001..=1e6).contains(&speed) => {
-            load.cluster.hardware(trace, &load.keys)?
-        }
-        Work::Trace(_, speed) => {
-            return Err(LoadError::usage(format!("the speed is {speed}; give 0.001 to 1000000")));
-        }
-    };
-    if hardware.machines.is_empty() {
-        return Err(LoadError::usage("there would be no node; give at least one"));
-    }
-    let masters = if let Work::Ramp(ramp) = work { ramp.masters as usize } else { 0 };
-    allow_connections(hardware.machines.len() + masters)?;
-    let machines = hardware.machines.iter_mut().enumerate();
-    machines.for_each(|(position, machine)| machine.place.host = fleet::address(position));
-    Ok(hardware)
-}
-
-/// Past the limit of open files, nodes and masters would only try again until the time is up.
-fn allow_connections(count: usize) -> Result<(), LoadError> {
-    let needed = (count + 2 * AT_ONCE) as u64;
-    match rlimit::increase_nofile_limit(u64::MAX) {
-        Ok(most) if most < needed => Err(LoadError::usage(format!(
-            "the nodes and masters need {needed} open files, and the limit is {most}; \
-             raise `ulimit -Hn`, or give fewer"
-        ))),
-        _ => Ok(()),
-    }
-}
-
-/// Finds the server, and makes sure that nobody else is there. It changes nothing.
-async fn look(
-    load: &Load,
-    work: Work<'_>,
-    hardware: Hardware,
-) -> Result<(Rc<Stage>, Vec<String>), LoadError> {
-    let target = Target::find(&load.keys, &load.user).await?;
-    if load.step < target.interval * 2 || load.step > LONGEST {
-        let least = span(target.interval.as_secs_f64() * 2.0);
-        return Err(LoadError::usage(format!(
-            "a step is out of range; give from {least}, which is two heartbeats, to a year"
-        )));
-    }
-    let unlisted = |fault| target.failure("does not list its nodes and applications", &fault);
-    let (nodes, apps) =
-        (target.nodes().await.map_err(unlisted)?, target.apps().await.map_err(unlisted)?);
-    let others = match (nodes.first(), apps.first()) {
-        (Some(node), _) if nodes.iter().all(fleet::is_simulated) => Some(format!(
-            "{} simulated nodes such as {node}, of a load that still runs or was killed",
-            nodes.len()
-        )),
-        (Some(node), _) => Some(format!("{} other nodes, such as {node}", nodes.len())),
-        (_, Some(app)) => {
-            Some(format!("{} live applications, such as {}", apps.len(), app.application_id))
-        }
-        (None, None) => None,
-    };
-    let mut assumptions = vec![format!("Nodes: {}", hardware.origin)];
-    match others {
-        Some(others) if load.may_share => {
-            assumptions.push(format!("Cluster: it also has {others}"))
-        }
-        Some(others) => {
-            return Err(LoadError::InUse { server: target.clients.to_string(), others });
-        }
-        None => {}
-    }
-    let offered = hardware.machines.iter().flat_map(|it| it.size.iter()).filter(|it| it.1 > 0.0);
-    for name in BTreeSet::from_iter(offered.map(|(name, _)| name)) {
-        let sentence = format!("Resources: {name} is left out, as the server has no such type");
-        assumptions.extend((!target.knows(name)).then_some(sentence));
-    }
-    if let Work::Trace(trace, speed) = work {
-        assumptions.extend(trace.census.notes.iter().cloned());
-        assumptions.extend(
-            (speed != 1.0).then(|| format!("Times: those of the trace, divided by {speed}")),
-        );
-        assumptions.push(
-            "Jobs: masters take no container, and gangs, hosts and GPU models are not asked for"
-                .into(),
-        );
-    }
-    let fleet = Fleet::new(&hardware.machines, &target);
-    let foreign = nodes.into_iter().filter(|node| fleet.find(node).is_none());
-    let stage = Stage {
-        foreign_hosts: BTreeSet::from_iter(foreign.map(|node| node.host)).into_iter().collect(),
-        fleet,
-        leaves: RefCell::default(),
-        task_size: hardware.task_size,
-        lifetime: (!matches!(work, Work::Demo)).then(|| load.limit + SETUP),
-        meter: RefCell::new(Meter::new(load.step, target.interval)),
-        tally: RefCell::default(),
-        apps: RefCell::default(),
-        joining: Semaphore::new(AT_ONCE),
-        stop: CancellationToken::new(),
-        origin: Cell::new(None),
-        target,
-    };
-    Ok((Rc::new(stage), assumptions))
-}
-
-/// Registers the nodes and, for a ramp, the masters.
-async fn join(load: &Load, work: Work<'_>, stage: &Rc<Stage>) -> Result<Cast, LoadError> {
-    let target = &stage.target;
-    if let Work::Demo = work {
-        demo::prepare(stage).await.map_err(|fault| target.failure("refuses a label", &fault))?;
-    }
-    let joins = stream::iter(0..stage.fleet.len()).map(|position| Tracker::join(stage, position));
-    let trackers = joins.buffer_unordered(AT_ONCE).try_collect().await;
-    let trackers = trackers.map_err(|fault| target.failure("did not take a node", &fault))?;
-    let leaves =
-        target.leaves().await.map_err(|it| target.failure("does not list its queues", &it))?;
-    let queues = match &load.cluster.queues[..] {
-        [] => prefer_default(
-            leaves.iter().filter(|it| it.is_open).map(|it| it.path.clone()).collect(),
-        ),
-        named => named.to_vec(),
-    };
-    stage.leaves.replace(leaves);
-
-    let Work::Ramp(ramp) = work else { return Ok(Cast { trackers, masters: Vec::new(), queues }) };
-    let each = queues.iter().cycle().take(ramp.masters as usize).enumerate();
-    let enrolments = stream::iter(each).map(async |(index, queue)| {
-        let mut master = Master::new(stage, ramp.job(index), queue);
-        master.enrol().await.map(|registration| (master, registration))
-    });
-    let masters = enrolments.buffered(AT_ONCE).try_collect().await;
-    let masters = masters.map_err(|fault| target.failure("did not take an application", &fault))?;
-    Ok(Cast { trackers, masters, queues })
 }
 
 /// Starts the jobs, each at its time. It returns when all have ended.
@@ -317,70 +152,5 @@ async fn measure(
         if behind >= STEPS_BEHIND && ramp.is_some_and(|ramp| ramp.growth > 1.0) {
             return;
         }
-    }
-}
-
-fn summarise(
-    load: &Load,
-    work: Work<'_>,
-    stage: &Stage,
-    end: Duration,
-    mut assumptions: Vec<String>,
-    steps: Vec<Step>,
-    left_behind: Vec<String>,
-) -> Summary {
-    let (mut tally, meter, capacity) =
-        (stage.tally.take(), stage.meter.borrow(), stage.fleet.capacity());
-    let leaves = stage.leaves.borrow();
-    let queues = tally.close(end, capacity, leaves.iter().map(|it| (&*it.path, it.guarantee)));
-    let total = Figures::sum(queues.iter().map(|queue| &queue.figures), capacity);
-    let kept_up = steps.iter().filter(|step| step.behind.is_none());
-    let sustained = |step: &Step| match work {
-        // What is made up for after a hiccup is no rate that was held.
-        Work::Ramp(_) => step.granted_per_second.min(step.offered_per_second),
-        _ => step.granted_per_second,
-    };
-    let mut pace = Pace {
-        server: stage.target.clients.to_string(),
-        sustained_per_second: kept_up.map(sustained).fold(0.0, f64::max),
-        behind_at_per_second: None,
-        steps,
-        failed_calls: meter.failed_calls,
-        first_failure: meter.first_failure.clone(),
-        returned_containers: meter.returned_containers,
-        left_behind,
-    };
-    pace.behind_at_per_second = pace.first_step_behind().map(|step| step.offered_per_second);
-    let (name, trace) = match work {
-        Work::Ramp(ramp) => (format!("a ramp of {} masters", ramp.masters), None),
-        Work::Trace(trace, _) => (trace.name(), Some(trace)),
-        Work::Demo => ("the demonstration".into(), None),
-    };
-    let expected = trace.map_or(0, |trace| load.cluster.expected_jobs(trace));
-    if end >= load.limit && total.jobs.submitted < expected {
-        assumptions.push(format!(
-            "Time: the limit came before about {} of the jobs",
-            expected - total.jobs.submitted
-        ));
-    }
-    Summary {
-        trace: name,
-        seed: load.cluster.seed,
-        pacing: Pacing::Hadoop,
-        load: load.cluster.load,
-        nodes: stage.fleet.len(),
-        node_failures: 0,
-        assumptions,
-        simulated_seconds: seconds(end),
-        total,
-        queues,
-        slowest_jobs: Vec::new(),
-        unfinished: tally.unfinished.into_values().collect(),
-        skipped: trace.map_or(Vec::new(), |trace| trace.skipped().to_vec()),
-        audit_violations: Vec::new(),
-        pace: Some(pace),
-        capacity,
-        node_percents: stage.fleet.percents(end),
-        knows_gpu_use: trace.is_some_and(|trace| trace.census.knows_gpu_use),
     }
 }

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use tokio::net::lookup_host;
+use tokio::time::{Instant, sleep};
 
 use super::LoadError;
 use super::caller::{Caller, Identity};
@@ -19,6 +20,8 @@ use crate::yarn::{Fault, protocol};
 use crate::{HadoopConf, Resources};
 
 pub(super) const GPU: &str = "yarn.io/gpu";
+/// For a server that was started a moment ago.
+const STARTING: Duration = Duration::from_secs(3);
 const INTERVAL_KEY: &str = "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms";
 
 pub(super) struct Target {
@@ -48,24 +51,38 @@ impl Target {
         let ids = text(keys, "yarn.resourcemanager.ha.rm-ids")?.filter(|_| is_pair);
         let ids =
             ids.as_ref().map_or(vec![None], |it| it.split(',').map(|id| Some(id.trim())).collect());
-        let mut failures = Vec::new();
-        for id in ids {
-            match Self::reach(keys, id, user).await {
-                Err(LoadError::Server(failure)) => failures.push(failure),
-                found => return found,
+        let began = Instant::now();
+        loop {
+            let mut failures = Vec::new();
+            for &id in &ids {
+                match Self::reach(keys, id, user).await {
+                    Err(LoadError::Server(failure)) => failures.push(failure),
+                    found => return found,
+                }
             }
+            if began.elapsed() > STARTING {
+                return Err(LoadError::Server(failures.join("\n")));
+            }
+            sleep(STARTING / 10).await;
         }
-        let remedy = "start the ResourceManager, or name the conf folder that it runs with";
-        Err(LoadError::Server(format!("{}; {remedy}", failures.join(", and "))))
     }
 
     async fn reach(keys: &HadoopConf, id: Option<&str>, user: &str) -> Result<Self, LoadError> {
         let address = async |port: Port| {
             let (host, number) = port.address(id, |key| text(keys, key))?;
             let found = lookup_host((&*host, number)).await.into_iter().flatten();
-            let unknown = || LoadError::Server(format!("the host {host} has no address"));
+            let unknown = || {
+                LoadError::Server(format!("the host {host} has no address; correct yarn-site.xml"))
+            };
             found.min_by_key(SocketAddr::is_ipv6).ok_or_else(unknown)
         };
+        for port in [Port::Client, Port::Master, Port::Tracker] {
+            let [address, host] = port.keys(id);
+            if text(keys, &address)?.or(text(keys, &host)?).is_none() {
+                let sentence = format!("yarn-site.xml names no server; set {host}, or {address}");
+                return Err(LoadError::usage(sentence));
+            }
+        }
         let mut target = Self {
             clients: address(Port::Client).await?,
             masters: address(Port::Master).await?,
@@ -77,14 +94,10 @@ impl Target {
         };
         let types = target.client(user).call("getResourceTypeInfo", &()).await;
         let GetAllResourceTypeInfoResponse { resource_type_info: mut types } =
-            types.map_err(|fault| target.failure("does not answer", &fault))?;
+            types.map_err(|fault| LoadError::server("does not answer", &fault))?;
         types.retain(|it| !["memory-mb", "vcores"].contains(&&*it.name));
         target.custom_types = types;
         Ok(target)
-    }
-
-    pub(super) fn failure(&self, what: &str, fault: &Fault) -> LoadError {
-        LoadError::Server(format!("{} {what}: {fault}", self.clients))
     }
 
     pub(super) fn client(&self, user: &str) -> Caller {

@@ -58,7 +58,7 @@ impl Format {
             () => Err(source.error(
                 source.line,
                 "this is no known kind of trace; a CSV of jobs needs a header with the columns \
-                 submit and duration, and --format names any other kind",
+                 submit and duration, one of nodes node and memory_mb, and --format names any other kind",
             )),
         }
     }

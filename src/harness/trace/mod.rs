@@ -154,7 +154,7 @@ impl Trace {
                     format!("every job is skipped, as {reason}; correct that")
                 }
                 None => {
-                    "there are no jobs; name a trace, and give a list of nodes to --nodes".into()
+                    "there are no jobs; name a trace, and give settings to --conf and a list of nodes to --nodes".into()
                 }
             };
             return Err(TraceError::new(&path.as_ref().into(), None, sentence));

@@ -35,6 +35,10 @@ async fn admit(site: &Site, routes: Router, request: Request) -> Answer {
         let reason = "the application gave a ResourceManager's address as that of its own page";
         return Err(Refusal::new(StatusCode::LOOP_DETECTED, reason));
     }
+    // A supervisor would restart a server that is merely busy.
+    if head.uri.path() == "/healthz" && matches!(head.method, Method::GET | Method::HEAD) {
+        return Ok(super::monitor::health().await.into_response());
+    }
     let is_proxied = head.uri.path().starts_with("/proxy/");
     let places = if is_proxied { &site.proxied } else { &site.requests };
     let place = Arc::clone(places).try_acquire_owned().map_err(|_| {

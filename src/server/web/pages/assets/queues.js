@@ -55,7 +55,7 @@ export async function queues({ partition = "", type = "" }) {
     });
     /** @type {Column<Queue>} */
     const used = {
-      title: "Really used, of allocated",
+      title: "Really used, in all partitions",
       class: "number",
       cell: ({ utilization: it }) =>
         it ? realUse(summary.types[at], it.total[at], it.average[at]) : note("–"),
