@@ -81,6 +81,8 @@ fn ramp(site: &Site, rate: f64, growth: f64) -> Result<Value, Box<dyn Error>> {
 }
 
 fn run(site: &Site, options: &[&str]) -> Result<Value, Box<dyn Error>> {
+    // Hadoop still releases the last run's containers after it has said that they are gone.
+    std::thread::sleep(std::time::Duration::from_secs(15));
     let conf = site.folder().to_str().ok_or("the folder's name is no text")?;
     let usual = [
         "load",
