@@ -261,6 +261,19 @@ fn labels_that_the_server_does_not_take_are_explained() {
 }
 
 #[test]
+fn a_server_outlives_the_reader_of_its_log() {
+    let Bench { desk, server, runtime, .. } = Bench::new();
+    runtime.block_on(server.shutdown()).unwrap();
+    let mut command = desk.command("serve --conf conf");
+    let mut server = command.stderr(std::process::Stdio::piped()).spawn().unwrap();
+    drop(server.stderr.take());
+    let ran = desk.run("load --conf conf --nodes 2 --masters 1 --step 200ms --duration 200ms");
+    let exit = server.try_wait().unwrap();
+    let _ = (server.kill(), server.wait());
+    assert_eq!((ran.code, exit), (0, None), "{ran:?}");
+}
+
+#[test]
 fn more_nodes_than_open_files_are_refused() {
     let bench = Bench::new();
     let heddle = bench.desk.command("");

@@ -80,7 +80,8 @@ pub fn run() -> ExitCode {
     };
     let filter = EnvFilter::try_from_env("HEDDLE_LOG").unwrap_or_else(|_| EnvFilter::new(level));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
-    log.with_ansi(io::stderr().is_terminal()).init();
+    // To report that standard error is closed would panic in whichever task logs.
+    log.with_ansi(io::stderr().is_terminal()).log_internal_errors(false).init();
     let outcome = match command {
         Command::Serve(args) => serve::run(&args),
         Command::Simulate(args) => simulate::run(&args),
