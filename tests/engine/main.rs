@@ -1,6 +1,9 @@
-//! The engine's behaviour, through its public API.
+//! The library without features: the engine through its public API, its settings, and the
+//! direction of its imports.
 
 mod apps;
+mod config_hadoop;
+mod config_native;
 mod dispatch;
 mod gangs;
 mod leases;
@@ -10,4 +13,5 @@ mod placement;
 mod queues;
 mod resources;
 mod restart;
+mod rooms;
 mod support;

@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use heddle::{Preemption, Queue, QueueMapping, ResourceType, Resources, Settings};
+use heddle::{Preemption, Queue, QueueMapping, ResourceType, Settings};
 
-fn size(text: &str) -> Resources {
-    text.parse().unwrap()
-}
+use crate::support::size;
 
 /// The line and key of each problem.
 fn places(toml: &str) -> Vec<(u32, String)> {
@@ -116,7 +114,7 @@ fn a_toml_file_may_come_from_windows() {
 
 #[test]
 fn the_examples_of_the_manual_are_valid() {
-    let manual = include_str!("../docs/configuration.md");
+    let manual = include_str!("../../docs/configuration.md");
     let examples: Vec<_> = manual.split("```toml").skip(1).collect();
     assert!(!examples.is_empty());
     for example in examples {
