@@ -165,7 +165,7 @@ fn a_seed_fixes_the_choice_of_nodes_and_seeds_differ() {
 
 #[test]
 fn the_examples_of_the_manual_pass() {
-    let blocks = include_str!("../docs/scenarios.md").split("```scenario").skip(1);
+    let blocks = include_str!("../../docs/scenarios.md").split("```scenario").skip(1);
     let examples: Vec<_> = blocks.map(|rest| rest.split("```").next().unwrap()).collect();
     assert!(!examples.is_empty());
     for example in examples {
