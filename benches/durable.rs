@@ -4,9 +4,8 @@
 //! cargo bench --bench durable
 //! ```
 
-#[path = "../tests/yarn/peers.rs"]
-#[allow(dead_code, reason = "the tests use the rest")]
-mod peers;
+#[path = "../tests/support/mod.rs"]
+mod support;
 #[path = "../src/yarn/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the server and the tests use the rest")]
 mod yarn;
@@ -16,7 +15,8 @@ use std::time::Instant;
 
 use futures_util::future::join_all;
 
-use self::peers::{Ports, Process, write_conf};
+use self::support::peers::Ports;
+use self::support::{Process, write_conf};
 
 const APPS: usize = 10_000;
 const CLIENTS: usize = 50;
@@ -31,7 +31,7 @@ async fn main() -> std::io::Result<()> {
         folder.path(),
         ports.keys("").iter().chain(&[("heddle.store.dir".into(), "state".into())]),
     );
-    let serve = || Process::serve(env!("CARGO_BIN_EXE_heddle"), folder.path(), &[]);
+    let serve = || Process::serve(folder.path(), &[]);
 
     let (mut file, began) = (std::fs::File::create(folder.path().join("probe"))?, Instant::now());
     (0..200)

@@ -2,8 +2,8 @@
 
 use prost::Message;
 
-use crate::peers::{Master, NodeManager, eventually};
 use crate::site::{Job, Site};
+use crate::support::peers::{Master, NodeManager, eventually};
 use crate::yarn::client::{Connection, Login};
 use crate::yarn::wire::*;
 use crate::yarn::{Class, protocol};

@@ -3,8 +3,8 @@
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use crate::peers::eventually;
 use crate::site::Site;
+use crate::support::peers::eventually;
 use crate::yarn::Class;
 
 /// What the server says before it closes the connection.

@@ -1,14 +1,15 @@
-//! The server, as NodeManagers, clients and masters meet it on the wire.
+//! The server, as NodeManagers, clients, masters, browsers and Prometheus meet it on the wire.
 
 mod access;
 mod limits;
 mod masters;
+mod metrics;
 mod nodes;
-#[path = "../yarn/peers.rs"]
-#[allow(dead_code, reason = "other targets use the rest")]
-mod peers;
+mod rest;
 mod restart;
 mod site;
+#[path = "../support/mod.rs"]
+mod support;
 #[path = "../../src/yarn/mod.rs"]
-#[allow(dead_code, reason = "the server uses the rest")]
+#[allow(dead_code, unused_imports, reason = "the server uses the rest")]
 mod yarn;

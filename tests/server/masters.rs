@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::peers::{Master, NodeManager, eventually, megabytes, row};
 use crate::site::{Job, Site};
+use crate::support::peers::{Master, NodeManager, eventually, megabytes, row};
 use crate::yarn::Class;
 use crate::yarn::wire::YarnApplicationState::{Failed, Finished, Killed, Running};
 use crate::yarn::wire::*;

@@ -1,7 +1,7 @@
 //! What NodeManagers say and are told.
 
-use crate::peers::{NodeManager, eventually, row};
 use crate::site::Site;
+use crate::support::peers::{NodeManager, eventually, row};
 use crate::yarn::wire::*;
 
 #[tokio::test]

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use heddle::store::{Batch, FileStore, Store, StoreError};
 
-use crate::peers::{Master, NodeManager, eventually, row};
 use crate::site::Site;
+use crate::support::peers::{Master, NodeManager, eventually, megabytes, row};
 use crate::yarn::Class;
 use crate::yarn::wire::YarnApplicationState::{Accepted, Failed, Finished, Killed, Running};
 use crate::yarn::wire::*;
@@ -119,7 +119,7 @@ async fn a_large_ask_is_taken_while_only_small_nodes_are_back() {
     small.register(&site.ports).await;
     let mut master = Master::connect(&site.ports, &job.token).await.unwrap();
     assert_eq!(master.register().await.unwrap().maximum_capability.memory, 8192);
-    let ask = vec![ResourceRequest { capability: crate::peers::megabytes(4096), ..row("*", 1) }];
+    let ask = vec![ResourceRequest { capability: megabytes(4096), ..row("*", 1) }];
     master.allocate(AllocateRequest { ask, ..Default::default() }).await.unwrap();
     job.node.register(&site.ports).await;
     master.is_told(|it| it.allocated_containers.len() == 1).await;

@@ -3,7 +3,8 @@
 use heddle::server::{Server, ServerBuilder, ServerError};
 use tempfile::TempDir;
 
-use crate::peers::{Client, Master, NodeManager, Ports, write_conf};
+use crate::support::peers::{Client, Master, NodeManager, Ports, row};
+use crate::support::write_conf;
 use crate::yarn::wire::{ApplicationId, ContainerId, Token};
 
 pub(crate) struct Site {
@@ -107,7 +108,7 @@ impl Site {
 impl Job {
     /// Obtains containers, and has its node report them.
     pub(crate) async fn run_tasks(&mut self, count: i32) -> Vec<ContainerId> {
-        let granted = self.master.obtain(vec![crate::peers::row("*", count)]).await;
+        let granted = self.master.obtain(vec![row("*", count)]).await;
         let tasks = granted
             .iter()
             .map(|it| self.node.start(it.container_token.as_ref().unwrap()).container_id)

@@ -1,36 +1,69 @@
+//! Processes that run beside a test.
+
 use std::io::{BufRead, BufReader, Lines};
+use std::path::PathBuf;
 use std::process::{Child, ChildStderr, Command, Stdio};
 
 use serde_json::Value;
 
+use super::HEDDLE;
+
+/// A process that is killed, as by `kill -9`, when this is dropped.
+pub(crate) struct Process(pub(crate) Child);
+
+impl Process {
+    pub(crate) fn serve(conf: impl Into<PathBuf>, arguments: &[&str]) -> Self {
+        let mut command = Command::new(HEDDLE);
+        command
+            .arg("serve")
+            .arg("--conf")
+            .arg(conf.into())
+            .args(arguments)
+            .env("HEDDLE_LOG", "error");
+        Self(command.stdin(Stdio::null()).spawn().unwrap())
+    }
+
+    pub(crate) fn signal(&self, name: &str) {
+        let sent =
+            Command::new("sh").arg("-c").arg(format!("kill -{name} {}", self.0.id())).status();
+        assert!(sent.unwrap().success());
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait());
+    }
+}
+
 /// A command whose log is read while it runs. It is killed when this is dropped.
-pub(crate) struct Running(Child, Lines<BufReader<ChildStderr>>);
+pub(crate) struct Running(Process, Lines<BufReader<ChildStderr>>);
 
 impl Running {
     pub(crate) fn start(command: &mut Command) -> Self {
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let log = BufReader::new(child.stderr.take().unwrap()).lines();
-        Self(child, log)
+        Self(Process(child), log)
     }
 
     pub(crate) fn logs(&mut self, words: &str) -> String {
         self.1.by_ref().map(Result::unwrap).find(|line| line.contains(words)).expect(words)
     }
 
+    /// Waits until a server logs its address, and gives the URL of its metrics.
+    pub(crate) fn metrics_url(&mut self) -> String {
+        let line = self.logs("the cluster is at");
+        line.rsplit(' ').next().unwrap().replace("/cluster", "/metrics")
+    }
+
     pub(crate) fn signal(&self, name: &str) {
-        let kill = format!("kill -{name} {}", self.0.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        self.0.signal(name);
     }
 
     pub(crate) fn json(mut self) -> Value {
-        let printed = serde_json::from_reader(self.0.stdout.take().unwrap()).unwrap();
-        assert!(self.0.wait().unwrap().success());
+        let Process(child) = &mut self.0;
+        let printed = serde_json::from_reader(child.stdout.take().unwrap()).unwrap();
+        assert!(child.wait().unwrap().success());
         printed
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = (self.0.kill(), self.0.wait());
     }
 }

@@ -1,0 +1,15 @@
+//! The `heddle` binary, as an operator runs it.
+
+mod check;
+mod help;
+mod import;
+mod load;
+mod machine;
+mod pack;
+mod scenario;
+mod simulate;
+#[path = "../support/mod.rs"]
+mod support;
+#[path = "../../src/yarn/mod.rs"]
+#[allow(dead_code, unused_imports, reason = "the server uses the rest")]
+mod yarn;

@@ -1,0 +1,6 @@
+//! `heddle simulate`, `compare` and `size`, as an operator runs them.
+
+mod formats;
+mod replay;
+mod sheets;
+mod what_if;

@@ -1,0 +1,255 @@
+//! What the page at `/cluster` loads and polls. `tests/page` tries the page itself in a browser.
+
+use std::time::Duration;
+
+use heddle::{Heartbeat, NodeSpec, Resources};
+use serde_json::{Value, json};
+
+use super::{ADMIN, Site, column};
+
+const ACLS: [(&str, &str); 3] = [
+    ADMIN,
+    ("yarn.acl.enable", "true"),
+    ("yarn.scheduler.capacity.root.acl_administer_queue", " "),
+];
+
+impl Site {
+    fn data(&self, route: &str) -> Value {
+        self.page(&format!("/cluster/data/{route}")).expect(200).json()
+    }
+
+    /// Reads share a snapshot, which may be from just before.
+    #[track_caller]
+    fn data_once(&self, route: &str, is_ready: impl Fn(&Value) -> bool) -> Value {
+        for _ in 0..6000 {
+            match self.data(route) {
+                data if is_ready(&data) => return data,
+                _ => std::thread::sleep(Duration::from_millis(10)),
+            }
+        }
+        panic!("{route} stays at {}", self.data(route));
+    }
+
+    fn found(&self, query: &str) -> Vec<Value> {
+        column(&self.data(&format!("apps?{query}"))["rows"], "id")
+    }
+
+    /// An application whose master has to wait, as long as there is no node.
+    fn submit_waiting(&self, user: &str) -> String {
+        let id = self.new_id();
+        let body = json!({
+            "application-id": id,
+            "resource": {"memory": 1024, "vCores": 1},
+            "am-container-spec": {"commands": {"command": "true"}},
+        });
+        self.write("POST", &format!("/apps?user.name={user}"), &body).expect(202);
+        self.data_once(&format!("apps/{id}?user.name={user}"), |app| app["wait"].is_object());
+        id
+    }
+}
+
+#[test]
+fn the_page_and_all_that_it_imports_come_from_the_binary() {
+    let site = Site::start(&[]);
+    let page = site.page("/cluster").expect(200);
+    assert!(page.head.contains("default-src 'none'; script-src 'self';"), "{}", page.head);
+    assert!(!page.head.contains("unsafe"), "{}", page.head);
+    let named = |text: &str, prefix: &str| {
+        let names = text.split(prefix).skip(1).map(|rest| rest.split('"').next().unwrap());
+        Vec::from_iter(names.map(String::from))
+    };
+    let (mut wanted, mut served) = (named(&page.body, "\"/cluster/assets/"), Vec::new());
+    while let Some(name) = wanted.pop() {
+        if !served.contains(&name) {
+            let file = site.page(&format!("/cluster/assets/{name}")).expect(200);
+            assert_eq!(file.head.contains("text/javascript"), name.ends_with(".js"), "{name}");
+            wanted.extend(named(&file.body, "from \"./"));
+            served.push(name);
+        }
+    }
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/src/server/web/pages/assets");
+    assert_eq!(served.len(), std::fs::read_dir(folder).unwrap().count(), "{served:?}");
+    site.page("/cluster/assets/..%2Fmod.rs").expect_refusal(404, "no such file");
+}
+
+#[test]
+fn applications_are_searched_filtered_and_sorted() {
+    let site = Site::start(&[]);
+    let tags = json!({"tag": ["night"]});
+    let a = &*site.submit("ana", json!({"application-name": "Zürich", "application-tags": tags}));
+    let b = &*site.submit("ben", json!({"application-name": "apple pie", "queue": "batch"}));
+    let c = &*site.submit("ana", json!({"application-name": "Mango", "application-type": "SPARK"}));
+    site.kill("ben", b).expect(200);
+    let cases: [(&str, &[&str]); 13] = [
+        ("", &[c, b, a]),
+        ("q=Z%C3%9CR", &[a]),
+        ("q=pie+BEN", &[b]),
+        ("q=pie+ana", &[]),
+        ("q=night", &[a]),
+        ("q=spark", &[c]),
+        (&format!("q={b}"), &[b]),
+        ("state=killed", &[b]),
+        ("queue=root", &[c, b, a]),
+        ("queue=root.batch", &[b]),
+        ("queue=root.bat", &[]),
+        ("sort=name", &[b, c, a]),
+        ("sort=-user", &[b, c, a]),
+    ];
+    for (query, ids) in cases {
+        assert_eq!(site.found(query), ids, "{query}");
+    }
+    assert_eq!(site.data("summary")["apps"], json!({"ACCEPTED": 2, "KILLED": 1}));
+}
+
+#[test]
+fn a_list_comes_in_pages() {
+    let site = Site::start(&[]);
+    let ids = Vec::from_iter((0..52).map(|_| site.submit("ana", json!({}))));
+    let first = site.data("apps?sort=submitted");
+    assert_eq!(first["count"], 52);
+    assert_eq!(column(&first["rows"], "id"), ids[..50]);
+    for page in ["2", "9223372036854775807"] {
+        assert_eq!(site.found(&format!("sort=submitted&page={page}")), ids[50..]);
+    }
+}
+
+#[test]
+fn a_wait_has_its_cause_and_remedy_until_the_application_ends() {
+    let site = Site::start(&[]);
+    let id = &*site.submit_waiting("ana");
+    let wait = &site.data("apps")["rows"][0]["wait"];
+    assert_eq!([&wait["cause"], &wait["remedy"]], ["empty-cluster", "add a node"]);
+    let rest = site.get(&format!("/apps/{id}"))["app"]["diagnostics"].to_string();
+    assert!(rest.contains(wait["reason"].as_str().unwrap()), "{rest}");
+    assert_eq!(column(&site.data("summary")["waits"], "count"), [1]);
+    assert_eq!(site.found("cause=empty-cluster"), [id]);
+    assert!(site.found("cause=user-limit").is_empty());
+    site.kill("ana", id).expect(200);
+    assert!(site.found("cause=any").is_empty());
+    assert_eq!(site.data("summary")["waits"], json!([]));
+}
+
+#[test]
+fn details_and_waits_need_the_right_to_view() {
+    let site = Site::start(&ACLS);
+    let waiting = &*site.submit_waiting("ana");
+    let later = &*site.submit("ana", json!({}));
+    let kill = json!({"state": "KILLED", "diagnostics": "hush"});
+    site.write("PUT", &format!("/apps/{later}/state?user.name=ana"), &kill).expect(200);
+    for (user, sees) in [("ana", true), ("boss", true), ("eve", false)] {
+        let who = format!("user.name={user}");
+        let app = site.data(&format!("apps/{waiting}?{who}"));
+        for field in ["wait", "containers", "memory", "details"] {
+            assert_eq!(app.get(field).is_some(), sees, "{user} {field}");
+        }
+        for path in [format!("/cluster/data/apps/{later}"), format!("/cluster/app/{later}")] {
+            let answer = site.page(&format!("{path}?{who}")).expect(200);
+            assert_eq!(answer.body.contains("hush"), sees, "{user} {path}");
+        }
+        // Nor can a count, a filter or an order tell.
+        assert_eq!(site.data(&format!("summary?{who}"))["waits"] != json!([]), sees, "{user}");
+        assert_eq!(site.found(&format!("cause=any&{who}")).len(), usize::from(sees), "{user}");
+        let order = if sees { [waiting, later] } else { [later, waiting] };
+        assert_eq!(site.found(&format!("sort=-waited&{who}")), order, "{user}");
+    }
+}
+
+#[test]
+fn lists_hide_what_the_rest_list_hides() {
+    let hiding = [("yarn.webapp.filter-entity-list-by-user", "true")];
+    let site = Site::start(&[&ACLS[..], &hiding].concat());
+    let id = site.submit("ana", json!({}));
+    for (user, sees) in [("ana", true), ("boss", true), ("eve", false)] {
+        let who = format!("user.name={user}");
+        assert_eq!(
+            site.found(&who),
+            column(&site.get(&format!("/apps?{who}"))["apps"]["app"], "id")
+        );
+        assert_eq!(site.data(&format!("summary?{who}"))["apps"] != json!({}), sees, "{user}");
+        let link = format!("/cluster/app/{id}?{who}");
+        assert_eq!(site.page(&format!("/cluster?{who}")).body.contains(&link), sees, "{user}");
+    }
+}
+
+/// Two nodes with the label `gpu`, one busy and one unhealthy, and one node without.
+fn labelled_site() -> Site {
+    let site = Site::start(&[
+        ("yarn.resource-types", "yarn.io/gpu"),
+        (
+            "yarn.scheduler.capacity.resource-calculator",
+            "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator",
+        ),
+        ("yarn.node-labels.enabled", "true"),
+        ("yarn.scheduler.capacity.root.accessible-node-labels.gpu.capacity", "100"),
+        ("yarn.scheduler.capacity.root.batch.accessible-node-labels.gpu.capacity", "100"),
+    ]);
+    site.write("POST", "/add-node-labels", &json!({"nodeLabelInfo": {"name": "gpu"}})).expect(200);
+    site.add_node("plain:1", Resources::new(4096, 8));
+    let engine = site.server.engine().unwrap();
+    let size = Resources::new(8192, 8).with("gpu", 4.0);
+    let spec = |name| NodeSpec::new(name, size.clone()).label("gpu".parse().unwrap());
+    engine.register_node(spec("g2:1").rack("/far").unhealthy("disk full")).wait().unwrap();
+    let busy = engine.register_node(spec("g1:1")).wait().unwrap();
+    busy.heartbeat(Heartbeat::new().utilization(Resources::new(1, 2).with("gpu", 2.4))).unwrap();
+    site.data_once("summary", |it| it["utilization"].is_object() && it["total"][2] == 4.0);
+    site
+}
+
+#[test]
+fn the_map_has_a_figure_for_each_node_that_has_one() {
+    let site = labelled_site();
+    let groups = |query: &str| site.data(&format!("nodes?{query}"))["groups"].take();
+    let all = groups("");
+    assert_eq!(column(&all, "label"), ["", "gpu"]);
+    assert_eq!(column(&all, "names"), [json!(["plain:1"]), json!(["g1:1", "g2:1"])]);
+    assert_eq!(all[1]["states"], json!({"g2:1": "UNHEALTHY"}));
+    for (query, percents) in [
+        ("", json!([[0], [0, null]])),
+        ("type=yarn.io/gpu", json!([[0, null]])),
+        ("type=yarn.io/gpu&measure=used", json!([[60, null]])),
+        // Only an idle node is at 0.
+        ("measure=used", json!([[null], [1, null]])),
+    ] {
+        assert_eq!(json!(column(&groups(query), "percents")), percents, "{query}");
+    }
+    for search in ["q=unhealthy", "q=GPU+/far"] {
+        assert_eq!(column(&groups(search), "names"), [json!(["g2:1"])]);
+    }
+    let in_use = &site.data("nodes/g1:1")["utilization"];
+    assert_eq!([&in_use["total"][2], &in_use["average"][2]], [2.4, 0.6]);
+    assert_eq!(site.data("nodes/g2:1")["healthReport"], "disk full");
+}
+
+#[test]
+fn queues_are_given_by_partition_or_summed() {
+    let site = labelled_site();
+    for (query, memory) in [
+        ("", [4096.0, 3072.0, 1024.0]),
+        ("type=yarn.io/gpu", [8192.0, 0.0, 8192.0]),
+        ("type=yarn.io/gpu&partition=%3CDEFAULT_PARTITION%3E", [4096.0, 3072.0, 1024.0]),
+        ("partition=gpu", [8192.0, 0.0, 8192.0]),
+        ("partition=*", [12288.0, 3072.0, 9216.0]),
+    ] {
+        let queues = &site.data(&format!("queues?{query}"))["queues"];
+        assert_eq!(column(queues, "path"), ["root", "root.default", "root.batch"]);
+        let guarantees = column(queues, "guarantee");
+        assert_eq!(Vec::from_iter(guarantees.iter().map(|it| it[0].clone())), memory, "{query}");
+    }
+}
+
+#[test]
+fn bad_questions_are_told_why() {
+    let site = Site::start(&[]);
+    for (route, status, words) in [
+        ("apps?sort=colour", 400, "waited"),
+        ("apps?page=0", 400, "from 1"),
+        (&format!("apps?q={}", "a+".repeat(17)), 400, "16 words"),
+        ("apps/application_1_1", 404, "never submitted"),
+        ("nodes?type=gold", 400, "memory-mb, vcores"),
+        ("nodes?measure=warmth", 400, "allocated or used"),
+        ("nodes/a:1", 404, "no node"),
+        ("queues?partition=gold", 404, "no partition"),
+    ] {
+        site.page(&format!("/cluster/data/{route}")).expect_refusal(status, words);
+    }
+}

@@ -1,7 +1,0 @@
-//! `heddle simulate`, `compare` and `size`, as an operator runs them.
-
-mod formats;
-mod replay;
-mod sheets;
-mod support;
-mod what_if;

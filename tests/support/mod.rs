@@ -1,0 +1,17 @@
+//! Helpers that the targets `cli`, `server` and `external` and the benchmark `durable` share. Each
+//! of them also mounts `src/yarn` as `crate::yarn`.
+#![allow(dead_code, unused_imports, reason = "each target uses a part")]
+
+mod conf;
+#[cfg(feature = "cli")]
+mod desk;
+pub(crate) mod peers;
+#[cfg(feature = "cli")]
+mod running;
+
+pub(crate) use self::conf::{on_loopback, write_conf, xml};
+#[cfg(feature = "cli")]
+pub(crate) use self::{
+    desk::{Desk, HEDDLE, Ran, sls},
+    running::{Process, Running},
+};
