@@ -189,8 +189,8 @@ pub use model::{
 pub use protocol::{
     Allocate, Allocation, AppReport, AppSpec, AppState, Ask, AttemptState, Audit, Cause,
     Completion, Container, ContainerReport, ContainerState, Departure, Error, Heartbeat,
-    NodeReport, NodeSpec, NodeState, Notice, NoticeKind, Orders, Outcome, PartitionReport,
-    QueueReport, QueueSettings, QueueShare, Resumed, Snapshot, Utilization, Wait,
+    HoldReport, NodeReport, NodeSpec, NodeState, Notice, NoticeKind, Orders, Outcome,
+    PartitionReport, QueueReport, QueueSettings, QueueShare, Resumed, Snapshot, Utilization, Wait,
 };
 pub use runtime::{EventStats, LaneStats, Stats};
 

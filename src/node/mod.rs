@@ -172,6 +172,8 @@ impl NodeActor {
             used: types.resources(&used),
             containers,
             reserved_for,
+            // Only the queues know an ask's id, so they fill these in for a snapshot.
+            holds: Vec::new(),
             last_heard_at: self.last_heard.since_start(),
         }
     }

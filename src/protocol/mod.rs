@@ -19,7 +19,9 @@ pub use app::{
 };
 pub use ask::Ask;
 pub use error::Error;
-pub use node::{Departure, Heartbeat, NodeReport, NodeSpec, NodeState, Orders, Utilization};
+pub use node::{
+    Departure, Heartbeat, HoldReport, NodeReport, NodeSpec, NodeState, Orders, Utilization,
+};
 pub use notice::{Notice, NoticeKind};
 pub use queue_settings::QueueSettings;
 pub use snapshot::{Audit, PartitionReport, QueueReport, QueueShare, Snapshot};

@@ -261,8 +261,22 @@ pub struct NodeReport {
     pub containers: usize,
     /// The application for which it is held until it has room.
     pub reserved_for: Option<AppId>,
+    /// The room on it that is set aside for waiting asks.
+    pub holds: Vec<HoldReport>,
     /// What it last reported as really in use.
     pub utilization: Utilization,
     /// When it was last heard from, on the engine's clock.
     pub last_heard_at: Duration,
+}
+
+/// Room on a node that is set aside for one container, until enough of it is free.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct HoldReport {
+    /// The application that waits for the room.
+    pub app: AppId,
+    /// The id of its ask, or `None` for its master.
+    pub ask: Option<u64>,
+    /// The size of the container.
+    pub size: Resources,
 }

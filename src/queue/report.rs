@@ -11,8 +11,8 @@ use super::tree::QueueId;
 use crate::config::LimitStyle;
 use crate::model::{NodeId, Vector};
 use crate::protocol::{
-    Context, PartitionReport, QueueReport, QueueSettings, QueueShare, Survey, SurveyScope,
-    Utilization,
+    Context, HoldReport, PartitionReport, QueueReport, QueueSettings, QueueShare, Survey,
+    SurveyScope, Utilization,
 };
 
 /// What is summed up the tree on demand, to keep it off the hot path.
@@ -41,6 +41,13 @@ impl Queues {
         snapshot.minimum_allocation = types.resources(&self.arithmetic.minimum);
         snapshot.nodes.sort_by(|one, other| one.name.cmp(&other.name));
         snapshot.apps.sort_by_key(|app| app.id);
+        for node in snapshot.nodes.iter_mut().filter(|node| node.reserved_for.is_some()) {
+            let charge = cx.ledger.read(node.id, |it| Some(it.reservation()?.0.charge)).flatten();
+            node.holds.extend(charge.and_then(|it| self.asks.get(AskId::paying(it))).map(|ask| {
+                let (app, size) = (self.apps[ask.app].id, types.resources(&ask.demand.size));
+                HoldReport { app, ask: (!ask.is_master).then_some(ask.demand.id), size }
+            }));
+        }
         let reporting =
             survey.in_use.iter().filter_map(|(node, _)| Some(self.cluster.member(*node)?.total));
         let total = types.resources(&survey.in_use.iter().map(|&(_, in_use)| in_use).sum());
