@@ -1,33 +1,44 @@
 //! The engine dies with whatever is in flight, and a new one takes over the cluster.
 
 use super::Violation;
+use super::laws::Journal;
 use super::run::{Run, Stop};
 use super::watch::History;
+use crate::harness::scenario::act::Act;
+use crate::harness::scenario::restart::Revival;
 
-impl Run<'_> {
-    pub(super) fn crash(&mut self) -> Result<(), Stop> {
-        self.coverage.carry_over();
-        let remains = self.unobserved(|run| {
-            run.started = None;
-            run.unanswered.clear();
-            run.world.take_cluster()?.into_remains()
-        })?;
-        self.tape.lock().stalled = None;
-        self.history = History::after_a_restart();
-        self.sentry.lock().forget_nodes();
+pub(super) fn crash(run: &mut Run<'_>) -> Result<(), Stop> {
+    run.coverage.carry_over();
+    let remains = run.unobserved(|run| {
+        run.started = None;
+        run.unanswered.clear();
+        run.world.take_cluster()?.into_remains()
+    })?;
+    run.tape.lock().stalled = None;
+    (run.history, run.journal) = (History::after_a_restart(), Journal::default());
+    run.sentry.lock().forget_nodes();
 
-        let engine = self.engine()?;
-        self.baseline = None;
-        let lost = self.world.cluster()?.revive(remains)?;
-        // A node that has shrunk is overdrawn by what it ran before.
-        self.sentry.lock().violation = None;
-        if !lost.is_empty() {
-            return Err(Violation::new(
-                "a restart keeps work running",
-                format!("it lost {lost:?}"),
-            )
-            .into());
-        }
-        Ok(engine.resume().wait()?)
+    let engine = run.engine()?;
+    run.baseline = None;
+    let Revival { adopted, lost, waits } = run.world.cluster()?.revive(remains)?;
+    // A node that has shrunk is overdrawn by what it ran before.
+    run.sentry.lock().violation = None;
+    if !lost.is_empty() {
+        let detail = format!("it lost {lost:?}");
+        return Err(Violation::new("a restart keeps work running", detail).into());
     }
+    run.masters.note_adoptions(&adopted);
+    let cluster = run.world.cluster()?;
+    for client in 0..cluster.clients.len() {
+        if let Some(blacklist) = run.masters.blacklist_of(&cluster.clients[client].name) {
+            run.unanswered.push(cluster.send(Act::Allocate(client, blacklist))?);
+        }
+    }
+    for wait in waits {
+        if let Some((app, ask)) = wait.ask.and_then(|id| run.masters.repeat(id, wait.count as u32))
+        {
+            run.ask(&app, ask)?;
+        }
+    }
+    Ok(engine.resume().wait()?)
 }

@@ -2,7 +2,7 @@
 //!
 //! It runs the real actors on one thread, chooses the order in which their mail is delivered, and
 //! injects faults. Code outside the actors judges safety; then the faults stop, and it demands
-//! progress. A failure shrinks to a short [`Trace`] that replays.
+//! progress and the six laws of guarantees. A failure shrinks to a short [`Trace`] that replays.
 //!
 //! ```
 //! use heddle::check::{Check, Fault};
@@ -26,18 +26,24 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod advise;
 mod crash;
 mod ending;
 mod fault;
 mod generate;
 mod judge;
+mod laws;
+mod masters;
+mod perform;
 mod report;
 mod run;
 mod shrink;
 mod step;
 mod stress;
 mod tape;
+mod terms;
 mod trace;
+mod turnover;
 mod watch;
 
 use std::fmt;

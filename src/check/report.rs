@@ -38,6 +38,10 @@ pub struct Coverage {
     pub preemptions: u64,
     /// A queue was removed.
     pub queue_removals: u64,
+    /// In so many runs, a container was preempted.
+    pub preempting_runs: u64,
+    /// In so many runs, two gangs waited at once for nodes that both could use.
+    pub competing_gang_runs: u64,
     #[serde(skip)]
     events: u64,
     #[serde(skip)]
@@ -109,6 +113,8 @@ impl Report {
         paths.gang_rollbacks += run.gang_rollbacks;
         paths.preemptions += run.preemptions;
         paths.queue_removals += run.queue_removals;
+        paths.preempting_runs += u64::from(run.preemptions > 0);
+        paths.competing_gang_runs += run.competing_gang_runs;
     }
 }
 

@@ -1,26 +1,27 @@
 //! One run: an engine, the scenario's nodes and masters around it, and the judges.
 
+use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use super::fault::Targets;
+use super::laws::{Journal, View};
+use super::masters::Masters;
 use super::step::Step;
 use super::tape::{Mode, Source, Tape};
 use super::trace::{Line, Setup, Trace};
 use super::watch::{History, Sentry, SentryLog};
 use super::{Check, Coverage, Violation, judge};
-use crate::harness::scenario::act::{Act, Sent};
-use crate::harness::scenario::command::{AppOrder, Command, NodeOrder};
+use crate::harness::scenario::act::Sent;
 use crate::harness::scenario::error::Halt;
 use crate::harness::scenario::world::World;
-use crate::{Engine, Heartbeat, Node, Resources, Settings, Snapshot, Subscription};
+use crate::{ContainerReport, Engine, Settings, Snapshot, Subscription, Wait};
 
 /// Far more than one line of a trace causes.
 const NOTICES: usize = 1 << 16;
 /// A cluster that is still changing after so many rounds never comes to rest.
-const MOST_ROUNDS: usize = 1000;
+pub(super) const MOST_ROUNDS: usize = 1000;
 
 /// Why a line went no further.
 pub(super) enum Stop {
@@ -50,6 +51,14 @@ impl From<crate::Error> for Stop {
     }
 }
 
+/// The engine's reports at one rest.
+pub(super) struct Reports {
+    snapshot: Snapshot,
+    containers: Vec<ContainerReport>,
+    /// The first wait of each application.
+    waits: Vec<Wait>,
+}
+
 pub(super) struct Run<'c> {
     check: &'c Check,
     pub(super) trace: Trace,
@@ -62,8 +71,12 @@ pub(super) struct Run<'c> {
     pub(super) unanswered: Vec<Sent>,
     pub(super) sentry: Arc<Mutex<SentryLog>>,
     pub(super) history: History,
+    pub(super) journal: Journal,
+    pub(super) masters: Masters,
     /// The last state at rest, unless a limit may have been lowered since.
-    pub(super) baseline: Option<Snapshot>,
+    pub(super) baseline: Option<Reports>,
+    /// Whether a remedy has changed the cluster into one that the check's invariants are not about.
+    pub(super) is_advised: bool,
     leaves: Vec<String>,
     pub(super) coverage: Coverage,
 }
@@ -109,7 +122,10 @@ impl<'c> Run<'c> {
             unanswered: Vec::new(),
             sentry,
             history: History::default(),
+            journal: Journal::default(),
+            masters: Masters::default(),
             baseline: None,
+            is_advised: false,
             leaves: Vec::new(),
             coverage: Coverage::default(),
         }
@@ -153,138 +169,13 @@ impl<'c> Run<'c> {
         self.started.as_ref().map(|(engine, _)| engine.clone()).ok_or(Stop::Skipped)
     }
 
-    fn perform(&mut self, step: &Step) -> Result<(), Stop> {
-        if let Step::Command(setting @ Command::Setting(_)) = step {
-            return Ok(self.world.execute(setting).map(drop)?);
-        }
-        if matches!(step, Step::Crash) {
-            self.crash()?;
-        }
-        let engine = self.engine()?;
-        let node = |name: &str| engine.node(name).ok_or(Stop::Skipped);
-        if !keeps_limits(step) {
-            self.baseline = None;
-        }
-        match step {
-            Step::Command(command) => return self.command(command, &engine),
-            Step::Rest => return self.rest(),
-            Step::Crash => {}
-            Step::Stall(lane) => self.tape.lock().stalled = Some(*lane),
-            Step::Resize(name, factor) => self.resize(&node(name)?, *factor)?,
-            Step::LateHeartbeat(name) => {
-                // As it was before the newest container started and the last few ended.
-                let node = node(name)?;
-                let live = self
-                    .history
-                    .live
-                    .iter()
-                    .map(|(&id, &at)| (id, at))
-                    .filter(|&(_, at)| at == node.id())
-                    .rev()
-                    .skip(1);
-                let ended =
-                    self.history.recently_ended.iter().copied().filter(|&(_, at)| at == node.id());
-                self.beat(
-                    &node,
-                    Heartbeat::new().running(Vec::from_iter(ended.chain(live).map(|(id, _)| id))),
-                )?;
-            }
-            Step::RepeatHeartbeat(name) => {
-                let again = self
-                    .history
-                    .recently_ended
-                    .iter()
-                    .fold(Heartbeat::new(), |all, &(id, _)| all.completed(id, 0));
-                self.beat(&node(name)?, again)?;
-            }
-            Step::PanicNode(name) => engine.panic_in_node(node(name)?.id())?,
-            Step::KillNow(name) => {
-                let killed =
-                    self.world.cluster()?.client(name).ok_or(Stop::Skipped)?.app.kill().send();
-                self.unanswered.push(Sent::Plain(killed));
-            }
-            Step::PanicApp(name) => engine
-                .panic_in_app(self.world.cluster()?.client(name).ok_or(Stop::Skipped)?.app.id())?,
-        }
-        self.drift()
-    }
-
-    fn command(&mut self, command: &Command, engine: &Engine) -> Result<(), Stop> {
-        match command {
-            Command::Refresh => self.world.apply_settings()?,
-            Command::Advance(by) => return self.advance(*by, engine),
-            _ => {
-                for act in self.world.cluster()?.acts(command)? {
-                    if let (
-                        Act::Allocate(client, _),
-                        Command::App { order: AppOrder::Ask { ask, .. }, .. },
-                    ) = (&act, command)
-                    {
-                        self.follow()?;
-                        let cluster = self.world.cluster()?;
-                        let (app, id) = (cluster.clients[*client].app.id(), cluster.asks);
-                        ask.gang_size()
-                            .inspect(|&members| self.history.expect_gang(app, id, members));
-                    }
-                    match self.world.cluster()?.send(act)? {
-                        // Later lines need the names that these bring.
-                        sent @ (Sent::Join(..) | Sent::Submit(..) | Sent::Remove(..)) => {
-                            self.world.cluster()?.receive(sent)?
-                        }
-                        sent => self.unanswered.push(sent),
-                    }
-                    self.drift()?;
-                }
-                return Ok(());
-            }
-        }
-        self.drift()
-    }
-
-    fn advance(&mut self, by: Duration, engine: &Engine) -> Result<(), Stop> {
-        let target = engine.now().saturating_add(by);
-        // A deadline stands until its alarm is handled, so time moves on by a second at least.
-        for _ in 0..MOST_ROUNDS {
-            let next =
-                engine.next_deadline().unwrap_or(target).max(engine.now() + Duration::from_secs(1));
-            if next >= target {
-                break;
-            }
-            engine.jump_to(next)?;
-            self.stir()?;
-        }
-        engine.jump_to(target)?;
-        self.drift()
-    }
-
-    fn resize(&mut self, node: &Node, factor: f64) -> Result<(), Stop> {
-        let cluster = self.world.cluster()?;
-        let mut hardware = cluster.machines.get(node.name()).ok_or(Stop::Skipped)?.hardware.clone();
-        let scaled = |all: Resources, (kind, amount): (&str, f64)| {
-            all.with(kind, (amount * factor).ceil().min(amount.max(64.0) * 4.0))
-        };
-        hardware.size = hardware.size.iter().fold(Resources::default(), scaled);
-        hardware.devices = hardware.devices.filter(|_| factor == 1.0);
-        let sent = cluster.send(Act::Join(node.name(), &hardware))?;
-        Ok(cluster.receive(sent)?)
-    }
-
-    /// Sends a heartbeat that the node's agent knows nothing of, and passes its orders on.
-    fn beat(&mut self, node: &Node, heartbeat: Heartbeat) -> Result<(), Stop> {
-        let stopped = node.heartbeat(heartbeat)?.stop;
-        if let Some(machine) = self.world.cluster()?.machines.get_mut(node.name()) {
-            machine.running.retain(|container| !stopped.contains(container));
-        }
-        Ok(())
-    }
-
     /// Lets the cluster go on for as long as the tape says, and judges it if it comes to rest.
-    fn drift(&mut self) -> Result<(), Stop> {
+    pub(super) fn drift(&mut self) -> Result<(), Stop> {
         if self.stir()? { self.judge() } else { Ok(()) }
     }
 
     /// Returns whether all came to rest.
-    fn stir(&mut self) -> Result<bool, Stop> {
+    pub(super) fn stir(&mut self) -> Result<bool, Stop> {
         let engine = self.engine()?;
         for _ in 0..MOST_ROUNDS {
             if !self.let_engine_run(&engine)? {
@@ -302,7 +193,7 @@ impl<'c> Run<'c> {
     }
 
     /// Returns whether it ran until it was quiet.
-    fn let_engine_run(&mut self, engine: &Engine) -> Result<bool, Stop> {
+    pub(super) fn let_engine_run(&mut self, engine: &Engine) -> Result<bool, Stop> {
         if self.threaded {
             let patient =
                 self.tape.lock().mode == Mode::Judging || self.tape.lock().choose(2, 0.1) == 1;
@@ -323,7 +214,12 @@ impl<'c> Run<'c> {
                 return Err(fault.into());
             }
         }
-        Ok(cluster.run_masters()? | cluster.run_nodes()?)
+        let acted = cluster.run_masters()? | cluster.run_nodes()?;
+        self.follow()?;
+        for (app, ask) in self.masters.replace_victims() {
+            self.ask_anew(&app, ask)?;
+        }
+        Ok(acted || !self.unanswered.is_empty())
     }
 
     /// Brings everything to rest in the plain order, and judges it.
@@ -340,11 +236,14 @@ impl<'c> Run<'c> {
         result
     }
 
-    /// Passes the notices so far to the judge of histories.
-    fn follow(&mut self) -> Result<(), Violation> {
+    /// Passes the notices so far to the judges of histories.
+    pub(super) fn follow(&mut self) -> Result<(), Violation> {
         while let Some(notice) = self.started.as_mut().and_then(|(_, notices)| notices.try_recv()) {
             let notice = notice
                 .map_err(|missed| Violation::new("the checker keeps up", missed.to_string()))?;
+            if let Some(victim) = self.journal.follow(&notice) {
+                self.masters.note_victim(victim);
+            }
             self.history.follow(notice.kind, &mut self.coverage)?;
         }
         self.sentry.lock().violation.take().map_or(Ok(()), Err)
@@ -365,11 +264,15 @@ impl<'c> Run<'c> {
         self.history.at_rest()?;
         judge::totals(&snapshot, &containers, &self.history)?;
         judge::waits(&snapshot, &waits)?;
-        self.baseline.as_ref().map(|before| judge::limits(before, &snapshot)).transpose()?;
+        self.baseline
+            .as_ref()
+            .map(|before| judge::limits(&before.snapshot, &snapshot))
+            .transpose()?;
         if !audit.is_clean() {
             return Err(Violation::new("the audit is clean", audit.to_string()).into());
         }
-        if let Some((name, _)) = self.check.invariants.iter().find(|(_, holds)| !holds(&snapshot)) {
+        let mut invariants = self.check.invariants.iter().filter(|_| !self.is_advised);
+        if let Some((name, _)) = invariants.find(|(_, holds)| !holds(&snapshot)) {
             return Err(Violation::new(name, "it does not hold after the last line".into()).into());
         }
         self.coverage.note(&audit, &engine.stats());
@@ -379,22 +282,53 @@ impl<'c> Run<'c> {
             .filter(|queue| queue.leaf)
             .map(|queue| queue.path.clone())
             .collect();
-        self.baseline = Some(snapshot);
+        self.baseline = Some(Reports { snapshot, containers, waits });
+        if self.journal.has_kills() {
+            let view = self.view()?;
+            self.journal.judge(&view)?;
+        }
+        self.journal.turn_page();
+        Ok(())
+    }
+
+    /// Judges a moment at rest only if a kill has led to it, which spares most rounds of preemption
+    /// the cost of the reports.
+    pub(super) fn judge_kills(&mut self) -> Result<(), Stop> {
+        self.follow()?;
+        if self.journal.has_kills() {
+            return self.judge();
+        }
+        self.journal.turn_page();
         Ok(())
     }
 
     pub(super) fn last_rest(&self) -> Option<&Snapshot> {
-        self.baseline.as_ref()
+        self.baseline.as_ref().map(|reports| &reports.snapshot)
     }
-}
 
-/// Whether a queue can be over its maximum afterwards only by a wrong grant.
-fn keeps_limits(step: &Step) -> bool {
-    match step {
-        Step::Command(Command::Refresh | Command::Label { .. } | Command::AddNodes { .. }) => false,
-        Step::Command(Command::App { order, .. }) => !matches!(order, AppOrder::Move { .. }),
-        Step::Command(Command::Node { order, .. }) => matches!(order, NodeOrder::Utilization(_)),
-        Step::Resize(..) | Step::PanicNode(_) => false,
-        _ => true,
+    /// Whether anything waited at the last rest.
+    pub(super) fn has_waits(&self) -> bool {
+        self.baseline.as_ref().is_some_and(|reports| !reports.waits.is_empty())
+    }
+
+    /// Every wait of the last rest, which must not be over.
+    pub(super) fn all_waits(&mut self) -> Result<Vec<Wait>, Stop> {
+        let engine = self.engine()?;
+        self.unobserved(|run| {
+            let mut waits = Vec::new();
+            for first in run.baseline.iter().flat_map(|reports| &reports.waits) {
+                waits.extend(engine.app(first.app).waits().wait()?);
+            }
+            Ok(waits)
+        })
+    }
+
+    /// The last rest as the laws see it. That rest must not be over.
+    pub(super) fn view(&mut self) -> Result<View, Stop> {
+        let waits = self.all_waits()?;
+        let Reports { snapshot, containers, .. } = self.baseline.as_ref().ok_or(Stop::Skipped)?;
+        let cluster = self.world.cluster()?;
+        let asked = self.masters.asked(&cluster.clients);
+        Ok(View::read(Rc::clone(&cluster.settings), snapshot, containers, waits, asked))
     }
 }

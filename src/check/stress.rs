@@ -39,7 +39,7 @@ impl Check {
             run.play("rest")?;
             for sample in 1..=SAMPLES {
                 while started.elapsed() < duration / SAMPLES * sample {
-                    run.forget_what_has_ended();
+                    forget_what_has_ended(&mut run);
                     self.improvise(&mut run, &mut generator, ROUND, &mut stress.report)?;
                     run.play("rest")?;
                 }
@@ -54,13 +54,12 @@ impl Check {
     }
 }
 
-impl Run<'_> {
-    /// Only at rest, when no call names an application by its position.
-    fn forget_what_has_ended(&mut self) {
-        if let Ok(cluster) = self.world.cluster() {
-            cluster.clients.retain(|client| client.report.ended_at.is_none());
-            cluster.machines.retain(|name, _| cluster.engine.node(name).is_some());
-            self.trace.lines.clear();
-        }
+/// Only at rest, when no call names an application by its position.
+fn forget_what_has_ended(run: &mut Run<'_>) {
+    if let Ok(cluster) = run.world.cluster() {
+        cluster.clients.retain(|client| client.report.ended_at.is_none());
+        cluster.machines.retain(|name, _| cluster.engine.node(name).is_some());
+        run.masters.keep_only(&cluster.clients);
+        run.trace.lines.clear();
     }
 }

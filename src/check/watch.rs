@@ -21,7 +21,9 @@ pub(super) struct History {
     apps: HashMap<AppId, AppHistory>,
     pub(super) live: BTreeMap<ContainerId, NodeId>,
     pub(super) recently_ended: Vec<(ContainerId, NodeId)>,
+    pub(super) notices: u64,
     pub(super) grants: u64,
+    pub(super) kills: u64,
     pub(super) starts: u64,
     /// An application may then begin at a later attempt.
     follows_a_restart: bool,
@@ -58,6 +60,7 @@ impl History {
         notice: NoticeKind,
         coverage: &mut Coverage,
     ) -> Result<(), Violation> {
+        self.notices += 1;
         match notice {
             NoticeKind::Node { node, state, .. } => {
                 let before = self.nodes.insert(node, state);
@@ -114,6 +117,7 @@ impl History {
                 })?;
                 self.recently_ended.insert(0, (container, node));
                 self.recently_ended.truncate(ENDED_KEPT);
+                self.kills += u64::from(exit == Exit::Preempted);
                 let warned = self.app(container.app())?.warned.remove(&container);
                 require(exit != Exit::Preempted || warned, "a warning comes first", || {
                     format!("{container} was preempted without one")

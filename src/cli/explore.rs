@@ -118,6 +118,15 @@ fn summary(report: &Report, memory_mb: &[f64], took: Duration) -> Result<String,
         paths.preemptions,
         paths.queue_removals
     )?;
+    let percent = |count: u64| 100.0 * count as f64 / (*runs).max(1) as f64;
+    writeln!(
+        text,
+        "runs that preempt: {} ({:.1}%), with competing gangs: {} ({:.1}%)",
+        paths.preempting_runs,
+        percent(paths.preempting_runs),
+        paths.competing_gang_runs,
+        percent(paths.competing_gang_runs)
+    )?;
     if !memory_mb.is_empty() {
         writeln!(text, "resident memory in MB, after each tenth: {memory_mb:?}")?;
     }

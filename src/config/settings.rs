@@ -43,15 +43,15 @@ pub struct Settings {
     /// Hadoop's keys for paths that no list declares: created, removed and wildcard ones.
     pub(super) undeclared: BTreeMap<String, QueueSpec>,
     pub(super) mappings: Mappings,
-    pub(super) partitions: Partitions,
-    pub(super) admission: Admission,
+    pub(crate) partitions: Partitions,
+    pub(crate) admission: Admission,
     pub(super) enforces_acls: bool,
     pub(super) liveness: Liveness,
     pub(super) default_attempts: Option<u32>,
     pub(super) max_attempts: Option<u32>,
-    pub(super) avoid_failed_hosts: Option<f64>,
-    pub(super) locality: Locality,
-    pub(super) preemption: Option<Preemption>,
+    pub(crate) avoid_failed_hosts: Option<f64>,
+    pub(crate) locality: Locality,
+    pub(crate) preemption: Option<Preemption>,
     pub(super) upkeep: Upkeep,
     pub(crate) runtime: Runtime,
     pub(super) origins: Arc<Origins>,
@@ -322,5 +322,39 @@ impl Settings {
     fn set(mut self, change: impl FnOnce(&mut Self)) -> Self {
         change(&mut self);
         self
+    }
+}
+
+/// What the checker needs to judge the engine's advice, and to follow it.
+#[cfg(feature = "harness")]
+impl Settings {
+    pub(crate) fn is_native(&self) -> bool {
+        self.dialect == Dialect::Native
+    }
+
+    /// Whether any queue or template gives a user a weight.
+    pub(crate) fn weighs_users(&self) -> bool {
+        fn in_spec(spec: &QueueSpec) -> bool {
+            !spec.user_weights.is_empty() || spec.templates.values().any(in_spec)
+        }
+        fn in_tree(queue: &Queue) -> bool {
+            in_spec(&queue.spec) || queue.children.iter().any(in_tree)
+        }
+        in_tree(&self.root)
+            || in_spec(&self.queue_defaults)
+            || self.undeclared.values().any(in_spec)
+    }
+
+    /// Changes the queue with this full path. `None` if the settings do not declare it.
+    pub(crate) fn with_queue(
+        mut self,
+        path: &str,
+        change: impl FnOnce(Queue) -> Queue,
+    ) -> Option<Self> {
+        let queue = path.split('.').skip(1).try_fold(&mut self.root, |parent, name| {
+            parent.children.iter_mut().find(|child| *child.name == *name)
+        })?;
+        *queue = change(queue.clone());
+        Some(self)
     }
 }

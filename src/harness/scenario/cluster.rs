@@ -1,6 +1,7 @@
 //! An engine, with the nodes and masters that a scenario has put around it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 use std::time::Duration;
 
 use super::command::Hardware;
@@ -19,6 +20,8 @@ const STOPPED: i32 = 143;
 
 pub(crate) struct Cluster {
     pub(crate) engine: Engine,
+    /// The settings that are in force.
+    pub(crate) settings: Rc<Settings>,
     /// Memory, vcores, then the custom types in alphabetical order.
     pub(super) types: Vec<String>,
     pub(crate) machines: BTreeMap<String, Machine>,
@@ -39,19 +42,19 @@ pub(crate) struct Machine {
 pub(crate) struct Client {
     pub(crate) name: String,
     pub(crate) app: App,
-    pub(super) spec: AppSpec,
+    pub(crate) spec: AppSpec,
     /// As of the last round, and for good once it has ended.
     pub(crate) report: AppReport,
     pub(super) warned: BTreeSet<ContainerId>,
 }
 
 impl Cluster {
-    pub(super) fn new(engine: Engine, settings: &Settings) -> Self {
+    pub(super) fn new(engine: Engine, settings: Settings) -> Self {
         let mut types = settings.resource_types();
         types[0] = "memory".into();
         types[2..].sort();
         let (machines, clients, groups) = Default::default();
-        Self { engine, types, machines, clients, groups, asks: 0 }
+        Self { engine, settings: Rc::new(settings), types, machines, clients, groups, asks: 0 }
     }
 
     /// Lets the engine, the masters and the nodes act until none has anything left to do.

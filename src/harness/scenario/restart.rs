@@ -8,7 +8,7 @@ use super::cluster::Cluster;
 use super::command::Hardware;
 use super::error::Halt;
 use crate::{
-    Allocate, AppReport, AppSpec, Ask, AttemptState, Container, Label, NodeState, Resumed, Wait,
+    AppReport, AppSpec, AttemptState, Container, ContainerId, Label, NodeState, Resumed, Wait,
 };
 
 /// All that is left when the engine is gone.
@@ -18,6 +18,17 @@ pub(crate) struct Remains {
     apps: Vec<Survivor>,
     groups: BTreeMap<String, Vec<String>>,
     asks: u64,
+}
+
+/// What a new engine made of the remains.
+#[derive(Default)]
+pub(crate) struct Revival {
+    /// Each container as it was, with its new id.
+    pub(crate) adopted: Vec<(Container, ContainerId)>,
+    /// The containers that could have been adopted and were not.
+    pub(crate) lost: Vec<Container>,
+    /// What the resumed applications had waited for, and their masters must ask for again.
+    pub(crate) waits: Vec<Wait>,
 }
 
 struct Survivor {
@@ -63,8 +74,8 @@ impl Cluster {
         })
     }
 
-    /// Leaves the engine paused. Returns the containers that could have been adopted and were not.
-    pub(crate) fn revive(&mut self, remains: Remains) -> Result<Vec<Container>, Halt> {
+    /// Leaves the engine paused.
+    pub(crate) fn revive(&mut self, remains: Remains) -> Result<Revival, Halt> {
         (self.groups, self.asks) = (remains.groups, remains.asks);
         self.engine.pause().wait()?;
         let labels =
@@ -74,18 +85,18 @@ impl Cluster {
             self.receive(sent)?;
         }
         let (ran, waited): (Vec<_>, Vec<_>) = remains.apps.into_iter().partition(Survivor::ran);
-        let mut lost = Vec::new();
+        let mut revival = Revival::default();
         for survivor in ran.into_iter().chain(waited) {
-            match self.resume(survivor, &mut lost) {
+            match self.resume(survivor, &mut revival) {
                 // As when a refresh has taken away the right to create its queue.
                 Ok(()) | Err(Halt::Refused(_)) => {}
                 Err(halt) => return Err(halt),
             }
         }
-        Ok(lost)
+        Ok(revival)
     }
 
-    fn resume(&mut self, survivor: Survivor, lost: &mut Vec<Container>) -> Result<(), Halt> {
+    fn resume(&mut self, survivor: Survivor, revival: &mut Revival) -> Result<(), Halt> {
         let resumed = if survivor.ran() { Resumed::running() } else { Resumed::waiting() };
         let Survivor { name, spec, report, running, waits } = survivor;
         let spec = spec.queue(&report.queue).priority(report.priority);
@@ -105,10 +116,13 @@ impl Cluster {
         for (adoption, (node, container)) in adoptions.into_iter().zip(running) {
             let offered = self.machines[&node].node.report().wait()?.devices;
             match adoption.wait() {
-                Ok(adopted) => self.launch(&adopted),
+                Ok(adopted) => {
+                    self.launch(&adopted);
+                    revival.adopted.push((container, adopted.id));
+                }
                 Err(_)
                     if container.devices.iter().any(|own| offered.iter().all(|it| it != own)) => {}
-                Err(_) => lost.push(container),
+                Err(_) => revival.lost.push(container),
             }
         }
         if report.master.is_some() {
@@ -117,10 +131,8 @@ impl Cluster {
                 None => app.fail_attempt("its node no longer has the master").wait()?,
             }
         }
-        let asks = waits
-            .into_iter()
-            .filter_map(|it| Some(Ask::new(it.size).id(it.ask?).count(it.count as u32)));
-        Ok(app.allocate(asks.fold(Allocate::new(), Allocate::ask)).wait().map(drop)?)
+        revival.waits.extend(waits);
+        Ok(())
     }
 }
 

@@ -80,7 +80,7 @@ impl World {
         self.note_warnings(&settings);
         let engine = (self.start)(settings.clone())?;
         self.in_force = self.written.clone();
-        Ok(Cluster::new(engine, &settings))
+        Ok(Cluster::new(engine, settings))
     }
 
     fn note_warnings(&mut self, settings: &Settings) {
@@ -115,6 +115,7 @@ impl World {
         let settings = draft.settings()?;
         self.note_warnings(&settings);
         self.cluster()?.engine.refresh(&settings).wait()?;
+        self.cluster()?.settings = settings.into();
         (self.written, self.in_force) = (draft.clone(), draft);
         Ok(())
     }

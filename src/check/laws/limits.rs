@@ -1,0 +1,117 @@
+//! Whether a claim is within its limits and its guarantee, worked out from the settings.
+//!
+//! Each test says yes only in a clear case, so rounding and ties never cause an alarm.
+
+use super::amount::{Amount, KINDS, UNIT};
+use super::trial::Trial;
+use super::view::{App, Claim, Hold, Queue};
+
+pub(super) fn is_within_limits(trial: &Trial<'_>, claim: Claim<'_>) -> bool {
+    is_within_maximums(trial, claim) && is_within_user_limit(trial, claim)
+}
+
+/// Whether the claim's leaf and the leaf's ancestors stay within their guarantees in every type
+/// that it needs. All their holds count as used, since no report says which are older.
+pub(super) fn is_within_guarantee(trial: &Trial<'_>, claim: Claim<'_>) -> bool {
+    let stays_within = |queue: &Queue| {
+        let (charged, guarantee) = (charge(trial, claim, queue), claim.share_of(queue).guarantee);
+        claim.need().kinds().all(|kind| charged[kind] <= guarantee[kind])
+    };
+    !claim.borrows() && claim.leaf().lineage().filter(|it| it.parent.is_some()).all(stays_within)
+}
+
+/// Whether the partition as a whole has enough left, which a node that has shrunk can prevent.
+/// With Hadoop's settings the reservations of single containers are charged to it.
+pub(super) fn is_within_partition(trial: &Trial<'_>, claim: Claim<'_>) -> bool {
+    let (view, partition) = (trial.view(), claim.partition());
+    let is_charged = |hold: &Hold| !view.settings().is_native() && hold.members().is_none();
+    let charged =
+        trial.used(partition, |_| true) + trial.held(partition, is_charged) + claim.need();
+    let total = view.partitions()[partition].total;
+    binding_kinds(trial, claim).all(|kind| charged[kind] <= total[kind])
+}
+
+pub(super) fn is_within_user_limit(trial: &Trial<'_>, claim: Claim<'_>) -> bool {
+    // No report has a queue's user weights, so where there are any, only `why` knows the limit.
+    if trial.view().settings().weighs_users() && claim.waiter().wait.cause.name() == "user-limit" {
+        return false;
+    }
+    let is_own = |app: &App| app.shares_leaf_with(claim.app()) && app.user == claim.app().user;
+    let partition = claim.partition();
+    let own = trial.used(partition, is_own) + trial.held(partition, |hold| is_own(&hold.app));
+    is_within_ceiling(trial, claim, own) && is_within_even_share(trial, claim, own)
+}
+
+/// With Hadoop's settings, the other single asks that a maximum or a full partition blocks. Such an
+/// ask blocks its leaf, and keeps the leaf's headroom from other queues.
+pub(super) fn blocked_asks<'v>(
+    trial: &Trial<'v>,
+    claim: Claim<'v>,
+) -> impl Iterator<Item = Claim<'v>> {
+    let view = trial.view();
+    view.demand().filter(move |&other| {
+        let reserved = trial.holds().filter(|hold| other.owns(hold)).count() as u64;
+        !view.settings().is_native()
+            && other.partition() == claim.partition()
+            && !(other.is_gang() || other.is_same_ask(claim))
+            && other.waiter().wait.count > reserved
+            && !(is_within_maximums(trial, other) && is_within_partition(trial, other))
+    })
+}
+
+/// Whether a gang competes with another that gathers nodes, and so may have to wait for its turn.
+pub(super) fn is_behind_a_gang(trial: &Trial<'_>, claim: Claim<'_>) -> bool {
+    let gathers = |rival: Claim<'_>| trial.holds().any(|hold| rival.owns(hold));
+    claim.is_gang() && trial.view().rivals(claim).any(gathers)
+}
+
+/// A maximum that is the partition's total limits nothing, and none limits what is borrowed.
+fn is_within_maximums(trial: &Trial<'_>, claim: Claim<'_>) -> bool {
+    let total = trial.view().partitions()[claim.partition()].total;
+    claim.borrows()
+        || claim.leaf().lineage().all(|queue| {
+            let (charged, maximum) = (charge(trial, claim, queue), claim.share_of(queue).maximum);
+            binding_kinds(trial, claim)
+                .all(|kind| maximum[kind] >= total[kind] || charged[kind] <= maximum[kind])
+        })
+}
+
+/// The ceiling is `user-limit-factor` times the guarantee. The one container by which Hadoop lets a
+/// user overshoot is not insisted on.
+fn is_within_ceiling(trial: &Trial<'_>, claim: Claim<'_>, own: Amount) -> bool {
+    let Some(factor) = claim.leaf().user_limit_factor else { return true };
+    let guarantee = claim.share_of(claim.leaf()).guarantee;
+    let (charged, ceiling) = (own + claim.need(), guarantee.scaled(factor));
+    let is_native = trial.view().settings().is_native();
+    binding_kinds(trial, claim)
+        .all(|kind| (is_native && guarantee[kind] == 0) || charged[kind] <= ceiling[kind])
+}
+
+/// A user may go on while within `minimum-user-percent` of the guarantee, or while no other waiting
+/// user of the leaf holds less of any type.
+fn is_within_even_share(trial: &Trial<'_>, claim: Claim<'_>, own: Amount) -> bool {
+    let (leaf, partition) = (claim.leaf(), claim.partition());
+    let floor = claim.share_of(leaf).guarantee.scaled(leaf.minimum_user_percent / 100.0);
+    let whole_floor = Amount::from_fn(|kind| floor[kind] - floor[kind] % UNIT);
+    let waiting = trial.view().waiters().iter().map(|waiter| &waiter.app);
+    let mut others =
+        waiting.filter(|app| app.shares_leaf_with(claim.app()) && app.user != claim.app().user);
+    leaf.minimum_user_percent >= 100.0
+        || own.is_within(whole_floor)
+        || others.all(|other| {
+            let is_theirs = |app: &App| app.shares_leaf_with(other) && app.user == other.user;
+            own.is_within(trial.used(partition, is_theirs))
+        })
+}
+
+/// What a queue would use and hold once the claim is granted.
+fn charge(trial: &Trial<'_>, claim: Claim<'_>, queue: &Queue) -> Amount {
+    let held = trial.held(claim.partition(), |hold| queue.contains(&hold.app.leaf));
+    trial.used_by(claim.partition(), queue) + held + claim.need()
+}
+
+/// The types in which a limit can stop a claim. Hadoop compares whole vectors, so there all can.
+fn binding_kinds(trial: &Trial<'_>, claim: Claim<'_>) -> impl Iterator<Item = usize> + use<> {
+    let (is_native, need) = (trial.view().settings().is_native(), claim.need());
+    KINDS.filter(move |&kind| !is_native || need[kind] > 0)
+}

@@ -1,0 +1,42 @@
+//! The nodes that the checker adds where `why` advises it.
+
+use super::amount::{Amount, GPU, UNIT};
+use super::view::{Claim, View, Waiter};
+use crate::{Devices, NodeSpec, Resources};
+
+const MOST_NODES: u64 = 64;
+
+/// Nodes that suit the waiter, with room for all that waits in the cluster, twice over. `None` if
+/// the checker cannot tell which nodes would suit it, or if it would take too many.
+pub(super) fn new_nodes(view: &View, waiter: &Waiter) -> Option<Vec<NodeSpec>> {
+    let terms = &waiter.terms;
+    let matching = Claim::all_of(waiter, view).map(|it| &view.partitions()[it.partition()].label);
+    let label = waiter.label.exact().into_iter().chain(matching).next()?;
+    let is_allowed = |place: &&str| !waiter.app.blacklist.contains(*place);
+    let (host, rack) = (terms.only_hosts().find(is_allowed), terms.only_racks().find(is_allowed));
+    // A rack that exists may have tags that the constraint counts.
+    let suits = terms.allows(host.unwrap_or_default(), rack.unwrap_or_default())
+        && terms.is_met(|_| None, |_, _| 0)
+        && !(terms.has_constraint() && rack.is_some());
+
+    // A part of a GPU may spoil a whole one, and each tagged container a whole rack.
+    let demand: Amount = view.waiters().iter().map(|it| whole(it.size).times(it.wait.count)).sum();
+    let rivals =
+        view.waiters().iter().filter(|it| terms.has_constraint() && it.app.id == waiter.app.id);
+    let most_gpus = Devices::LIMIT as i64 * UNIT;
+    let count = 2 + (demand[GPU] / most_gpus) as u64 + rivals.map(|it| it.wait.count).sum::<u64>();
+    let size =
+        Amount::from_fn(|kind| if kind == GPU { demand[GPU].min(most_gpus) } else { demand[kind] });
+    // A node has some vcores even where only memory counts.
+    let size = Resources::new(0, 1).overlaid(&view.show(size));
+    let node = |number| {
+        let name = format!("advised-{number}");
+        let node = NodeSpec::new(&name, size.clone()).label(label.clone());
+        node.host(host.unwrap_or(&name)).rack(rack.unwrap_or(&format!("/{name}")))
+    };
+    (suits && count <= MOST_NODES).then(|| (0..count).map(node).collect())
+}
+
+fn whole(amount: Amount) -> Amount {
+    Amount::from_fn(|kind| (amount[kind] + UNIT - 1) / UNIT * UNIT)
+}

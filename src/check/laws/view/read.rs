@@ -1,0 +1,155 @@
+//! Builds a view from the engine's public reports.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use super::{App, Hold, Node, Partition, Queue, Share, View, Waiter};
+use crate::check::laws::amount::Types;
+use crate::check::terms::Terms;
+use crate::{
+    AppId, AppReport, ContainerReport, LabelSelector, NodeReport, NodeState, PartitionReport,
+    QueueOrder, QueueReport, QueueShare, Settings, Snapshot, Wait,
+};
+
+/// What the checker has said for one application, and no report repeats.
+#[derive(Debug, Default)]
+pub(in crate::check) struct Asked {
+    pub(crate) label: Option<LabelSelector>,
+    pub(crate) blacklist: BTreeSet<String>,
+    /// By id.
+    pub(crate) asks: BTreeMap<u64, Terms>,
+}
+
+impl View {
+    /// The reports must be of one moment at rest, and `waits` must have every ask that waits.
+    pub(in crate::check) fn read(
+        settings: Rc<Settings>,
+        snapshot: &Snapshot,
+        containers: &[ContainerReport],
+        waits: Vec<Wait>,
+        mut asked: BTreeMap<AppId, Asked>,
+    ) -> Self {
+        let types = Types::new(&settings, snapshot.calculator);
+        let mut queues = BTreeMap::new();
+        for report in &snapshot.queues {
+            let parent = report.path.rsplit_once('.').and_then(|(path, _)| queues.get(path));
+            queues.insert(&*report.path, Rc::new(queue(report, parent.cloned(), &types)));
+        }
+        let labels = BTreeMap::from_iter(asked.iter().map(|(&id, it)| (id, it.label.clone())));
+        let apps = snapshot.apps.iter().filter_map(|report| {
+            let leaf = Rc::clone(queues.get(&*report.queue)?);
+            Some(Rc::new(app(report, leaf, asked.remove(&report.id).unwrap_or_default())))
+        });
+        let live = || snapshot.nodes.iter().filter(|report| !report.state.has_left());
+        let mut view = Self {
+            settings,
+            partitions: snapshot.partitions.iter().map(|it| partition(it, &types)).collect(),
+            nodes: live().map(|it| Rc::new(node(it, snapshot, containers, &types))).collect(),
+            apps: apps.collect(),
+            types,
+            work: Vec::new(),
+            holds: Vec::new(),
+            waiters: Vec::new(),
+        };
+        view.work = containers.iter().filter_map(|it| view.work_of(&it.container)).collect();
+        view.holds =
+            live().zip(&view.nodes).flat_map(|(it, node)| view.holds_on(it, node)).collect();
+        let waiter = |wait: Wait| view.waiter(labels.get(&wait.app)?.as_ref(), wait, snapshot);
+        view.waiters = waits.into_iter().filter_map(waiter).collect();
+        view
+    }
+
+    fn holds_on(&self, report: &NodeReport, node: &Rc<Node>) -> impl Iterator<Item = Hold> {
+        report.holds.iter().filter_map(|hold| {
+            let (app, size) = (Rc::clone(self.app(hold.app)?), self.types.amount(&hold.size));
+            Some(Hold { app, ask: hold.ask, node: Rc::clone(node), size })
+        })
+    }
+
+    fn waiter(
+        &self,
+        app_label: Option<&LabelSelector>,
+        wait: Wait,
+        snapshot: &Snapshot,
+    ) -> Option<Waiter> {
+        let app = Rc::clone(self.app(wait.app)?);
+        let terms = match wait.ask {
+            Some(ask) => app.asks.get(&ask)?.clone(),
+            None => Terms::plain(wait.size.clone()),
+        };
+        let label = match terms.label().or(app_label) {
+            Some(label) => label.clone(),
+            None => inherited_label(snapshot.queue(&wait.queue)?)?,
+        };
+        Some(Waiter { size: self.types.amount(&wait.size), wait, app, terms, label })
+    }
+}
+
+/// The label of a leaf's asks that name none. An ask keeps the label that it was given before a
+/// move or a refresh, so this is `None` if the leaf's pending demand shows that there is another.
+fn inherited_label(leaf: &QueueReport) -> Option<LabelSelector> {
+    let label = leaf.settings.default_label.clone().unwrap_or_default();
+    let mut pending = leaf.shares.iter().filter(|share| share.pending_containers > 0).peekable();
+    let is_plausible = pending.peek().is_none() || pending.any(|it| label.matches(&it.partition));
+    is_plausible.then_some(label)
+}
+
+fn partition(report: &PartitionReport, types: &Types) -> Partition {
+    let total = types.amount(&report.total);
+    Partition { label: report.label.clone(), exclusive: report.exclusive, total }
+}
+
+fn node(
+    report: &NodeReport,
+    snapshot: &Snapshot,
+    containers: &[ContainerReport],
+    types: &Types,
+) -> Node {
+    let own = containers.iter().map(|it| &it.container).filter(|it| it.node == report.id);
+    // What the node reports as used, and no container explains, is room that nobody can have.
+    let unexplained = types.amount(&report.used) - own.map(|it| types.amount(&it.size)).sum();
+    Node {
+        id: report.id,
+        name: report.name.clone(),
+        host: report.host.clone(),
+        rack: report.rack.clone(),
+        attributes: report.attributes.clone(),
+        partition: snapshot.partitions.iter().take_while(|it| it.label != report.label).count(),
+        takes_containers: report.state == NodeState::Running,
+        total: types.amount(&report.total) - unexplained,
+        devices: report.devices,
+    }
+}
+
+fn queue(report: &QueueReport, parent: Option<Rc<Queue>>, types: &Types) -> Queue {
+    let share = |share: &QueueShare| Share {
+        accessible: share.accessible,
+        guarantee: types.amount(&share.guarantee),
+        maximum: types.amount(&share.maximum),
+        master_fraction: share.master_fraction,
+    };
+    let settings = &report.settings;
+    Queue {
+        path: report.path.clone(),
+        parent,
+        shares: report.shares.iter().map(share).collect(),
+        app_order: settings.app_order,
+        ranks_children_by_priority: settings.child_order == QueueOrder::PriorityUtilization,
+        minimum_user_percent: settings.minimum_user_percent,
+        user_limit_factor: settings.user_limit_factor,
+        max_parallel_apps: settings.max_parallel_apps,
+        preemptable: settings.preemptable,
+    }
+}
+
+fn app(report: &AppReport, leaf: Rc<Queue>, asked: Asked) -> App {
+    App {
+        id: report.id,
+        leaf,
+        user: report.user.clone(),
+        priority: report.priority,
+        attempt: report.attempt,
+        blacklist: asked.blacklist,
+        asks: asked.asks,
+    }
+}

@@ -1,0 +1,269 @@
+//! Law 4: every kill is followed by the grant for which it was made, a gang is taken whole, and
+//! little work is lost.
+//!
+//! A kill and its grant are one step, so both are among the notices between two quiet moments.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::trial::Trial;
+use super::victims::{Victim, may_take};
+use super::view::{Hold, Queue, View, Work};
+use super::{NO_KILL_IS_WASTED, Violation};
+use crate::{AppId, AttemptState, Container, ContainerId, Exit, Notice, NoticeKind};
+
+/// Follows the notices of one engine, and keeps those since it was last quiet.
+#[derive(Debug, Default)]
+pub(in crate::check) struct Journal {
+    live: BTreeMap<ContainerId, Grant>,
+    granted: Vec<Container>,
+    killed: Vec<Grant>,
+    /// The applications whose attempt has ended, and with it their asks.
+    withdrawn: BTreeSet<AppId>,
+    is_disturbed: bool,
+    /// The containers that were warned after the last change to the cluster.
+    warned: BTreeSet<ContainerId>,
+}
+
+#[derive(Debug)]
+struct Grant {
+    container: Container,
+    at: Duration,
+}
+
+impl Journal {
+    /// Returns the container that was preempted, if the notice tells of one.
+    pub(in crate::check) fn follow(&mut self, notice: &Notice) -> Option<&Container> {
+        use AttemptState::{Failed, Finished, Finishing, Killed};
+        match notice.kind {
+            NoticeKind::Warned { container, .. } => _ = self.warned.insert(container),
+            NoticeKind::Granted { ref container, .. } => {
+                self.granted.push(container.clone());
+                self.live
+                    .insert(container.id, Grant { container: container.clone(), at: notice.at });
+            }
+            NoticeKind::Ended { container, exit: Exit::Preempted, .. } => {
+                self.killed.push(self.live.remove(&container)?);
+                return self.killed.last().map(|grant| &grant.container);
+            }
+            NoticeKind::Ended { container, .. } => {
+                self.live.remove(&container);
+                self.warned.clear();
+            }
+            NoticeKind::Attempt { app, state: Failed | Finished | Finishing | Killed, .. } => {
+                self.withdrawn.insert(app);
+            }
+            NoticeKind::Node { .. } => self.disturb(),
+            _ => {}
+        }
+        None
+    }
+
+    /// Notes a fault or a withdrawal, which may come between a kill and its grant.
+    pub(in crate::check) fn disturb(&mut self) {
+        self.is_disturbed = true;
+    }
+
+    pub(in crate::check) fn live(&self) -> impl Iterator<Item = &Container> {
+        self.live.values().map(|grant| &grant.container)
+    }
+
+    /// Whether there is anything to [judge](Self::judge).
+    pub(in crate::check) fn has_kills(&self) -> bool {
+        !self.killed.is_empty()
+    }
+
+    /// Starts a new stretch. The engine must be quiet.
+    pub(in crate::check) fn turn_page(&mut self) {
+        if self.is_disturbed || !self.granted.is_empty() || self.has_kills() {
+            self.warned.clear();
+        }
+        self.granted.clear();
+        self.killed.clear();
+        self.withdrawn.clear();
+        self.is_disturbed = false;
+    }
+
+    /// Judges the kills of this stretch by the view at its end.
+    pub(in crate::check) fn judge(&self, view: &View) -> Result<(), Violation> {
+        let killed =
+            Vec::from_iter(self.killed.iter().filter_map(|it| view.work_of(&it.container)));
+        let granted = Vec::from_iter(self.granted.iter().filter_map(|it| view.work_of(it)));
+        let complaint = |victim: &Victim<'_>| {
+            let is_excused = self.withdrawn.iter().any(|&app| app != victim.first().app.id);
+            spared_member(view, victim).or_else(|| match self.is_disturbed || is_excused {
+                true => None,
+                false => missing_grant(view, victim, &granted)
+                    .or_else(|| self.needless_loss(view, victim, &killed, &granted)),
+            })
+        };
+        Victim::group(&killed).iter().try_for_each(|victim| {
+            let Some(complaint) = complaint(victim) else { return Ok(()) };
+            let (size, leaf) = (view.show(victim.size()), &victim.first().app.leaf.path);
+            let detail =
+                format!("{} ({size} in {leaf}) was killed, but {complaint}", victim.show());
+            Err(Violation::new(NO_KILL_IS_WASTED, detail))
+        })
+    }
+
+    /// Only a stretch that served one container or one gang shows for whom its victims died.
+    fn needless_loss(
+        &self,
+        view: &View,
+        victim: &Victim<'_>,
+        killed: &[Work],
+        granted: &[Work],
+    ) -> Option<String> {
+        let heir = granted.first().filter(|first| granted.iter().all(|it| first.goes_with(it)))?;
+        if !self.withdrawn.is_empty() || may_share_a_limit(view, victim, heir) {
+            return None;
+        }
+        let spared = Trial::of(view).with_work(victim.members().iter().copied());
+        if victim.members().iter().all(|work| !spared.open_room(&work.node).is_overdrawn()) {
+            return Some(format!("it would still fit beside {}, the only grant", heir.id));
+        }
+        let before = Trial::of(view).without_work(|work| heir.goes_with(work)).with_work(killed);
+        let cheaper = self.cheaper_than_a_gang(&before, victim, heir)?;
+        let (size, node) = (view.show(cheaper.size), &cheaper.node.name);
+        Some(format!("{} ({size} on {node}) alone would have done for {}", cheaper.id, heir.id))
+    }
+
+    /// A container of the gang's leaf whose room would have served `heir`, and that is cheaper by
+    /// any measure: at most half as large, no older, and of no higher priority. The cluster must
+    /// not have changed since the gang was warned.
+    fn cheaper_than_a_gang<'v>(
+        &self,
+        before: &Trial<'v>,
+        gang: &Victim<'_>,
+        heir: &Work,
+    ) -> Option<&'v Work> {
+        let member = gang.first();
+        let terms = heir.terms().filter(|terms| terms.members().is_none())?;
+        let since = self.killed.iter().find(|it| it.container.id == member.id)?.at;
+        let is_cheaper = |work: &Work| {
+            !work.id.is_master()
+                && !work.is_in_a_gang()
+                && work.app.shares_leaf_with(&member.app)
+                && work.app.priority <= member.app.priority
+                && work.size.times(2).is_within(gang.size())
+                && self.live.get(&work.id).is_some_and(|grant| grant.at >= since)
+        };
+        let would_do = |victim: &Victim<'_>| {
+            let (id, node) = (victim.first().id, &victim.first().node);
+            let after = before.clone().without_work(|work| work.id == id);
+            node.takes_containers
+                && terms.allows(&node.host, &node.rack)
+                && after.admits(&heir.app, terms, node)
+                && after.open_room(node).places(heir.size) > 0
+                && may_take(&after, &[victim], &heir.app.leaf, heir.node.partition)
+        };
+        let is_clear = gang.members().len() > 1
+            && self.warned.contains(&member.id)
+            && !before.view().is_lent(heir.node.partition);
+        let candidates = Victim::group(before.work().filter(|work| is_clear && is_cheaper(work)));
+        candidates.into_iter().find(would_do).map(|victim| victim.first())
+    }
+}
+
+fn spared_member(view: &View, victim: &Victim<'_>) -> Option<String> {
+    let member = view.work().iter().find(|work| victim.first().goes_with(work))?;
+    Some(format!("{} of the same gang still runs on {}", member.id, member.node.name))
+}
+
+/// The grant must go to another application, of another leaf unless preemption within queues is on,
+/// and be on one of the victim's nodes unless the victim may have died to clear a limit.
+fn missing_grant(view: &View, victim: &Victim<'_>, granted: &[Work]) -> Option<String> {
+    let owner = &victim.first().app;
+    let within_queues = view.settings().preemption.is_some_and(|it| it.within_queues.is_some());
+    let profits = |heir: &Work| {
+        heir.app.id != owner.id
+            && (within_queues || !heir.app.shares_leaf_with(owner))
+            && (victim.members().iter().any(|work| work.node.id == heir.node.id)
+                || may_share_a_limit(view, victim, heir))
+    };
+    let others = granted.iter().map(|work| format!("{} on {}", work.id, work.node.name));
+    (!granted.iter().any(profits)).then(|| {
+        format!(
+            "no rival was granted its room; the grants were [{}]",
+            Vec::from_iter(others).join(", ")
+        )
+    })
+}
+
+/// Whether something other than a node's room may have stood between a victim and an heir: the
+/// ceiling of the same user, the maximum of a shared queue, or a partition that is overdrawn, as by
+/// Hadoop's reservations or a node that has shrunk.
+fn may_share_a_limit(view: &View, victim: &Victim<'_>, heir: &Work) -> bool {
+    let (owner, partition) = (&victim.first().app, heir.node.partition);
+    let total = view.partitions()[partition].total;
+    let is_capped = |queue: &Queue| {
+        queue.contains(&owner.leaf) && !total.is_within(queue.shares[partition].maximum)
+    };
+    let is_same_user = heir.app.shares_leaf_with(owner) && heir.app.user == owner.user;
+    let is_reserved = |hold: &Hold| hold.node.partition == partition && hold.members().is_none();
+    let earlier = Trial::of(view).without_holds(|_| true).without_work(|work| heir.goes_with(work));
+    let earlier = earlier.with_work(victim.members().iter().copied());
+    let mut nodes = view.nodes().filter(|node| node.partition == partition);
+    victim.members().iter().any(|work| work.node.partition == partition)
+        && ((is_same_user && owner.leaf.user_limit_factor.is_some())
+            || heir.app.leaf.lineage().any(is_capped)
+            || (!view.settings().is_native() && view.holds().iter().any(is_reserved))
+            || nodes.any(|node| earlier.open_room(node).is_overdrawn()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::view::sketch::Sketch;
+    use super::*;
+
+    /// Judges a stretch in which the containers at `killed` were warned and killed, and those at
+    /// `granted` were granted. The positions are those in which the sketch was given them.
+    fn judged(cluster: Sketch, killed: &[usize], granted: &[usize]) -> Result<(), Violation> {
+        let (containers, mut journal) = (cluster.containers(), Journal::default());
+        let tell = |journal: &mut Journal, kind| {
+            journal.follow(&Notice { at: Duration::ZERO, kind });
+        };
+        let grant = |at: usize| NoticeKind::Granted { container: containers[at].clone() };
+        let earlier = (0..containers.len()).filter(|at| !granted.contains(at));
+        earlier.for_each(|at| tell(&mut journal, grant(at)));
+        journal.turn_page();
+        let ids = Vec::from_iter(killed.iter().map(|&at| containers[at].id));
+        for &container in &ids {
+            tell(&mut journal, NoticeKind::Warned { container });
+            tell(&mut journal, NoticeKind::Ended { container, exit: Exit::Preempted });
+        }
+        granted.iter().for_each(|&at| tell(&mut journal, grant(at)));
+        journal.judge(&cluster.ended(&ids).view())
+    }
+
+    fn complaint(cluster: Sketch, killed: &[usize], granted: &[usize]) -> String {
+        judged(cluster, killed, granted).unwrap_err().detail
+    }
+
+    fn full() -> Sketch {
+        Sketch::native(&[4]).preempting().runs("a", 0, 2).runs("a", 0, 1).runs("a", 0, 1)
+    }
+
+    #[test]
+    fn a_kill_is_followed_by_a_grant_to_another_queue() {
+        assert_eq!(judged(full().runs("b", 0, 1), &[2], &[3]), Ok(()));
+        assert!(complaint(full(), &[2], &[]).contains("no rival was granted"));
+        assert!(complaint(full().runs("a", 0, 1), &[2], &[3]).contains("no rival was granted"));
+    }
+
+    #[test]
+    fn no_more_is_killed_than_the_grant_needs() {
+        assert!(judged(full().runs("b", 0, 2), &[1, 2], &[3]).is_ok());
+        assert!(complaint(full().runs("b", 0, 1), &[1, 2], &[3]).contains("would still fit"));
+    }
+
+    #[test]
+    fn a_gang_goes_whole_and_after_a_single_container() {
+        let gang = || Sketch::native(&[4]).preempting().runs_gang("a", &[0, 0, 0], 1);
+        let cluster = || gang().runs("a", 0, 1).runs("b", 0, 1);
+        assert!(judged(cluster(), &[3], &[4]).is_ok());
+        assert!(complaint(cluster(), &[0], &[4]).contains("of the same gang still runs"));
+        assert!(complaint(cluster(), &[0, 1, 2], &[4]).contains("alone would have done"));
+        assert!(judged(gang().runs("b", 0, 2), &[0, 1, 2], &[3]).is_ok());
+    }
+}
