@@ -51,6 +51,38 @@ fn random_clusters_pass_and_meet_every_fault() {
 }
 
 #[test]
+fn one_random_cluster_in_twenty_preempts_and_one_has_competing_gangs() {
+    let Report { runs, paths, .. } = passes(&Check::random().seeds(200));
+    assert!(paths.preempting_runs.min(paths.competing_gang_runs) * 20 >= runs, "{paths:?}");
+}
+
+#[test]
+fn a_victim_asks_again_with_its_original_terms_after_a_crash() {
+    let trace = "heddle-trace 1
+        toml queues.a = {} ; queues.b = {} ; preemption = {}
+        ask-again
+        node n memory=2048 vcores=2 count=2
+        node other memory=1024 vcores=1
+        submit a1 queue=a master=false
+        submit b1 queue=b master=false
+        ask a1 count=2 host=n1 relax=false
+        ask a1 count=2 host=n2 relax=false
+        ask a1 count=1 host=n1 relax=false
+        crash
+        ask b1 count=2 host=n1 relax=false
+        advance 60s";
+    let check = Check::random()
+        .invariant("strict asks stay strict", |cluster| {
+            cluster.node("other").is_none_or(|node| node.containers == 0)
+        })
+        .invariant("nothing is asked for again", |cluster| {
+            cluster.at.as_secs() < 60 || cluster.apps[0].outstanding < 2
+        });
+    let report = check.replay(&trace.parse().unwrap());
+    assert_eq!(report.failures[0].invariant, "nothing is asked for again");
+}
+
+#[test]
 fn a_larger_bound_explores_more_of_a_small_scenario() {
     let runs = |bound| passes(&check(TINY).faults([Fault::NodeLoss]).exhaustive(bound)).runs;
     let [plain, one, two] = [0, 1, 2].map(runs);

@@ -35,6 +35,7 @@ mod judge;
 mod laws;
 mod masters;
 mod perform;
+mod queue_setup;
 mod report;
 mod run;
 mod shrink;

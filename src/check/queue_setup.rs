@@ -1,0 +1,182 @@
+//! The settings of a random cluster, in TOML or in Hadoop's keys.
+
+use fastrand::Rng;
+
+const MONITOR: &str = "yarn.resourcemanager.scheduler.monitor";
+const PREEMPTION: &str = "yarn.resourcemanager.monitor.capacity.preemption";
+const POLICIES: &str = "org.apache.hadoop.yarn.server.resourcemanager";
+
+/// The choices that last for a whole run. The tree is `a` and `p`, with `x` and `y` below `p`, and
+/// `pool` where queues are created on demand.
+#[derive(Clone, Copy)]
+pub(super) struct QueueSetup {
+    hadoop: bool,
+    /// Whether Hadoop's settings count more than memory.
+    dominant: bool,
+    gpus: bool,
+    labels: bool,
+    created_queues: bool,
+    preempts: bool,
+    balances: bool,
+    within_queues: bool,
+    priority_first: bool,
+    /// Whether a round may take all that is due, rather than the default part of it.
+    hasty: bool,
+}
+
+/// The figures that a refresh changes.
+struct Figures {
+    weight: u8,
+    maximum: u8,
+    user_limit_factor: f64,
+    minimum_user_percent: u8,
+    order: &'static str,
+    parallel_apps: u8,
+    master_percent: u8,
+}
+
+impl QueueSetup {
+    pub(super) fn draw(dice: &mut Rng) -> Self {
+        let mut chance = |percent| dice.u8(..100) < percent;
+        Self {
+            hadoop: chance(40),
+            dominant: chance(50),
+            gpus: chance(35),
+            labels: chance(30),
+            created_queues: chance(30),
+            preempts: chance(55),
+            balances: chance(40),
+            within_queues: chance(50),
+            priority_first: chance(50),
+            hasty: chance(50),
+        }
+    }
+
+    /// With every feature on that brings more events.
+    pub(super) fn rich(self) -> Self {
+        Self { gpus: true, labels: true, created_queues: true, preempts: true, ..self }
+    }
+
+    pub(super) fn has_gpus(self) -> bool {
+        self.gpus
+    }
+
+    pub(super) fn has_labels(self) -> bool {
+        self.labels
+    }
+
+    pub(super) fn creates_queues(self) -> bool {
+        self.created_queues
+    }
+
+    pub(super) fn preempts(self) -> bool {
+        self.preempts
+    }
+
+    /// The lines of a trace that write the settings, with new figures.
+    pub(super) fn lines(self, dice: &mut Rng) -> Vec<String> {
+        let figures = Figures {
+            weight: dice.u8(1..=4),
+            maximum: [50, 75, 100, 100][dice.usize(..4)],
+            user_limit_factor: [0.5, 1.0, 4.0, 4.0][dice.usize(..4)],
+            minimum_user_percent: [25, 50, 100, 100][dice.usize(..4)],
+            order: ["fifo", "fair"][dice.usize(..2)],
+            parallel_apps: [2, 100, 100][dice.usize(..3)],
+            master_percent: [20, 100, 100][dice.usize(..3)],
+        };
+        match self.hadoop {
+            true => self.hadoop_keys(&figures).iter().map(|key| format!("set {key}")).collect(),
+            false => vec![format!("toml {}", self.toml_keys(&figures).join(" ; "))],
+        }
+    }
+
+    fn toml_keys(self, figures: &Figures) -> Vec<String> {
+        let Figures { weight, maximum, user_limit_factor, order, .. } = figures;
+        let mut keys = vec![
+            format!("root.minimum-user-percent = {}", figures.minimum_user_percent),
+            format!("queues.a = {{ weight = {weight}, max-percent = {maximum} }}"),
+            format!("queues.p.queues.x.order = \"{order}\""),
+            format!("queues.p.queues.x.max-parallel-apps = {}", figures.parallel_apps),
+            format!("queues.p.queues.x.master-percent = {}", figures.master_percent),
+            format!("queues.p.queues.y.user-limit-factor = {user_limit_factor:?}"),
+        ];
+        keys.extend(self.created_queues.then(|| "queues.pool.creates-queues = true".into()));
+        if self.preempts {
+            let within = format!("within-queues.priority-first = {}", self.priority_first);
+            let options = [
+                (self.hasty, "round-percent = 100, pace-percent = 100"),
+                (self.balances, "balance = \"20s\""),
+                (self.within_queues, &within),
+            ];
+            keys.push(format!("preemption = {{ {} }}", chosen(&options).join(", ")));
+        }
+        keys
+    }
+
+    fn hadoop_keys(self, figures: &Figures) -> Vec<String> {
+        let Figures { weight, maximum, user_limit_factor, order, .. } = figures;
+        let mut keys = vec![
+            format!("root.queues = a,p{}", if self.created_queues { ",pool" } else { "" }),
+            format!("root.a.capacity = {weight}w"),
+            format!("root.a.maximum-capacity = {maximum}"),
+            "root.p.capacity = 2w".into(),
+            "root.p.queues = x,y".into(),
+            "root.p.x.capacity = 50".into(),
+            "root.p.y.capacity = 50".into(),
+            format!("root.p.x.ordering-policy = {order}"),
+            format!("root.p.x.max-parallel-apps = {}", figures.parallel_apps),
+            format!("root.p.y.user-limit-factor = {user_limit_factor}"),
+            "user-limit-factor = -1".into(),
+            format!("minimum-user-limit-percent = {}", figures.minimum_user_percent),
+            format!("maximum-am-resource-percent = {}", f64::from(figures.master_percent) / 100.0),
+            "yarn.cluster.max-application-priority = 3".into(),
+        ];
+        let calculator =
+            "resource-calculator = org.apache.hadoop.yarn.util.resource.DominantResourceCalculator";
+        keys.extend(chosen(&[
+            (self.gpus || self.dominant, calculator),
+            (self.gpus, "yarn.resource-types = yarn.io/gpu"),
+            (self.labels, "yarn.node-labels.enabled = true"),
+            (self.labels, "root.accessible-node-labels.ssd.capacity = 100"),
+            (self.labels, "root.a.accessible-node-labels.ssd.capacity = 1w"),
+            (self.labels, "root.p.accessible-node-labels.ssd.capacity = 1w"),
+            (self.labels, "root.p.x.accessible-node-labels.ssd.capacity = 100"),
+            (self.created_queues, "root.pool.capacity = 1w"),
+            (self.created_queues, "root.pool.auto-queue-creation-v2.enabled = true"),
+        ]));
+        keys.extend(self.hadoop_monitors());
+        keys
+    }
+
+    fn hadoop_monitors(self) -> Vec<String> {
+        let policies = chosen(&[
+            (self.preempts, "monitor.capacity.ProportionalCapacityPreemptionPolicy"),
+            (self.created_queues, "scheduler.capacity.AutoCreatedQueueDeletionPolicy"),
+        ]);
+        if policies.is_empty() {
+            return Vec::new();
+        }
+        let classes = Vec::from_iter(policies.iter().map(|class| format!("{POLICIES}.{class}")));
+        let balance = "preemption-to-balance-queue-after-satisfied";
+        let options = chosen(&[
+            (self.hasty, "total_preemption_per_round = 1"),
+            (self.hasty, "natural_termination_factor = 1"),
+            (self.balances, &format!("{balance}.enabled = true")),
+            (self.balances, &format!("{balance}.max-wait-before-kill = 20000")),
+            (self.within_queues, "intra-queue-preemption.enabled = true"),
+            (
+                self.priority_first,
+                "intra-queue-preemption.preemption-order-policy = priority_first",
+            ),
+        ]);
+        let options = options.iter().filter(|_| self.preempts);
+        [format!("{MONITOR}.enable = true"), format!("{MONITOR}.policies = {}", classes.join(","))]
+            .into_iter()
+            .chain(options.map(|option| format!("{PREEMPTION}.{option}")))
+            .collect()
+    }
+}
+
+fn chosen(options: &[(bool, &str)]) -> Vec<String> {
+    options.iter().filter(|(is_on, _)| *is_on).map(|&(_, text)| text.into()).collect()
+}
