@@ -1,4 +1,4 @@
-//! Shows that the checks can fail: plants one concurrency bug at a time in a copy of the crate, and
+//! Shows that the checks can fail: plants one bug at a time in a copy of the crate, and
 //! says which loom model or invariant catches it. It takes a rebuild for each:
 //!
 //! ```sh
@@ -13,12 +13,14 @@ use std::process::{Command, ExitCode};
 enum Net {
     Loom,
     Checker,
+    /// The checker, by this law of guarantees and no other invariant.
+    Law(&'static str),
 }
 
 /// What the bug is, what should catch it, the file, the shipped text, and what replaces it.
 type Bug = (&'static str, Net, &'static str, &'static str, &'static str);
 
-const BUGS: [Bug; 16] = [
+const BUGS: [Bug; 22] = [
     (
         "a lane goes to sleep without a last look at its inbox",
         Net::Loom,
@@ -62,25 +64,25 @@ const BUGS: [Bug; 16] = [
         "Found::Node(index) => { drop(stripe); return Some((self.lock(ledger, step, stripes), index)) }",
     ),
     (
-        "a ticket reserves a node without looking whether room came meanwhile",
+        "a change of a node is not marked for the queues",
         Net::Loom,
         "ledger/stripe.rs",
-        "// Room may have appeared since the search.\n        self.offer(index, rules, sink);",
-        "self.reindex(index, rules);",
+        "self.changed.set(index, true);\n        let rank",
+        "let rank",
     ),
     (
-        "a failed search parks although room was reported since",
-        Net::Loom,
-        "ledger/parking.rs",
-        "self.parked |= !self.is_stale(ticket.stamp);",
-        "self.parked = true;",
-    ),
-    (
-        "a lost node forgets the ticket that had reserved it",
+        "a search that has failed is not tried again when room comes",
         Net::Loom,
         "ledger/stripe.rs",
-        "self.cancel_reservation(index, sink);\n        self.unlist(index);\n        let mut claims",
-        "self.unreserve(index, sink); self.unlist(index); let mut claims",
+        "self.watches.retain(|(_, size)| !slot.fits(size, rules));",
+        "",
+    ),
+    (
+        "held room is granted without a look at what is left of it",
+        Net::Loom,
+        "ledger/mod.rs",
+        "if !(fits && slot.suits(shape)",
+        "if !(slot.suits(shape)",
     ),
     (
         "a grant that crosses a cancelled lease is not released",
@@ -104,17 +106,17 @@ const BUGS: [Bug; 16] = [
         "let _ = node;",
     ),
     (
-        "a reservation that is reported after its ask was withdrawn is kept",
+        "a hold is kept after its ask was lowered",
         Net::Checker,
-        "queue/tickets.rs",
-        "self.withdraw_unwanted(AskId::paying(charge), cx);",
+        "queue/books.rs",
+        "self.keep_holds(ask.id, ask.outstanding(), ledger);",
         "",
     ),
     (
-        "reservations are not offered the room that comes free elsewhere",
+        "holds do not move to room that comes free elsewhere",
         Net::Checker,
-        "queue/tickets.rs",
-        "self.reoffers.insert(id);",
+        "queue/schedule.rs",
+        "holding::follow_room(books, &mut self.placer, cx);",
         "",
     ),
     (
@@ -125,11 +127,53 @@ const BUGS: [Bug; 16] = [
         "if purpose != Purpose::Work {",
     ),
     (
-        "a container is preempted in the round that should warn it",
+        "a container is preempted before its grace is over",
         Net::Checker,
-        "queue/preemption/mod.rs",
-        "since.is_some_and(|since| since + grace < cx.now)",
-        "since.is_none_or(|since| since + grace < cx.now)",
+        "queue/preemption/candidates.rs",
+        "self.until < now",
+        "self.since < now",
+    ),
+    (
+        "an ask that fits no node stops all that are behind it",
+        Net::Law("no idle room"),
+        "queue/pass.rs",
+        "_ if is_contested => self.pass(pick, Some(obstacle)),",
+        "",
+    ),
+    (
+        "a hold beyond its queue's guarantee yields to nobody",
+        Net::Law("a hold is a loan"),
+        "queue/obstacle.rs",
+        "false => is_within_guarantee && is_loan(books, holder, holds),",
+        "false => false,",
+    ),
+    (
+        "preemption never takes a gang",
+        Net::Law("a guarantee comes back"),
+        "queue/preemption/candidates.rs",
+        "true if victim.position == 0 => 0..members.len(),",
+        "",
+    ),
+    (
+        "the room of victims is left to whoever is next",
+        Net::Law("no kill is wasted"),
+        "queue/rescue.rs",
+        "let is_granted = grants::pin(",
+        "let is_granted = killed == 0 && grants::pin(",
+    ),
+    (
+        "a large ask holds no room while small ones pass it",
+        Net::Law("nobody starves"),
+        "queue/holding.rs",
+        "if books.suitable(shape, ledger).places(Level::Attainable, 0, members) < members {",
+        "if true {",
+    ),
+    (
+        "`why` advises preemption where it is on",
+        Net::Law("advice works"),
+        "queue/explain.rs",
+        "None if has_donors => Remedy::PREEMPTION,",
+        "_ if has_donors => Remedy::PREEMPTION,",
     ),
 ];
 
@@ -152,7 +196,7 @@ fn caught_by(net: Net, copy: &Path) -> Option<String> {
             copy,
             &["test", "--no-default-features", "--test", "loom", "--", "--test-threads=1"],
         ),
-        Net::Checker => cargo(copy, &["run", "--", "explore", "--seeds", "3000"]),
+        Net::Checker | Net::Law(_) => cargo(copy, &["run", "--", "explore", "--seeds", "3000"]),
     };
     assert!(!output.contains("could not compile"), "{output}");
     let name = |line: &str| match net {
@@ -160,7 +204,7 @@ fn caught_by(net: Net, copy: &Path) -> Option<String> {
             "model {}",
             line.strip_prefix("test ").filter(|it| !it.ends_with("ok"))?.split_once(" ...")?.0
         )),
-        Net::Checker => {
+        Net::Checker | Net::Law(_) => {
             Some(format!("invariant `{}`", line.strip_prefix("# `")?.split_once('`')?.0))
         }
     };
@@ -201,11 +245,14 @@ fn main() -> ExitCode {
         fs::write(&path, text.replace(right, wrong)).unwrap();
         let catcher = caught_by(net, &copy);
         fs::write(&path, text).unwrap();
-        missed += usize::from(catcher.is_none());
-        println!(
-            "{bug}\n    {}",
-            catcher.map_or("MISSED".into(), |name| format!("caught by {name}"))
-        );
+        let is_meant = |name: &String| match net {
+            Net::Law(law) => name.contains(law),
+            Net::Loom | Net::Checker => true,
+        };
+        let is_caught = catcher.as_ref().is_some_and(is_meant);
+        missed += usize::from(!is_caught);
+        let verdict = if is_caught { "caught" } else { "MISSED, and caught" };
+        println!("{bug}\n    {verdict} by {}", catcher.as_deref().unwrap_or("nothing"));
     }
     println!("{} passed, {missed} failed", chosen.len() - missed);
     ExitCode::from(u8::from(missed > 0))

@@ -6,13 +6,13 @@ use super::AppActor;
 use super::asks::Purpose;
 use crate::ledger::AskKey;
 use crate::model::Exit;
-use crate::protocol::{Ask, Container, Context, Demand, Error, Responder, Site};
+use crate::protocol::{AdoptedAt, Ask, Container, Context, Demand, Error, Responder};
 
 impl AppActor {
     pub(super) fn adopt(
         &mut self,
         ask: &Ask,
-        site: Site,
+        site: AdoptedAt,
         reply: Responder<Container>,
         cx: &mut Context<'_>,
     ) {
@@ -28,14 +28,16 @@ impl AppActor {
     pub(super) fn adoptable(
         &self,
         ask: &Ask,
-        site: Site,
+        site: AdoptedAt,
         cx: &Context<'_>,
     ) -> Result<Demand, Error> {
         if self.state().has_ended() || (site.is_master && !self.attempt.awaits_master) {
             return Err(self.wrong_state("adopt that container"));
         }
         let size = cx.plan.types.vector(&ask.terms.size)?;
-        let (asked, label) = (ask.terms.clone(), Default::default());
+        let label = ask.terms.label.as_ref().or(self.spec.label.as_ref());
+        let label = label.or(self.terms.default_label.as_ref()).cloned().unwrap_or_default();
+        let asked = ask.terms.clone();
         Ok(Demand { id: ask.id, size, label, asked, site: Some(site) })
     }
 

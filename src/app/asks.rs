@@ -124,9 +124,8 @@ impl Asks {
     }
 
     /// A container has ended before it was handed over, so it is wanted again.
-    pub(super) fn restore(&mut self, key: AskKey, container: ContainerId, out: &mut Outbox) {
+    pub(super) fn restore(&mut self, key: AskKey, out: &mut Outbox) {
         let Some(ask) = self.open.get_mut(&key) else { return };
-        ask.assembling.retain(|&member| member != container);
         ask.uncollected -= 1;
         let wanted = ask.wanted.saturating_add(1);
         self.set_wanted(key, wanted, out);

@@ -41,11 +41,6 @@ impl AppActor {
         reports
     }
 
-    /// The claims that are held for gangs that are not complete.
-    pub(crate) fn assembling(&self) -> impl Iterator<Item = ContainerId> {
-        self.asks.iter().flat_map(|(_, ask)| ask.assembling.iter().copied())
-    }
-
     fn on_granted(
         &mut self,
         id: ContainerId,
@@ -56,7 +51,7 @@ impl AppActor {
     ) {
         let overtaken = !self.unmatched.is_empty() && self.unmatched.remove(&id);
         let Some(ask) = self.asks.get_mut(key).filter(|ask| ask.wanted > 0 && !overtaken) else {
-            self.asks.turn_down(key, cx.out);
+            self.ask_again(key, cx);
             if !overtaken {
                 self.unmatched.insert(id);
                 cx.ledger.release(node, [(id, Exit::Released)], cx.out);
@@ -82,9 +77,16 @@ impl AppActor {
         self.repeat_early_warning(id, cx);
     }
 
+    /// Makes up for a grant that is not taken. A gang is only ever granted whole, so it starts over.
+    fn ask_again(&mut self, key: AskKey, cx: &mut Context<'_>) {
+        match self.asks.get(key) {
+            Some(ask) if ask.is_gang => self.reassemble(key, cx),
+            _ => self.asks.turn_down(key, cx.out),
+        }
+    }
+
     /// Makes a master, a lease or a whole gang known to whoever asked for it.
     fn hand_over(&mut self, key: AskKey, cx: &mut Context<'_>) {
-        // The next gang of the partition need not wait for this one to be collected.
         let Some(ask) = self.asks.close(key, cx.out) else { return };
         let stage = match ask.purpose {
             Purpose::Work => Stage::Allocated,
@@ -168,9 +170,8 @@ impl AppActor {
         }
         let key = held.origin.key;
         match held.stage {
-            Stage::Assembling | Stage::Allocated if self.asks.get(key).is_some() => {
-                self.asks.restore(key, id, cx.out);
-            }
+            Stage::Assembling => self.ask_again(key, cx),
+            Stage::Allocated if self.asks.get(key).is_some() => self.asks.restore(key, cx.out),
             // It cannot be asked for again, so its master hears of both its grant and its end.
             Stage::Allocated => {
                 self.news.granted.push(held.container(id));

@@ -99,7 +99,7 @@ impl AppActor {
         }
     }
 
-    /// Tells the holder that a container is gone. The rest of a gang stays hers until she lets go.
+    /// Tells the holder that a container is gone. The rest of a gang stays until it lets go.
     pub(super) fn revoke_lease(&mut self, id: u64, exit: Exit, cx: &mut Context<'_>) {
         if let Some(lease) = self.leases.all.get_mut(&id) {
             mem::take(&mut lease.watchers).revoke(exit, cx);
@@ -120,7 +120,7 @@ impl AppActor {
         }
     }
 
-    /// Asks for a gang afresh, after its members have been given back.
+    /// Asks for a gang afresh, and gives back the members that it has.
     pub(super) fn reassemble(&mut self, key: AskKey, cx: &mut Context<'_>) {
         let Some(ask) = self.asks.get(key) else { return };
         let count = ask.wanted + ask.assembling.len() as u32;

@@ -134,7 +134,6 @@ impl AppActor {
             AppEvent::Terms(terms) => self.terms = terms,
             AppEvent::Priority(priority) => self.priority = priority,
             AppEvent::Disowned(ask) => self.disown(ask, cx),
-            AppEvent::Disband(ask) => self.reassemble(ask, cx),
             AppEvent::LetGo(lease) => self.end_lease(lease, Exit::Released, Error::TimedOut, cx),
             AppEvent::Close => drop(self.finish(Outcome::Succeeded, cx)),
             #[cfg(feature = "harness")]

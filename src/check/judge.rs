@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Violation;
 use super::watch::History;
-use crate::{Calculator, Cause, ContainerReport, NodeState, Resources, Snapshot, Wait};
+use crate::{Calculator, Cause, ContainerReport, NodeReport, NodeState, Resources, Snapshot, Wait};
 
 pub(super) const CAPACITY: &str = "no node or device over capacity";
 const TOTALS: &str = "totals agree";
@@ -36,18 +36,12 @@ pub(super) fn totals(
             format!("notices leave {:?}, but {held:?} are held", history.live.keys()),
         ));
     }
-    // The members of a gang that is not complete are in nodes and queues, and known to nobody else.
-    let on_nodes: usize = snapshot.nodes.iter().map(|node| node.containers).sum();
-    let assembling = on_nodes > containers.len();
-    let agree = |who: &str, reported: &Resources, sum: Resources| {
-        let covered = || Calculator::Dominant.fits(&sum, reported).unwrap_or(false);
-        match *reported == sum || (assembling && covered()) {
-            true => Ok(()),
-            false => Err(Violation::new(
-                TOTALS,
-                format!("{who} reports {reported}, but its containers are {sum}"),
-            )),
-        }
+    let agree = |who: &str, reported: &Resources, sum: Resources| match *reported == sum {
+        true => Ok(()),
+        false => Err(Violation::new(
+            TOTALS,
+            format!("{who} reports {reported}, but its containers are {sum}"),
+        )),
     };
     for node in &snapshot.nodes {
         agree(
@@ -116,7 +110,7 @@ pub(super) fn limits(before: &Snapshot, after: &Snapshot) -> Result<(), Violatio
     Ok(())
 }
 
-/// Nothing waits for a node while there is one with room, and no node is held for nobody.
+/// Nothing is said to wait for room in one place while there is enough, and no node is held for nobody.
 pub(super) fn waits(snapshot: &Snapshot, waits: &[Wait]) -> Result<(), Violation> {
     for node in &snapshot.nodes {
         if let Some(app) = node.reserved_for.filter(|&app| waits.iter().all(|it| it.app != app)) {
@@ -129,18 +123,21 @@ pub(super) fn waits(snapshot: &Snapshot, waits: &[Wait]) -> Result<(), Violation
     for wait in
         waits.iter().filter(plain).filter(|wait| matches!(wait.cause, Cause::Fragmentation { .. }))
     {
-        let roomy = snapshot.nodes.iter().find(|node| {
-            let fits = |(kind, size): (&str, f64)| {
-                !counts(snapshot.calculator, kind)
-                    || size == 0.0
-                    || size + node.used.get(kind) <= node.total.get(kind)
-            };
-            node.state == NodeState::Running
-                && node.reserved_for.is_none()
-                && wait.size.iter().all(fits)
-        });
-        if let Some(node) = roomy {
-            return Err(Violation::new(PROGRESS, format!("{} has room, yet {wait}", node.name)));
+        let places = |node: &NodeReport| {
+            let needed = wait
+                .size
+                .iter()
+                .filter(|&(kind, size)| size > 0.0 && counts(snapshot.calculator, kind));
+            let each = needed
+                .map(|(kind, size)| ((node.total.get(kind) - node.used.get(kind)) / size) as u64);
+            each.min().unwrap_or(0)
+        };
+        let open = snapshot
+            .nodes
+            .iter()
+            .filter(|it| it.state == NodeState::Running && it.holds.is_empty());
+        if open.map(places).sum::<u64>() >= wait.count {
+            return Err(Violation::new(PROGRESS, format!("the nodes have room, yet {wait}")));
         }
     }
     Ok(())

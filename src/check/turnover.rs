@@ -5,7 +5,7 @@ use super::run::{Run, Stop};
 use crate::{ContainerId, Heartbeat};
 
 /// After so many turnovers in which earlier asks were still being served, the vigil is given up.
-const MOST_TURNOVERS: usize = 16;
+const MOST_TURNOVERS: usize = 32;
 
 /// Goes from the rest that `view` shows to another, and demands the other laws there.
 pub(super) fn demand_that_nobody_starves(run: &mut Run<'_>, mut view: View) -> Result<(), Stop> {

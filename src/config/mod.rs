@@ -8,6 +8,7 @@ mod creation;
 mod error;
 mod mapping;
 mod plan;
+mod policies;
 mod preemption;
 mod queue;
 mod read;
@@ -35,3 +36,4 @@ pub use share::Share;
 
 pub(crate) use mapping::{Found, QueueDirectory};
 pub(crate) use plan::*;
+pub(crate) use policies::*;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::access::PriorityGrant;
 use super::creation::Blueprints;
 use super::mapping::Mappings;
+use super::policies::Policies;
 use super::resolve::{Ground, Lineage};
 use super::tree::Outline;
 use crate::model::{Arithmetic, Label, LabelSelector, MAX_TYPES, Name, ResourceTypes, Vector};
@@ -17,7 +18,7 @@ use crate::model::{Arithmetic, Label, LabelSelector, MAX_TYPES, Name, ResourceTy
 pub(crate) struct Plan {
     pub(crate) types: ResourceTypes,
     pub(crate) arithmetic: Arithmetic,
-    pub(crate) limits: LimitStyle,
+    pub(crate) policies: Policies,
     pub(crate) sharing: Sharing,
     pub(crate) root: QueuePlan,
     pub(crate) partitions: Partitions,
@@ -32,16 +33,6 @@ pub(crate) struct Plan {
     pub(super) outline: Outline,
     pub(super) mappings: Mappings,
     pub(super) blueprints: Blueprints,
-}
-
-/// How a limit is applied.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum LimitStyle {
-    /// Type by type, with no overshoot. An ask that must wait holds back only its own size.
-    Exact,
-    /// As Hadoop does: a user may overshoot by one container, an ask that must wait holds back its
-    /// queue's whole headroom, and an ask larger than every node is refused.
-    Hadoop,
 }
 
 /// How a parent's guarantee is divided.
@@ -307,7 +298,7 @@ pub enum QueueOrder {
     PriorityUtilization,
 }
 
-/// A user with her groups, as access lists and placement rules see her.
+/// A user and that user's groups, for access lists and placement rules.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Identity {
     pub(crate) user: Name,
@@ -315,18 +306,18 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// A user whose only group has her name.
+    /// A user whose only group has the same name.
     pub fn new(user: &str) -> Self {
         let user = Name::from(user);
         Self { groups: vec![user.clone()], user }
     }
 
-    /// Her name.
+    /// The user's name.
     pub fn user(&self) -> &str {
         &self.user
     }
 
-    /// Replaces her groups. The first is the primary one.
+    /// Replaces the groups. The first is the primary one.
     #[must_use]
     pub fn groups(mut self, groups: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         self.groups = groups.into_iter().map(|group| group.as_ref().into()).collect();

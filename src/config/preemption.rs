@@ -67,6 +67,11 @@ impl Preemption {
         Self { balance_grace: Some(grace), ..self }
     }
 
+    /// The time from the warning to the kill.
+    pub(crate) fn grace_for(&self, is_balancing: bool) -> Duration {
+        self.balance_grace.filter(|_| is_balancing).unwrap_or(self.grace)
+    }
+
     /// Also lets the applications of one queue take from each other.
     #[must_use]
     pub fn within_queues(self, how: IntraQueue) -> Self {

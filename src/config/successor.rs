@@ -15,7 +15,7 @@ impl Plan {
     ) -> Result<(), ConfigError> {
         let (old, new) = (&self.arithmetic, &next.arithmetic);
         let fixed = [
-            (self.limits != next.limits, "between Hadoop's settings and native ones"),
+            (self.policies != next.policies, "between Hadoop's settings and native ones"),
             (self.types != next.types, "the resource types"),
             (self.types == next.types && old.kinds() != new.kinds(), "the calculator"),
             (old.minimum != new.minimum, "the minimum allocation"),

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::error::{ConfigError, Problem};
-use super::plan::{Acl, Admission, LimitStyle, Plan, Retries, Sharing};
+use super::plan::{Acl, Admission, Plan, Retries, Sharing};
+use super::policies::Policies;
 use super::queue::Queue;
 use super::report::{Key, Report};
 use super::resolve::Ground;
@@ -52,9 +53,9 @@ impl Settings {
     }
 
     fn plan_into(&self, mut report: Report) -> Result<(Plan, Vec<Problem>), ConfigError> {
-        let (limits, grain) = match self.dialect {
-            Dialect::Native => (LimitStyle::Exact, 1),
-            Dialect::Hadoop => (LimitStyle::Hadoop, MILLI),
+        let (policies, grain) = match self.dialect {
+            Dialect::Native => (Policies::NATIVE, 1),
+            Dialect::Hadoop => (Policies::CAPACITY, MILLI),
         };
         let types = self.checked_types(&mut report);
         let (minimum, max_allocation) = self.allocation_range(&types, &mut report);
@@ -80,7 +81,7 @@ impl Settings {
         let plan = Plan {
             types,
             arithmetic,
-            limits,
+            policies,
             sharing: ground.sharing,
             root,
             partitions: self.partitions.clone(),

@@ -4,8 +4,8 @@ use super::{Call, Engine, queue_call};
 use crate::config::Identity;
 use crate::model::{AppId, Devices, NodeId, Resources};
 use crate::protocol::{
-    Allocate, Allocation, AppCall, AppEvent, AppReport, Container, ContainerReport, Event, Outcome,
-    QueueCall, Responder, Site, Wait,
+    AdoptedAt, Allocate, Allocation, AppCall, AppEvent, AppReport, Container, ContainerReport,
+    Event, Outcome, QueueCall, Responder, Wait,
 };
 
 /// A handle on an application, for its client and for its master. Dropping it leaves it running.
@@ -57,12 +57,12 @@ impl App {
     /// Books a container that an earlier engine granted and that still runs, under a new id. No
     /// limit applies to it. If it has GPUs and `devices` is empty, free ones are taken to be its own.
     pub fn adopt(&self, node: NodeId, size: Resources, devices: Devices) -> Call<Container> {
-        self.adopt_at(Site { node, devices, is_master: false }, size)
+        self.adopt_at(AdoptedAt { node, devices, is_master: false }, size)
     }
 
     /// The same for the master of an application that was [resumed](crate::Resumed::running).
     pub fn adopt_master(&self, node: NodeId, size: Resources, devices: Devices) -> Call<Container> {
-        self.adopt_at(Site { node, devices, is_master: true }, size)
+        self.adopt_at(AdoptedAt { node, devices, is_master: true }, size)
     }
 
     /// Changes how long after its submission it is killed. The queue's maximum does not cap this.
@@ -117,7 +117,7 @@ impl App {
         self.call(AppCall::Containers)
     }
 
-    fn adopt_at(&self, site: Site, size: Resources) -> Call<Container> {
+    fn adopt_at(&self, site: AdoptedAt, size: Resources) -> Call<Container> {
         self.call(|reply| AppCall::Adopt(size.into(), site, reply))
     }
 

@@ -16,8 +16,8 @@ use crate::model::{
     Constraint, ContainerId, Devices, Exit, LabelSelector, Name, NodeId, Resources,
 };
 use crate::protocol::{
-    Acquire, AppCall, AppEvent, AppSpec, Ask, Container, Error, Event, LeaseWatchers, QueueCall,
-    QueueEvent, Responder, Resumed, Site, Wait,
+    Acquire, AdoptedAt, AppCall, AppEvent, AppSpec, Ask, Container, Error, Event, LeaseWatchers,
+    QueueCall, QueueEvent, Responder, Resumed, Wait,
 };
 use crate::runtime::Mail;
 
@@ -105,7 +105,7 @@ impl Job {
     /// Takes up a lease that an earlier engine granted and whose work still runs, with the node,
     /// size and devices that it had. No limit applies to it.
     pub fn adopt(&self, node: NodeId, size: Resources, devices: Devices) -> Call<Lease> {
-        let site = Some(Site { node, devices, is_master: false });
+        let site = Some(AdoptedAt { node, devices, is_master: false });
         Acquiring { site, ..self.acquire(size) }.call()
     }
 
@@ -145,7 +145,7 @@ impl Job {
 pub struct Acquiring<T> {
     job: Job,
     ask: Ask,
-    site: Option<Site>,
+    site: Option<AdoptedAt>,
     timeout: Option<Duration>,
     build: fn(Arc<Claim>, Vec<Granted>) -> T,
 }

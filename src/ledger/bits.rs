@@ -50,18 +50,26 @@ impl BitOr for Bits {
 #[derive(Debug)]
 pub(super) struct Ranking {
     levels: Vec<Bits>,
+    /// How many nodes each level has. Reading a level's bits just after writing one would stall.
+    counts: [u16; LEVELS],
     occupied: Bits,
 }
 
 impl Ranking {
     pub(super) fn new() -> Self {
-        Self { levels: vec![Bits::default(); LEVELS], occupied: Bits::default() }
+        Self {
+            levels: vec![Bits::default(); LEVELS],
+            counts: [0; LEVELS],
+            occupied: Bits::default(),
+        }
     }
 
+    /// Adds a node that is not in it, or takes out one that is.
     pub(super) fn set(&mut self, rank: u8, node: usize, member: bool) {
-        let level = &mut self.levels[usize::from(rank)];
-        level.set(node, member);
-        self.occupied.set(usize::from(rank), member || !level.is_empty());
+        let rank = usize::from(rank);
+        self.levels[rank].set(node, member);
+        self.counts[rank] = if member { self.counts[rank] + 1 } else { self.counts[rank] - 1 };
+        self.occupied.set(rank, self.counts[rank] > 0);
     }
 
     /// Like [`best_first`](Self::best_first), in plain loops, for the search that every grant makes.

@@ -1,18 +1,20 @@
-//! Reading the ledger, for reports, audits and preemption. None of this is on the hot path.
+//! Reading the ledger, for reports, audits, holds and preemption. None of this is on the hot path.
 
-use std::ops::ControlFlow;
-use std::sync::Arc;
+use std::mem;
+use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::Ledger;
+use super::holds::{self, Gathered, Hold};
+use super::room::Room;
 use super::search::Search;
-use super::slot::Slot;
+use super::slot::{Revision, Slot};
 use super::stripe::Stripe;
-use super::ticket::{Charge, Shape, Ticket};
-use crate::model::{ContainerId, Devices, MILLI, Name, NodeId, Vector};
+use super::ticket::{Account, Charge, Shape};
+use crate::model::{ContainerId, Devices, Label, MILLI, Name, NodeId, Vector};
 
 /// One claim.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Holding {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Claimed {
     pub(crate) container: ContainerId,
     pub(crate) charge: Charge,
     pub(crate) devices: Devices,
@@ -36,60 +38,78 @@ impl Ledger {
     pub(crate) fn read_all(&self, mut read: impl FnMut(NodeBooks<'_>)) {
         self.read_until(|node| {
             read(node);
-            ControlFlow::Continue(())
+            Continue(())
         });
     }
 
-    /// How many of a shape the open nodes could hold if they were empty, counted up to `enough`.
-    pub(crate) fn could_hold(&self, shape: &Shape, enough: u64) -> u64 {
-        self.count_places(shape, enough, |_| Vector::ZERO)
+    /// Reads whichever node has this [`NodeId::index`].
+    pub(crate) fn read_slot<T>(
+        &self,
+        index: usize,
+        read: impl FnOnce(NodeBooks<'_>) -> T,
+    ) -> Option<T> {
+        let stripe = &*self.stripes.get(index / self.stripe_len)?.lock();
+        let slot = stripe.slots.get(index % self.stripe_len)?.as_ref()?;
+        Some(read(NodeBooks { slot, stripe, ledger: self }))
     }
 
-    /// The same, if the containers that `stays` picks were there for good.
-    pub(crate) fn could_hold_beside(
+    /// How many of a shape the open nodes could hold if they had nothing but the masters that `stays`
+    /// picks, counted up to `enough`.
+    pub(crate) fn places_beside(
         &self,
         shape: &Shape,
         enough: u64,
         stays: impl Fn(ContainerId) -> bool,
     ) -> u64 {
-        self.count_places(shape, enough, |node| {
-            let staying = node.slot.claims.iter().filter(|&(container, _)| stays(container));
-            staying.map(|(_, claim)| node.stripe.shapes[&claim.charge.shape].0.size).sum()
-        })
-    }
-
-    /// A host that would take the shape now. It reads every node, and trusts no index or watch.
-    pub(crate) fn host_with_room(&self, shape: &Arc<Shape>) -> Option<Name> {
-        let (tags, mut host) = (self.tags.lock(), None);
-        let search = Search { shape, rules: &self.rules, tags: Some(&tags) };
-        self.read_until(|NodeBooks { slot, .. }| {
-            if slot.reservation.is_some() || !slot.suits(shape) || !search.accepts(slot) {
-                return ControlFlow::Continue(());
-            }
-            host = Some(slot.spec.host.clone());
-            ControlFlow::Break(())
-        });
-        host
-    }
-
-    fn count_places(
-        &self,
-        shape: &Shape,
-        enough: u64,
-        fixed: impl Fn(&NodeBooks<'_>) -> Vector,
-    ) -> u64 {
         let mut count: u64 = 0;
         self.read_until(|node| {
             if node.suits(shape) {
-                count = count.saturating_add(node.slot.could_hold(
-                    &shape.size,
-                    &fixed(&node),
-                    &self.rules,
-                ));
+                count = count
+                    .saturating_add(node.beside_masters(&stays).places(&shape.size, &self.rules));
             }
-            if count < enough { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if count < enough { Continue(()) } else { Break(()) }
         });
         count.min(enough)
+    }
+
+    /// Reads the slots that have changed since the last call, each with its [`NodeId::index`].
+    ///
+    /// A change is marked under the lock that makes it, and reported afterwards. So whoever reads
+    /// after each report misses nothing, in whatever order the reports arrive.
+    pub(crate) fn read_changed(&self, mut read: impl FnMut(usize, Option<NodeBooks<'_>>)) {
+        for (number, stripe) in self.stripes[..self.stripes_in_use()].iter().enumerate() {
+            let mut stripe = stripe.lock();
+            let changed = mem::take(&mut stripe.changed);
+            let stripe = &*stripe;
+            for index in changed.iter() {
+                let books = |slot| NodeBooks { slot, stripe, ledger: self };
+                read(number * self.stripe_len + index, stripe.slots[index].as_ref().map(books));
+            }
+        }
+    }
+
+    /// Whether no slot has changed since [`read_changed`](Self::read_changed) last came by.
+    pub(crate) fn is_read(&self) -> bool {
+        self.stripes[..self.stripes_in_use()].iter().all(|stripe| stripe.lock().changed.is_empty())
+    }
+
+    /// Whether a shape may run on a node with the tags as they are, leaving room aside.
+    pub(crate) fn admits(&self, node: NodeId, shape: &Shape) -> bool {
+        let tags = shape.tagging().map(|_| self.tags.lock());
+        let search = Search { shape, rules: &self.rules, tags: tags.as_deref() };
+        self.read(node, |node| node.suits(shape) && search.admits(node.slot)).unwrap_or(false)
+    }
+
+    /// A host that would take the shape now. It reads every node, and trusts no index or watch.
+    pub(crate) fn host_with_room(&self, shape: &Shape) -> Option<Name> {
+        let (tags, mut host) = (self.tags.lock(), None);
+        let search = Search { shape, rules: &self.rules, tags: Some(&tags) };
+        self.read_all(|NodeBooks { slot, .. }| {
+            if host.is_none() && slot.suits(shape) && search.accepts(slot) {
+                host = Some(slot.spec.host.clone());
+            }
+        });
+        host
     }
 
     fn read_until(&self, mut read: impl FnMut(NodeBooks<'_>) -> ControlFlow<()>) {
@@ -106,42 +126,89 @@ impl NodeBooks<'_> {
         self.slot.id
     }
 
-    pub(crate) fn used(&self) -> Vector {
-        self.slot.used()
+    pub(crate) fn partition(&self) -> &Label {
+        &self.slot.spec.partition
     }
 
-    pub(crate) fn free(&self) -> Vector {
-        self.slot.free
+    pub(crate) fn revision(&self) -> Revision {
+        self.slot.revision
+    }
+
+    /// What is neither granted nor held, and what is not granted.
+    #[inline]
+    pub(crate) fn open_and_unclaimed(&self) -> (Vector, Vector) {
+        (self.slot.free, self.slot.unclaimed())
+    }
+
+    /// Whether it takes new containers.
+    pub(crate) fn is_open(&self) -> bool {
+        self.slot.open
+    }
+
+    pub(crate) fn used(&self) -> Vector {
+        self.slot.used()
     }
 
     pub(crate) fn containers(&self) -> usize {
         self.slot.claims.len()
     }
 
-    pub(crate) fn reservation(&self) -> Option<(&Ticket, &Vector)> {
-        self.slot.reservation.as_ref().map(|held| (&held.ticket, &held.shape.size))
+    /// All that the node has.
+    pub(crate) fn whole(&self) -> Room {
+        Room::new(self.slot.spec.total, self.slot.spec.devices.iter().map(|index| (index, MILLI)))
     }
 
-    pub(crate) fn holdings(&self) -> impl Iterator<Item = Holding> {
-        self.slot.claims.iter().map(|(container, claim)| Holding {
+    /// What would be free if only the masters that `stays` picks were here.
+    pub(crate) fn beside_masters(&self, stays: impl Fn(ContainerId) -> bool) -> Room {
+        let mut room = self.whole();
+        let masters = self.claims().filter(|it| it.container.is_master());
+        for master in masters.take(self.slot.masters.into()).filter(|it| stays(it.container)) {
+            room.occupy(&self.size_of(master.charge), master.devices, &self.ledger.rules);
+        }
+        room
+    }
+
+    /// What is not granted, whether it is held or not.
+    pub(crate) fn unclaimed(&self) -> Room {
+        self.slot.unclaimed_room()
+    }
+
+    /// The holds, oldest first.
+    pub(crate) fn holds(&self) -> &[Hold] {
+        self.slot.holds.as_ref().map_or(&[], |holds| holds.list())
+    }
+
+    /// What the holds leave of `room`.
+    pub(crate) fn beside_holds(&self, room: Room) -> Room {
+        holds::set_aside(room, self.holds(), &self.ledger.rules)
+    }
+
+    /// How far each hold has come.
+    pub(crate) fn gathered(&self) -> impl Iterator<Item = Gathered> {
+        holds::gather(self.unclaimed(), self.holds(), &self.ledger.rules)
+    }
+
+    /// For each hold, how many of its containers would fit now.
+    pub(crate) fn ready(&self) -> impl Iterator<Item = (Account, u32)> {
+        let (mut room, rules) = (self.unclaimed(), &self.ledger.rules);
+        self.holds().iter().map(move |hold| (hold.account, hold.fill(&mut room, rules)))
+    }
+
+    pub(crate) fn claims(&self) -> impl Iterator<Item = Claimed> {
+        self.slot.claims.iter().map(|(container, claim)| Claimed {
             container,
             charge: claim.charge,
             devices: claim.devices,
         })
     }
 
-    /// Each GPU's index and its free thousandths.
-    pub(crate) fn free_devices(&self) -> impl Iterator<Item = (usize, i64)> {
-        self.slot.free_devices()
+    pub(crate) fn size_of(&self, charge: Charge) -> Vector {
+        self.stripe.shapes[&charge.shape].0.size
     }
 
     /// Whether the shape may run here, leaving room and tags aside.
     pub(crate) fn suits(&self, shape: &Shape) -> bool {
         self.slot.suits(shape)
-    }
-
-    pub(crate) fn fits(&self, size: &Vector) -> bool {
-        self.slot.fits(size, &self.ledger.rules)
     }
 
     /// Adds up the claims afresh, and says what does not agree with the running figures.
@@ -150,7 +217,7 @@ impl NodeBooks<'_> {
         let mut used = Vector::ZERO;
         let mut device_use = vec![0; slot.device_use.len()];
         for (_, claim) in slot.claims.iter() {
-            let size = self.stripe.shapes[&claim.charge.shape].0.size;
+            let size = self.size_of(claim.charge);
             used += size;
             claim
                 .devices

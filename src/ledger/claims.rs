@@ -48,6 +48,11 @@ impl Claims {
         })
     }
 
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Claim> {
+        let older = self.table.iter_mut().flat_map(|table| table.values_mut());
+        older.chain(self.line.iter_mut().map(|(_, claim)| claim))
+    }
+
     pub(super) fn iter(&self) -> impl Iterator<Item = (ContainerId, Claim)> {
         let older = self.table.iter().flat_map(|table| table.iter());
         older.map(|(&id, &claim)| (id, claim)).chain(self.line.iter().copied())

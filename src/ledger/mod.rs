@@ -1,7 +1,7 @@
 //! What is taken on each node: the only scheduling state that threads share.
 //!
 //! Rules for its locks:
-//! 1. One lock covers a stripe's nodes, claims, reservations and indices. Nobody holds two.
+//! 1. One lock covers a stripe's nodes, claims, holds and indices. Nobody holds two.
 //! 2. The tag book is locked before a stripe, never after.
 //! 3. A search and the grant that follows it happen under one hold of the lock.
 
@@ -9,9 +9,10 @@ mod bits;
 mod census;
 mod claims;
 mod fragmentation;
-mod parking;
+mod holds;
 mod placer;
 mod policy;
+mod room;
 mod search;
 mod slot;
 mod stripe;
@@ -24,17 +25,20 @@ use std::sync::Arc;
 pub use fragmentation::{GpuMix, LeastFragmentation};
 pub use policy::{AskView, LeastBusy, NodeView, Pack, Placement, Spread};
 
-pub(crate) use parking::Parking;
+pub(crate) use census::NodeBooks;
+pub(crate) use holds::Hold;
 pub(crate) use placer::{Placer, Preference, Reach, Route};
-pub(crate) use slot::Hardware;
+pub(crate) use room::Room;
+pub(crate) use slot::{Hardware, Revision};
 pub(crate) use ticket::{
-    AskKey, Change, Charge, Filter, Refund, Shape, ShapeId, Sink, Tagging, Ticket,
+    Account, AskKey, Change, Charge, Filter, Refund, Shape, ShapeId, Sink, Tagging, Ticket,
 };
 
+use self::search::Search;
 use self::stripe::Stripe;
 use self::tags::TagBook;
 use crate::model::{
-    AppId, Arithmetic, ContainerId, Devices, Exit, GPU, MILLI, NodeId, ResourceTypes, Vector,
+    Arithmetic, ContainerId, Devices, Exit, GPU, MILLI, NodeId, ResourceTypes, Vector,
 };
 use crate::sync::{AtomicUsize, Mutex, MutexGuard, Ordering};
 
@@ -69,6 +73,10 @@ impl Rules {
         Self { types, arithmetic, device_kind, policy }
     }
 
+    pub(crate) fn arithmetic(&self) -> &Arithmetic {
+        &self.arithmetic
+    }
+
     /// A type that is overdrawn, on a node that has shrunk, stops only those who need it.
     fn fits(&self, size: &Vector, room: &Vector) -> bool {
         self.arithmetic.covers(room, size)
@@ -99,24 +107,25 @@ impl Ledger {
         }
     }
 
+    pub(crate) fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
     /// Node slots are below this.
     pub(crate) fn slots(&self) -> usize {
         self.stripes.len() * self.stripe_len
     }
 
     /// Adds a node or changes it. A node that is not `open` keeps its containers and takes no more.
-    ///
-    /// A search that never saw a new stripe has left no watch there, so the caller must also tell
-    /// the queues that every shape may have room.
     pub(crate) fn fit(&self, node: NodeId, spec: Hardware, open: bool, sink: &mut impl Sink) {
         let (stripe, index) = self.address(node);
         self.in_use.fetch_max(stripe + 1, Ordering::AcqRel);
-        self.change(self.stripes[stripe].lock(), sink, |stripe, sink| {
-            stripe.fit(index, node, spec, open, &self.rules, sink);
+        self.change(self.stripes[stripe].lock(), sink, |stripe, _| {
+            stripe.fit(index, node, spec, open, &self.rules);
         });
     }
 
-    /// Removes a node, releasing its containers and refunding its reservation.
+    /// Removes a node, with its containers and its holds.
     pub(crate) fn remove(&self, node: NodeId, sink: &mut impl Sink) {
         if let Some((stripe, index)) = self.lock_node(node) {
             self.change(stripe, sink, |stripe, sink| stripe.remove(index, &self.rules, sink));
@@ -132,8 +141,7 @@ impl Ledger {
     ) -> usize {
         let Some((stripe, index)) = self.lock_node(node) else { return 0 };
         self.change(stripe, sink, |stripe, sink| {
-            let ended = ended.into_iter();
-            ended.filter(|&(id, exit)| stripe.release(index, id, exit, &self.rules, sink)).count()
+            stripe.release(index, ended.into_iter(), &self.rules, sink)
         })
     }
 
@@ -160,16 +168,56 @@ impl Ledger {
         })
     }
 
-    /// Refunds up to `count` of the reservations that `account` pays for.
-    pub(crate) fn withdraw(&self, account: u64, mut count: usize, sink: &mut impl Sink) {
-        for stripe in 0..self.stripes_in_use() {
-            while count > 0
-                && let Some(ticket) =
-                    self.unreserve_in(stripe, |it| it.charge.account == account, sink)
-            {
-                sink.note(Change::Refunded(ticket, Refund::Withdrawn));
-                count -= 1;
+    /// Grants a ticket that is pinned to a node. It uses up a hold of its own there, and may take
+    /// room that is held for others. Returns false if the node is closed, does not suit it or is full.
+    pub(crate) fn claim_on(
+        &self,
+        node: NodeId,
+        ticket: Ticket,
+        shape: &Arc<Shape>,
+        sink: &mut impl Sink,
+    ) -> bool {
+        let mut tags = shape.tagging().map(|_| self.tags.lock());
+        let Some((stripe, index)) = self.lock_node(node) else { return false };
+        self.change(stripe, sink, |stripe, sink| {
+            let (slot, rules) = (stripe.slot(index), &self.rules);
+            let search = Search { shape, rules, tags: tags.as_deref() };
+            let fits = slot.unclaimed_room().fits(&shape.size, rules);
+            if !(fits && slot.suits(shape) && search.admits(slot)) {
+                return false;
             }
+            if let Some(account) = ticket.charge.account.filter(|_| slot.holds.is_some()) {
+                stripe.change_holds(index, rules, |holds| holds.remove(account, 1));
+            }
+            let devices = stripe.slot(index).devices_despite_holds(&shape.size, rules);
+            stripe.claim(index, ticket, shape, devices.unwrap_or_default(), rules, sink);
+            if let Some((tags, tagging)) = tags.as_mut().zip(shape.tagging()) {
+                tags.enter(tagging, ticket.container, stripe.slot(index), sink);
+            }
+            true
+        })
+    }
+
+    /// Keeps tickets off room on a node, both what is free and what comes free. Returns false if the
+    /// node is gone.
+    pub(crate) fn hold(&self, node: NodeId, hold: Hold) -> bool {
+        let Some((mut stripe, index)) = self.lock_node(node) else { return false };
+        stripe.change_holds(index, &self.rules, |holds| holds.add(hold));
+        true
+    }
+
+    /// Gives up the room that is held on a node for `count` of an account's containers.
+    pub(crate) fn unhold(&self, node: NodeId, account: Account, count: u32) {
+        if let Some((mut stripe, index)) = self.lock_node(node) {
+            stripe.change_holds(index, &self.rules, |holds| holds.remove(account, count));
+        }
+    }
+
+    /// Gives each claim of a node the shape that `reshape` returns for its charge, if it returns one.
+    /// A release then reports the old charge or the new one, never both.
+    pub(crate) fn recharge(&self, node: NodeId, reshape: impl FnMut(Charge) -> Option<Arc<Shape>>) {
+        if let Some((mut stripe, index)) = self.lock_node(node) {
+            stripe.recharge(index, reshape);
         }
     }
 
@@ -183,27 +231,6 @@ impl Ledger {
     /// Whether a panic, such as a policy's, has left a stripe half changed.
     pub(crate) fn is_torn(&self) -> bool {
         self.stripes[..self.stripes_in_use()].iter().any(|stripe| stripe.lock().changes > 0)
-    }
-
-    /// Drops what is kept for an application that asks for nothing more.
-    pub(crate) fn forget(&self, app: AppId) {
-        self.tags.lock().forget(app);
-    }
-
-    /// Ends one reservation in a stripe, and returns its ticket.
-    fn unreserve_in(
-        &self,
-        stripe: usize,
-        wanted: impl Fn(&Ticket) -> bool,
-        sink: &mut impl Sink,
-    ) -> Option<Ticket> {
-        let mut stripe = self.stripes[stripe].lock();
-        let index = stripe.reserved.iter().find(|&index| {
-            stripe.slot(index).reservation.as_ref().is_some_and(|held| wanted(&held.ticket))
-        })?;
-        let ticket = stripe.unreserve(index, sink)?.ticket;
-        stripe.offer(index, &self.rules, sink);
-        Some(ticket)
     }
 
     fn stripes_in_use(&self) -> usize {

@@ -9,8 +9,8 @@ use fastrand::Rng;
 use super::Ledger;
 use super::search::{Found, Search};
 use super::stripe::Stripe;
-use super::tags::Site;
-use super::ticket::{Change, Refund, Shape, Sink, Ticket};
+use super::tags::TagBook;
+use super::ticket::{Refund, Shape, Sink, Ticket};
 use crate::model::{Name, NodeId};
 use crate::sync::MutexGuard;
 
@@ -69,7 +69,8 @@ impl Placer {
         Self { seat: (index, pool), gap: gap.max(1), dice: Rng::with_seed(seed), collisions: 0 }
     }
 
-    /// Grants, reserves or refunds the ticket.
+    /// Grants the ticket, or says why it must be refunded.
+    #[inline]
     pub(crate) fn place(
         &mut self,
         ledger: &Ledger,
@@ -77,53 +78,51 @@ impl Placer {
         ticket: Ticket,
         near: Option<(&Preference, Reach)>,
         sink: &mut impl Sink,
-    ) {
-        let mut book = route.shape.tagging().map(|_| ledger.tags.lock());
-        let Route { shape, current, others, stripes } = route;
-        let search = Search { shape, rules: &ledger.rules, tags: book.as_deref() };
-        let mut found = near.and_then(|near| self.find_near(ledger, search, near, *stripes));
-        let confined = near.is_some_and(|(_, reach)| reach < Reach::Anywhere);
-        if found.is_none() && !confined {
-            found = if ledger.rules.policy.scores() || book.is_some() {
-                self.find_everywhere(ledger, search, &[], *stripes)
-            } else {
-                self.find_along(ledger, search, current, others, *stripes)
-            };
+    ) -> Result<(), Refund> {
+        let mut tags = route.shape.tagging().map(|_| ledger.tags.lock());
+        let (mut stripe, index) = self.find(ledger, route, tags.as_deref(), near)?;
+        stripe.grant(index, ticket, &route.shape, &ledger.rules, sink);
+        if let Some((tags, tagging)) = tags.as_mut().zip(route.shape.tagging()) {
+            tags.enter(tagging, ticket.container, stripe.slot(index), sink);
         }
-        if let Some((mut stripe, index)) = found {
-            stripe.grant(index, ticket, shape, &ledger.rules, sink);
-            if let Some((book, tagging)) = book.as_mut().zip(shape.tagging()) {
-                let slot = stripe.slot(index);
-                let site = Site { node: slot.id, rack: slot.spec.rack.clone() };
-                book.enter(tagging, ticket.container, site, sink);
-            }
-        } else if confined {
-            sink.note(Change::Refunded(ticket, Refund::NotNear));
-        } else if let Some((book, tagging)) = book.as_mut().zip(shape.tagging()) {
-            // A reservation would be granted by a release, which cannot consult the tags.
-            book.watch(tagging.app, shape.id);
-            sink.note(Change::Refunded(ticket, Refund::NoFit));
-        } else {
-            self.reserve(ledger, shape, ticket, *stripes, sink);
-        }
+        Ok(())
     }
 
-    /// Moves reserved tickets of a shape to nodes that have room now, for as long as there are both.
-    pub(crate) fn reoffer(&mut self, ledger: &Ledger, shape: &Arc<Shape>, sink: &mut impl Sink) {
-        let mut route = Route::new(ledger, Arc::clone(shape));
-        let search = Search { shape, rules: &ledger.rules, tags: None };
-        let mut source = 0;
-        while source < route.stripes {
-            // Room first, since a reservation given up for nothing loses what it has gathered.
-            let Route { current, others, stripes, .. } = &mut route;
-            if self.find_along(ledger, search, current, others, *stripes).is_none() {
-                return;
-            }
-            match ledger.unreserve_in(source, |ticket| ticket.charge.shape == shape.id, sink) {
-                Some(ticket) => self.place(ledger, &mut route, ticket, None, sink),
-                None => source += 1,
+    /// The node on which [`place`](Self::place) would grant a ticket. It takes no room there.
+    pub(crate) fn choose(
+        &mut self,
+        ledger: &Ledger,
+        route: &mut Route,
+        near: Option<(&Preference, Reach)>,
+    ) -> Option<NodeId> {
+        let tags = route.shape.tagging().map(|_| ledger.tags.lock());
+        let (stripe, index) = self.find(ledger, route, tags.as_deref(), near).ok()?;
+        Some(stripe.slot(index).id)
+    }
+
+    #[inline]
+    fn find<'l>(
+        &mut self,
+        ledger: &'l Ledger,
+        route: &mut Route,
+        tags: Option<&TagBook>,
+        near: Option<(&Preference, Reach)>,
+    ) -> Result<(MutexGuard<'l, Stripe>, usize), Refund> {
+        let Route { shape, current, others, stripes } = route;
+        let search = Search { shape, rules: &ledger.rules, tags };
+        if let Some(near @ (_, reach)) = near {
+            match self.find_near(ledger, search, near, *stripes) {
+                Some(found) => return Ok(found),
+                None if reach < Reach::Anywhere => return Err(Refund::NotNear),
+                None => {}
             }
         }
+        let found = if ledger.rules.policy.scores() || tags.is_some() {
+            self.find_everywhere(ledger, search, &[], *stripes)
+        } else {
+            self.find_along(ledger, search, current, others, *stripes)
+        };
+        found.ok_or(Refund::NoFit)
     }
 
     fn find_along<'l>(
@@ -196,25 +195,6 @@ impl Placer {
             return on_host;
         }
         self.find_everywhere(ledger, search, &preference.racks, stripes)
-    }
-
-    fn reserve(
-        &mut self,
-        ledger: &Ledger,
-        shape: &Arc<Shape>,
-        ticket: Ticket,
-        stripes: usize,
-        sink: &mut impl Sink,
-    ) {
-        let search = Search { shape, rules: &ledger.rules, tags: None };
-        let first = self.dice.usize(..stripes.max(1));
-        for step in first..first + stripes {
-            let mut stripe = self.lock(ledger, step, stripes);
-            if let Some(index) = stripe.reservable(search) {
-                return stripe.reserve(index, ticket, shape, &ledger.rules, sink);
-            }
-        }
-        sink.note(Change::Refunded(ticket, Refund::NoFit));
     }
 
     /// Locks the stripe that is `step` after this scheduler's home.

@@ -129,19 +129,20 @@ impl NodeView<'_> {
         self.rules.amount(&self.slot.spec.total, resource)
     }
 
-    /// How much of a type is not granted.
+    /// How much of a type is neither granted nor held for a waiting ask.
     pub fn free(&self, resource: &str) -> f64 {
-        self.rules.amount(&self.slot.free, resource)
+        self.rules.amount(&self.slot.visibly_free(), resource)
     }
 
-    /// Each GPU's index, and the part of it that is not granted.
+    /// Each GPU's index, and the part of it that is free.
     pub fn free_devices(&self) -> impl Iterator<Item = (usize, f64)> {
         self.slot.free_devices().map(|(index, free)| (index, free as f64 / MILLI as f64))
     }
 
-    /// The largest part of any type that is granted, from 0 to 1.
+    /// The largest part of any type that is granted or held, from 0 to 1.
     pub fn allocated_share(&self) -> f64 {
-        self.rules.arithmetic.dominant_share(&self.slot.spec.total, &self.slot.used())
+        let total = &self.slot.spec.total;
+        self.rules.arithmetic.dominant_share(total, &(*total - self.slot.visibly_free()))
     }
 
     /// The largest part of any type that its last heartbeat reported as really in use.
@@ -166,7 +167,12 @@ impl AskView<'_> {
 
 impl fmt::Debug for NodeView<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} with {} free", self.host(), self.rules.types.resources(&self.slot.free))
+        write!(
+            f,
+            "{} with {} free",
+            self.host(),
+            self.rules.types.resources(&self.slot.visibly_free())
+        )
     }
 }
 

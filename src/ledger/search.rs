@@ -1,7 +1,6 @@
 //! Finding a node within one stripe. Each search runs under the stripe's lock.
 
 use std::ops::ControlFlow::{Break, Continue};
-use std::sync::Arc;
 
 use fastrand::Rng;
 
@@ -10,21 +9,18 @@ use super::bits::{Bits, Ranking};
 use super::policy::AskView;
 use super::slot::Slot;
 use super::stripe::Stripe;
-use super::tags::{Site, TagBook};
+use super::tags::{TagBook, TaggedAt};
 use super::ticket::Shape;
-use crate::model::{Name, Vector};
+use crate::model::Name;
 
 /// Once a node is found, so many that do not fit end the search for more. Without this, a nearly
 /// full stripe would be read to its end for every container.
 const PATIENCE: usize = 48;
 
-/// A reservation goes to whichever of so many of the best nodes lacks least.
-const RESERVATION_CHOICES: usize = 8;
-
 /// What is looked for.
 #[derive(Clone, Copy)]
 pub(super) struct Search<'a> {
-    pub(super) shape: &'a Arc<Shape>,
+    pub(super) shape: &'a Shape,
     pub(super) rules: &'a Rules,
     /// Held for shapes with tags.
     pub(super) tags: Option<&'a TagBook>,
@@ -39,11 +35,14 @@ pub(super) enum Found {
 
 impl Search<'_> {
     pub(super) fn accepts(&self, slot: &Slot) -> bool {
-        slot.fits(&self.shape.size, self.rules)
-            && slot.admits(self.shape, |scope, tag| {
-                let site = Site { node: slot.id, rack: slot.spec.rack.clone() };
-                Some(self.tags?.count(self.shape.tagging()?.app, tag, scope, &site))
-            })
+        slot.fits(&self.shape.size, self.rules) && self.admits(slot)
+    }
+
+    #[inline]
+    pub(super) fn admits(&self, slot: &Slot) -> bool {
+        slot.admits(self.shape, |scope, tag| {
+            Some(self.tags?.count(self.shape.tagging()?.app, tag, scope, &TaggedAt::of(slot)))
+        })
     }
 }
 
@@ -109,56 +108,17 @@ impl Stripe {
         best
     }
 
-    /// The node on which the shape is nearest to fitting, of those that it may reserve.
-    pub(super) fn reservable(&mut self, search: Search<'_>) -> Option<usize> {
-        let Search { shape, rules, .. } = search;
-        let searched =
-            !shape.is_gang() && self.watches.get(&shape.id).is_some_and(|it| it.nothing_to_reserve);
-        if searched || self.hopeless.contains_key(&shape.id) {
-            return None;
-        }
-        let suits = |&index: &usize| {
-            let slot = self.slot(index);
-            // What its own gang holds here will not come free while it waits.
-            let mates = match shape.is_gang() {
-                true => {
-                    slot.claims.iter().filter(|(_, claim)| claim.charge.shape == shape.id).count()
-                }
-                false => 0,
-            };
-            slot.is_worth_reserving(&shape.size, rules)
-                && slot.could_hold(&shape.size, &Vector::ZERO, rules) > mates as u64
-                && slot.is_open_to(shape)
-        };
-        let lack = |&index: &usize| {
-            let slot = self.slot(index);
-            let missing = (shape.size - slot.free).non_negative();
-            rules.arithmetic.dominant_share(&shape.size, &missing).to_bits()
-        };
-        let stocked = self.stocked_for(search);
-        let unreserved = self.ranked(shape, stocked).map(|(_, index)| index);
-        let displaceable = if shape.is_gang() { self.reserved & stocked } else { Bits::default() };
-        let found = unreserved.filter(suits).take(RESERVATION_CHOICES).min_by_key(lack);
-        let found = found.or_else(|| displaceable.iter().filter(suits).min_by_key(lack));
-        if found.is_none() {
-            self.watch(shape, true, rules);
-        }
-        found
-    }
-
     /// The open nodes that may fit, and their ranking. With `racks`, only those in one of them.
     fn candidates(&self, search: Search<'_>, racks: &[Name]) -> Option<(&Ranking, Bits)> {
-        let Search { shape, tags, .. } = search;
-        // Tags change without this stripe's lock, so an earlier failure proves nothing for them.
-        let full = tags.is_none() && self.watches.contains_key(&shape.id);
-        let hopeless = full || self.hopeless.contains_key(&shape.id);
+        let shape = search.shape;
+        let is_full = self.watches.iter().any(|&(watched, _)| watched == shape.id);
         let mut among = if racks.is_empty() { Bits::ALL } else { Bits::default() };
         for rack in racks.iter().filter_map(|rack| self.racks.get(rack)) {
             among = among | *rack;
         }
         let among = among & self.stocked_for(search);
         let ranking =
-            self.ranking_of(&shape.partition).filter(|_| !hopeless && !among.is_empty())?;
+            self.ranking_of(&shape.partition).filter(|_| !is_full && !among.is_empty())?;
         Some((&self.rankings[ranking].1, among))
     }
 
@@ -168,14 +128,10 @@ impl Stripe {
         needed.fold(Bits::ALL, |among, kind| among & self.stocked[kind])
     }
 
-    fn ranked(&self, shape: &Shape, among: Bits) -> impl Iterator<Item = (u8, usize)> {
-        let ranking = self.ranking_of(&shape.partition).map(|index| &self.rankings[index].1);
-        ranking.into_iter().flat_map(move |ranking| ranking.best_first(among))
-    }
-
     fn found_nothing(&mut self, search: Search<'_>, racks: &[Name]) {
-        if racks.is_empty() {
-            self.watch(search.shape, false, search.rules);
+        // Tags change without this stripe's lock, so a failure proves nothing for a later search.
+        if racks.is_empty() && search.tags.is_none() {
+            self.watch(search.shape);
         }
     }
 }

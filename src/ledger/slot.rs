@@ -1,13 +1,14 @@
 //! What is taken on one node.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use super::Rules;
 use super::claims::{Claim, Claims};
+use super::holds::{self, Holds};
 use super::policy::{AskView, NodeView};
+use super::room::Room;
 use super::ticket::{Shape, Ticket};
-use crate::model::{Devices, Label, MILLI, Name, NodeId, Scope, Vector};
+use crate::model::{ContainerId, Devices, Label, MILLI, Name, NodeId, Scope, Vector};
 
 /// What a node offers.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -21,20 +22,24 @@ pub(crate) struct Hardware {
     pub(crate) attributes: BTreeMap<Name, Name>,
 }
 
-#[derive(Debug)]
-pub(super) struct Reservation {
-    pub(super) ticket: Ticket,
-    pub(super) shape: Arc<Shape>,
+/// How often a node has changed in the ways that are rare, so that a reader can tell that it has not.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Revision {
+    /// Its size, place or attributes have been set, or it has been opened or closed.
+    pub(crate) hardware: u32,
+    /// A master has come or gone.
+    masters: u32,
 }
 
 /// The fields are in the order of use, so that a grant or a release touches three cache lines.
 #[derive(Debug)]
 #[repr(C, align(64))]
 pub(super) struct Slot {
+    /// What a ticket may take: neither claimed nor held. A hold that is not ready overdraws it.
     pub(super) free: Vector,
     pub(super) claims: Claims,
     pub(super) id: NodeId,
-    pub(super) reservation: Option<Box<Reservation>>,
+    pub(super) holds: Option<Box<Holds>>,
     /// Which of its stripe's rankings is its partition's.
     pub(super) ranking: u16,
     /// Where it stands there, if it takes containers.
@@ -43,10 +48,13 @@ pub(super) struct Slot {
     pub(super) open: bool,
     /// It was made smaller than its containers, and they do not fit it yet.
     pub(super) shrunk: bool,
+    /// How many of its claims are masters'.
+    pub(super) masters: u16,
     pub(super) spec: Hardware,
     /// Thousandths granted of each device, by index.
     pub(super) device_use: Vec<i64>,
     pub(super) busy: f64,
+    pub(super) revision: Revision,
 }
 
 impl Slot {
@@ -57,10 +65,12 @@ impl Slot {
             free: Vector::ZERO,
             device_use: Vec::new(),
             claims: Claims::default(),
-            reservation: None,
+            holds: None,
+            masters: 0,
             open: true,
             shrunk: false,
             busy: 0.0,
+            revision: Revision::default(),
             ranking: 0,
             rank: None,
         }
@@ -69,14 +79,48 @@ impl Slot {
     /// Changes what it offers. Containers stay, even on a device that has gone.
     pub(super) fn refit(&mut self, spec: Hardware, rules: &Rules) {
         self.free += spec.total - self.spec.total;
-        self.shrunk = !rules.arithmetic.fits_in(&Vector::ZERO, &self.free);
         let indices = spec.devices.iter().last().map_or(0, |last| last + 1);
         self.device_use.resize(indices.max(self.device_use.len()), 0);
-        self.spec = spec;
+        (self.spec, self.revision.hardware) = (spec, self.revision.hardware.wrapping_add(1));
+        self.shrunk = self.is_overdrawn(rules);
+        self.change_holds(rules, |_| {});
     }
 
     pub(super) fn used(&self) -> Vector {
-        self.spec.total - self.free
+        self.spec.total - self.unclaimed()
+    }
+
+    /// What is not granted, whether it is held or not.
+    pub(super) fn unclaimed(&self) -> Vector {
+        self.holds.as_ref().map_or(self.free, |holds| self.free + holds.amount())
+    }
+
+    pub(super) fn unclaimed_room(&self) -> Room {
+        let devices = self.spec.devices.iter().map(|index| (index, MILLI - self.device_use[index]));
+        Room::new(self.unclaimed(), devices)
+    }
+
+    /// What a policy sees as free. Only containers can overdraw it, and holds cannot.
+    #[inline]
+    pub(super) fn visibly_free(&self) -> Vector {
+        match self.holds {
+            None => self.free,
+            Some(_) => self.free.most(&self.unclaimed().least(&Vector::ZERO)),
+        }
+    }
+
+    pub(super) fn is_overdrawn(&self, rules: &Rules) -> bool {
+        !rules.arithmetic.fits_in(&Vector::ZERO, &self.unclaimed())
+    }
+
+    /// Changes the holds, and brings `free` and their GPUs in line.
+    pub(super) fn change_holds(&mut self, rules: &Rules, change: impl FnOnce(&mut Holds)) {
+        let unclaimed = self.unclaimed_room();
+        let mut holds = self.holds.take().unwrap_or_default();
+        change(&mut holds);
+        holds.choose_devices(&unclaimed, rules);
+        self.free = *unclaimed.amount() - holds.amount();
+        self.holds = Some(holds).filter(|holds| !holds.list().is_empty());
     }
 
     pub(super) fn attribute(&self, name: &str) -> Option<&str> {
@@ -84,14 +128,17 @@ impl Slot {
     }
 
     pub(super) fn free_devices(&self) -> impl Iterator<Item = (usize, i64)> {
-        self.spec.devices.iter().map(|index| (index, MILLI - self.device_use[index]))
+        self.spec.devices.iter().map(|index| {
+            let held = self.holds.as_ref().map_or(0, |holds| holds.of_device(index));
+            (index, (MILLI - self.device_use[index] - held).max(0))
+        })
     }
 
     pub(super) fn view<'a>(&'a self, rules: &'a Rules) -> NodeView<'a> {
         NodeView { slot: self, rules }
     }
 
-    /// Whether `size` fits now. Searching, granting and waking all ask this, so they agree.
+    /// Whether `size` fits now. It must agree with [`Room::fits`], by which asks are woken.
     #[inline]
     pub(super) fn fits(&self, size: &Vector, rules: &Rules) -> bool {
         let (count, part) = rules.devices_needed(size);
@@ -99,37 +146,9 @@ impl Slot {
         rules.fits(size, &self.free) && (count == 0 || devices_fit())
     }
 
-    /// Whether `size` does not only fit the empty node, but has something to gather here already.
-    /// A reservation on a node without that would only take room from its queue's limits.
-    pub(super) fn is_worth_reserving(&self, size: &Vector, rules: &Rules) -> bool {
-        let arithmetic = &rules.arithmetic;
-        arithmetic.covers(&self.free, &arithmetic.minimum)
-            && arithmetic.kinds().all(|kind| size[kind] == 0 || self.free[kind] > 0)
-            && rules.fits(size, &self.spec.total)
-    }
-
-    /// Whether a shape may reserve it. A gang displaces a single container, which could otherwise
-    /// wait for the gang's room while the gang waits for its node.
-    pub(super) fn is_open_to(&self, shape: &Shape) -> bool {
-        self.reservation.as_ref().is_none_or(|held| shape.is_gang() && !held.shape.is_gang())
-            && self.suits(shape)
-    }
-
     /// Whether the shape may run here, leaving room and tags aside.
     pub(super) fn suits(&self, shape: &Shape) -> bool {
         self.open && self.spec.partition == shape.partition && self.admits(shape, |_, _| None)
-    }
-
-    /// How many of `size` would fit if the node held nothing but `fixed`.
-    pub(super) fn could_hold(&self, size: &Vector, fixed: &Vector, rules: &Rules) -> u64 {
-        let needed = rules.arithmetic.kinds().filter(|&kind| size[kind] > 0);
-        let by_amount =
-            needed.map(|kind| (self.spec.total[kind] - fixed[kind]).max(0) / size[kind]).min();
-        let by_device = match rules.devices_needed(size) {
-            (0, _) => i64::MAX,
-            (count, part) => (self.spec.devices.len() / count) as i64 * (MILLI / part),
-        };
-        by_amount.unwrap_or(i64::MAX).min(by_device) as u64
     }
 
     /// Whether the shape's filter lets it run here. `tagged` counts a tag around this node.
@@ -155,6 +174,12 @@ impl Slot {
         devices.iter().for_each(|index| self.device_use[index] += part);
         self.free -= *size;
         self.claims.insert(ticket.container, Claim { charge: ticket.charge, devices });
+        if ticket.container.is_master() {
+            self.count_master(1);
+        }
+        if self.holds.is_some() && !devices.is_empty() {
+            self.change_holds(rules, |_| {});
+        }
     }
 
     /// The devices that a running container has, or else some that it could have, if they are free.
@@ -165,16 +190,45 @@ impl Slot {
         rules: &Rules,
     ) -> Option<Devices> {
         let (count, part) = rules.devices_needed(size);
-        let devices = if known.is_empty() { self.choose_devices(size, rules) } else { known };
-        let is_free = |device| self.free_devices().any(|(at, free)| at == device && free >= part);
+        let devices = match known.is_empty() {
+            true if self.fits(size, rules) => self.choose_devices(size, rules),
+            true => self.unclaimed_room().take(size, rules),
+            false => known,
+        };
+        let is_free = |at| self.spec.devices.contains(at) && self.device_use[at] + part <= MILLI;
         (devices.len() == count && devices.iter().all(is_free)).then_some(devices)
     }
 
-    pub(super) fn give_back(&mut self, claim: &Claim, size: &Vector, rules: &Rules) {
+    /// The devices for a container that may take held room, if it fits what is unclaimed. It leaves
+    /// as many of the older holds alone as it can.
+    pub(super) fn devices_despite_holds(&self, size: &Vector, rules: &Rules) -> Option<Devices> {
+        if self.fits(size, rules) {
+            return Some(self.choose_devices(size, rules));
+        }
+        let list = self.holds.as_ref()?.list();
+        let left = |spared| holds::set_aside(self.unclaimed_room(), &list[..spared], rules);
+        let mut room = (0..list.len()).rev().map(left).find(|room| room.fits(size, rules))?;
+        Some(room.take(size, rules))
+    }
+
+    #[inline]
+    pub(super) fn give_back(
+        &mut self,
+        container: ContainerId,
+        claim: &Claim,
+        size: &Vector,
+        rules: &Rules,
+    ) {
         let (_, part) = rules.devices_needed(size);
         claim.devices.iter().for_each(|index| self.device_use[index] -= part);
         self.free += *size;
-        self.shrunk &= !rules.arithmetic.fits_in(&Vector::ZERO, &self.free);
+        if container.is_master() {
+            self.count_master(-1);
+        }
+        self.shrunk = self.shrunk && self.is_overdrawn(rules);
+        if self.holds.is_some() && !claim.devices.is_empty() {
+            self.change_holds(rules, |_| {});
+        }
     }
 
     #[inline]
@@ -192,5 +246,10 @@ impl Slot {
         let fullest = || candidates().min_by_key(|&(_, free)| free).map(|(index, _)| index);
         let chosen = indices().find(|&index| Some(index) == preferred).or_else(fullest);
         Devices::new(chosen).unwrap_or_default()
+    }
+
+    fn count_master(&mut self, change: i16) {
+        self.masters = self.masters.saturating_add_signed(change);
+        self.revision.masters = self.revision.masters.wrapping_add(1);
     }
 }

@@ -1,16 +1,20 @@
-//! Up to 512 nodes under one lock: their claims, their reservations, and who waits for them.
+//! Up to 512 nodes under one lock: their claims and holds, and the indices that searches use.
 
 use std::collections::hash_map::Entry;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::Rules;
 use super::bits::{Bits, Ranking};
 use super::claims::Claim;
-use super::slot::{Hardware, Reservation, Slot};
-use super::ticket::{Change, Refund, Shape, ShapeId, Sink, Ticket};
+use super::holds::Holds;
+use super::slot::{Hardware, Slot};
+use super::ticket::{Change, Charge, Shape, ShapeId, Sink, Ticket};
 use crate::model::{ContainerId, Devices, Exit, Label, MAX_TYPES, Name, NodeId, Vector};
+
+/// Every release checks the watches, so only the newest few are kept.
+const MAX_WATCHES: usize = 16;
 
 #[derive(Debug, Default)]
 pub(super) struct Stripe {
@@ -19,27 +23,17 @@ pub(super) struct Stripe {
     /// For each type, the nodes that have some of it free.
     pub(super) stocked: [Bits; MAX_TYPES],
     pub(super) racks: FxHashMap<Name, Bits>,
-    pub(super) reserved: Bits,
+    /// The slots that have changed since the queues last read them.
+    pub(super) changed: Bits,
     /// The shapes of the claims here, and how many claims each has.
     pub(super) shapes: FxHashMap<ShapeId, (Arc<Shape>, u32)>,
-    pub(super) watches: FxHashMap<ShapeId, Watch>,
-    /// Shapes that no node here could hold even if it were empty. No release can change that, so
-    /// they need no watch. It is cleared when a node changes, which wakes every shape.
-    pub(super) hopeless: FxHashMap<ShapeId, Weak<Shape>>,
+    /// The shapes that a search has found no room for, with their sizes. A watch answers the same
+    /// search at once, until a node here has room for that size.
+    pub(super) watches: Vec<(ShapeId, Vector)>,
     /// Tagged containers that have ended. The ledger books them once this lock is released.
     pub(super) untagged: Vec<(Arc<Shape>, ContainerId)>,
     /// Changes that began and did not end. Outside its lock, that means that one panicked.
     pub(super) changes: u32,
-}
-
-/// A search that failed here. It is set under the same lock as the search and checked by whatever
-/// adds room, so no wake-up is lost; until then it also answers the same search at once.
-#[derive(Debug)]
-pub(super) struct Watch {
-    shape: Weak<Shape>,
-    size: Vector,
-    is_gang: bool,
-    pub(super) nothing_to_reserve: bool,
 }
 
 impl Stripe {
@@ -63,17 +57,12 @@ impl Stripe {
         spec: Hardware,
         open: bool,
         rules: &Rules,
-        sink: &mut impl Sink,
     ) {
         if self.slots.len() <= index {
             self.slots.resize_with(index + 1, || None);
         }
-        let slot = self.slots[index].get_or_insert_with(|| Slot::new(node));
-        if slot.spec != spec || !open {
-            self.cancel_reservation(index, sink);
-        }
+        self.slots[index].get_or_insert_with(|| Slot::new(node));
         self.unlist(index);
-        self.hopeless.clear();
         let ranking = self.ranking_of(&spec.partition).unwrap_or_else(|| {
             self.rankings.push((spec.partition.clone(), Ranking::new()));
             self.rankings.len() - 1
@@ -82,12 +71,11 @@ impl Stripe {
         let slot = self.slot_mut(index);
         slot.refit(spec, rules);
         (slot.open, slot.ranking) = (open, ranking as u16);
-        self.offer(index, rules, sink);
+        self.offer(index, rules);
     }
 
     /// Removes a node with all that is on it.
     pub(super) fn remove(&mut self, index: usize, rules: &Rules, sink: &mut impl Sink) {
-        self.cancel_reservation(index, sink);
         self.unlist(index);
         let mut claims: Vec<_> = self.slot(index).claims.iter().collect();
         claims.sort_unstable_by_key(|&(container, _)| container);
@@ -96,6 +84,7 @@ impl Stripe {
             sink.note(Change::Released { container, charge: claim.charge, exit: Exit::NodeLost });
         }
         self.slots[index] = None;
+        self.changed.set(index, true);
     }
 
     pub(super) fn set_busy(&mut self, index: usize, busy: f64, rules: &Rules) {
@@ -118,7 +107,7 @@ impl Stripe {
 
     pub(super) fn note_overdraft(&mut self, index: usize, rules: &Rules, sink: &mut impl Sink) {
         let slot = self.slot_mut(index);
-        slot.shrunk = !rules.arithmetic.fits_in(&Vector::ZERO, &slot.free);
+        slot.shrunk = slot.is_overdrawn(rules);
         if slot.shrunk || !slot.open {
             sink.note(Change::Drained(slot.id));
         }
@@ -141,119 +130,76 @@ impl Stripe {
         self.reindex(index, rules);
     }
 
-    /// Returns whether the container was here. Of all who try, exactly one removes it.
+    /// Returns how many of the containers were here. Of all who try, exactly one removes each.
     pub(super) fn release(
         &mut self,
         index: usize,
-        container: ContainerId,
-        exit: Exit,
+        ended: impl Iterator<Item = (ContainerId, Exit)>,
         rules: &Rules,
         sink: &mut impl Sink,
-    ) -> bool {
-        let slot = self.slot_mut(index);
-        let Some(claim) = slot.claims.remove(container) else { return false };
-        sink.note(Change::Released { container, charge: claim.charge, exit });
-        if !slot.open || slot.shrunk {
-            sink.note(Change::Drained(slot.id));
-        }
-        self.give_back(index, container, &claim, rules);
-        self.offer(index, rules, sink);
-        true
-    }
-
-    /// Closes a node to all but `ticket`, in place of any ticket that held it before.
-    pub(super) fn reserve(
-        &mut self,
-        index: usize,
-        ticket: Ticket,
-        shape: &Arc<Shape>,
-        rules: &Rules,
-        sink: &mut impl Sink,
-    ) {
-        self.cancel_reservation(index, sink);
-        sink.note(Change::Reserved(ticket));
-        let reservation = Reservation { ticket, shape: Arc::clone(shape) };
-        self.slot_mut(index).reservation = Some(Box::new(reservation));
-        self.reserved.set(index, true);
-        // Room may have appeared since the search.
-        self.offer(index, rules, sink);
-    }
-
-    /// Ends a reservation and hands back its ticket, still charged.
-    pub(super) fn unreserve(
-        &mut self,
-        index: usize,
-        sink: &mut impl Sink,
-    ) -> Option<Box<Reservation>> {
-        let reservation = self.slot_mut(index).reservation.take()?;
-        self.reserved.set(index, false);
-        sink.note(Change::Unreserved(reservation.ticket.charge));
-        Some(reservation)
-    }
-
-    fn cancel_reservation(&mut self, index: usize, sink: &mut impl Sink) {
-        if let Some(reservation) = self.unreserve(index, sink) {
-            sink.note(Change::Refunded(reservation.ticket, Refund::Withdrawn));
-        }
-    }
-
-    /// Offers a node that has gained room: to its reservation first, then to those who watch.
-    pub(super) fn offer(&mut self, index: usize, rules: &Rules, sink: &mut impl Sink) {
+    ) -> usize {
         let slot = self.slot(index);
-        if slot.reservation.as_ref().is_some_and(|waiting| slot.fits(&waiting.shape.size, rules))
-            && let Some(reservation) = self.unreserve(index, sink)
-        {
-            self.grant(index, reservation.ticket, &reservation.shape, rules, sink);
-        } else {
-            self.reindex(index, rules);
+        let (node, is_draining, mut released) = (slot.id, !slot.open || slot.shrunk, 0);
+        for (container, exit) in ended {
+            let Some(claim) = self.slot_mut(index).claims.remove(container) else { continue };
+            sink.note(Change::Released { container, charge: claim.charge, exit });
+            self.give_back(index, container, &claim, rules);
+            released += 1;
         }
-        if !self.watches.is_empty() {
-            self.wake_watchers(index, rules, sink);
+        if released > 0 {
+            if is_draining {
+                sink.note(Change::Drained(node));
+            }
+            self.offer(index, rules);
+        }
+        released
+    }
+
+    pub(super) fn change_holds(
+        &mut self,
+        index: usize,
+        rules: &Rules,
+        change: impl FnOnce(&mut Holds),
+    ) {
+        self.slot_mut(index).change_holds(rules, change);
+        self.offer(index, rules);
+    }
+
+    /// Gives each claim of a node the shape that `reshape` returns for it, which has the same size.
+    pub(super) fn recharge(
+        &mut self,
+        index: usize,
+        mut reshape: impl FnMut(Charge) -> Option<Arc<Shape>>,
+    ) {
+        let Some(slot) = &mut self.slots[index] else { return };
+        for claim in slot.claims.iter_mut() {
+            let Some(shape) = reshape(claim.charge) else { continue };
+            if let Entry::Occupied(mut old) = self.shapes.entry(claim.charge.shape) {
+                old.get_mut().1 -= 1;
+                if old.get().1 == 0 {
+                    old.remove();
+                }
+            }
+            claim.charge.shape = shape.id;
+            self.shapes.entry(shape.id).or_insert((shape, 0)).1 += 1;
+        }
+        self.changed.set(index, true);
+    }
+
+    pub(super) fn watch(&mut self, shape: &Shape) {
+        if self.watches.iter().all(|&(watched, _)| watched != shape.id) {
+            self.watches.truncate(MAX_WATCHES - 1);
+            self.watches.insert(0, (shape.id, shape.size));
         }
     }
 
-    /// Notes that a search found no room, or with `nothing_to_reserve` not even a node to wait on.
-    pub(super) fn watch(&mut self, shape: &Arc<Shape>, nothing_to_reserve: bool, rules: &Rules) {
-        if let Some(watch) = self.watches.get_mut(&shape.id) {
-            watch.nothing_to_reserve |= nothing_to_reserve;
-            return;
+    /// Lets searches find a node that has gained room.
+    #[inline]
+    fn offer(&mut self, index: usize, rules: &Rules) {
+        self.reindex(index, rules);
+        if let Some(slot) = &self.slots[index] {
+            self.watches.retain(|(_, size)| !slot.fits(size, rules));
         }
-        if self.hopeless.contains_key(&shape.id) {
-            return;
-        }
-        let (size, is_gang, weak) = (shape.size, shape.is_gang(), Arc::downgrade(shape));
-        if self
-            .slots
-            .iter()
-            .flatten()
-            .any(|slot| slot.suits(shape) && rules.fits(&size, &slot.spec.total))
-        {
-            sweep(&mut self.watches, |watch| &watch.shape);
-            self.watches.insert(shape.id, Watch { shape: weak, size, is_gang, nothing_to_reserve });
-        } else {
-            sweep(&mut self.hopeless, |shape| shape);
-            self.hopeless.insert(shape.id, weak);
-        }
-    }
-
-    fn wake_watchers(&mut self, index: usize, rules: &Rules, sink: &mut impl Sink) {
-        let Some(slot) = &self.slots[index] else { return };
-        self.watches.retain(|&id, watch| {
-            if slot.rank.is_none() && !watch.is_gang {
-                return true;
-            }
-            let reservable =
-                watch.nothing_to_reserve && slot.is_worth_reserving(&watch.size, rules);
-            if !reservable && !slot.fits(&watch.size, rules) {
-                return true;
-            }
-            let Some(shape) = watch.shape.upgrade() else { return false };
-            let usable = slot.is_open_to(&shape);
-            if usable {
-                sink.note(Change::Room(id));
-            }
-            !usable
-        });
     }
 
     pub(super) fn ranking_of(&self, partition: &Label) -> Option<usize> {
@@ -267,7 +213,7 @@ impl Stripe {
             unreachable!("a claim's shape is kept while the claim lives");
         };
         let (shape, claims) = entry.get_mut();
-        slot.give_back(claim, &shape.size, rules);
+        slot.give_back(container, claim, &shape.size, rules);
         if shape.tagging().is_some() {
             self.untagged.push((Arc::clone(shape), container));
         }
@@ -280,8 +226,8 @@ impl Stripe {
     /// Brings the indices in line with a node that has changed.
     fn reindex(&mut self, index: usize, rules: &Rules) {
         let Some(slot) = &mut self.slots[index] else { return };
-        let available = slot.open && slot.reservation.is_none();
-        let rank = available.then(|| rules.policy.rank(&slot.view(rules)));
+        self.changed.set(index, true);
+        let rank = slot.open.then(|| rules.policy.rank(&slot.view(rules)));
         if rank != slot.rank {
             let ranking = &mut self.rankings[usize::from(slot.ranking)].1;
             slot.rank.inspect(|&old| ranking.set(old, index, false));
@@ -305,13 +251,5 @@ impl Stripe {
                 rack.remove();
             }
         }
-    }
-}
-
-/// Drops the shapes that nobody wants any more, when a table would otherwise have to grow.
-fn sweep<T>(table: &mut FxHashMap<ShapeId, T>, shape: impl Fn(&T) -> &Weak<Shape>) {
-    if table.len() == table.capacity() {
-        table.retain(|_, entry| shape(entry).strong_count() > 0);
-        table.reserve(table.len());
     }
 }

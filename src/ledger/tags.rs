@@ -2,14 +2,15 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
-use super::ticket::{Change, ShapeId, Sink, Tagging};
+use super::slot::Slot;
+use super::ticket::{Change, Sink, Tagging};
 use crate::model::{AppId, ContainerId, Name, NodeId, Scope};
 
 /// Where a tagged container runs.
 #[derive(Debug, Clone)]
-pub(super) struct Site {
-    pub(super) node: NodeId,
-    pub(super) rack: Name,
+pub(super) struct TaggedAt {
+    node: NodeId,
+    rack: Name,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -23,34 +24,22 @@ enum Place {
 pub(super) struct TagBook {
     counts: FxHashMap<(AppId, Name, Place), u32>,
     /// Where each was counted, since its node may change racks.
-    sites: FxHashMap<ContainerId, Site>,
-    /// The shapes that found no node, and may once their application's tags change.
-    waiting: FxHashMap<AppId, Vec<ShapeId>>,
+    sites: FxHashMap<ContainerId, TaggedAt>,
 }
 
 impl TagBook {
-    pub(super) fn count(&self, app: AppId, tag: &Name, scope: Scope, site: &Site) -> u32 {
+    pub(super) fn count(&self, app: AppId, tag: &Name, scope: Scope, site: &TaggedAt) -> u32 {
         self.counts.get(&(app, tag.clone(), site.place(scope))).copied().unwrap_or(0)
-    }
-
-    pub(super) fn watch(&mut self, app: AppId, shape: ShapeId) {
-        let shapes = self.waiting.entry(app).or_default();
-        if !shapes.contains(&shape) {
-            shapes.push(shape);
-        }
-    }
-
-    pub(super) fn forget(&mut self, app: AppId) {
-        self.waiting.remove(&app);
     }
 
     pub(super) fn enter(
         &mut self,
         tagging: &Tagging,
         container: ContainerId,
-        site: Site,
+        slot: &Slot,
         sink: &mut impl Sink,
     ) {
+        let site = TaggedAt::of(slot);
         self.book(tagging, &site, 1, sink);
         self.sites.insert(container, site);
     }
@@ -66,7 +55,7 @@ impl TagBook {
         }
     }
 
-    fn book(&mut self, tagging: &Tagging, site: &Site, change: i32, sink: &mut impl Sink) {
+    fn book(&mut self, tagging: &Tagging, site: &TaggedAt, change: i32, sink: &mut impl Sink) {
         for tag in &tagging.tags {
             for scope in [Scope::Node, Scope::Rack] {
                 match self.counts.entry((tagging.app, tag.clone(), site.place(scope))) {
@@ -81,13 +70,16 @@ impl TagBook {
             }
         }
         if !tagging.tags.is_empty() {
-            let woken = self.waiting.remove(&tagging.app).unwrap_or_default();
-            woken.into_iter().for_each(|shape| sink.note(Change::Room(shape)));
+            sink.note(Change::Retagged);
         }
     }
 }
 
-impl Site {
+impl TaggedAt {
+    pub(super) fn of(slot: &Slot) -> Self {
+        Self { node: slot.id, rack: slot.spec.rack.clone() }
+    }
+
     fn place(&self, scope: Scope) -> Place {
         match scope {
             Scope::Node => Place::Node(self.node),

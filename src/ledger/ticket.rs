@@ -1,6 +1,7 @@
 //! What the queues hand to the ledger, and what the ledger tells them back.
 
 use std::collections::BTreeSet;
+use std::num::NonZeroU64;
 
 use crate::model::{AppId, Condition, ContainerId, Devices, Exit, Label, Name, NodeId, Vector};
 
@@ -13,7 +14,7 @@ pub(crate) struct ShapeId(pub(crate) u64);
 pub(crate) struct AskKey(pub(crate) u64);
 
 /// All that decides which nodes can take a container. Asks that agree in it share one shape, so
-/// that one failed search parks them all.
+/// that one search answers for them all.
 #[derive(Debug)]
 pub(crate) struct Shape {
     pub(crate) id: ShapeId,
@@ -32,8 +33,6 @@ pub(crate) struct Filter {
     pub(crate) condition: Option<Condition>,
     /// Set if the container has tags or its condition counts some.
     pub(crate) tagging: Option<Tagging>,
-    /// Set if the container is a member of this gang.
-    pub(crate) gang: Option<(AppId, AskKey)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -47,28 +46,27 @@ impl Shape {
     pub(crate) fn tagging(&self) -> Option<&Tagging> {
         self.filter.as_ref()?.tagging.as_ref()
     }
-
-    pub(crate) fn is_gang(&self) -> bool {
-        self.filter.as_ref().is_some_and(|filter| filter.gang.is_some())
-    }
 }
 
-/// The entry in the queues' books that pays for a container.
+/// An entry in the queues' books, which means nothing to the ledger.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Account(pub(crate) NonZeroU64);
+
+/// Who pays for a container, and for what size in which partition.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Charge {
-    pub(crate) account: u64,
+    /// `None` for a claim that no queue pays for.
+    pub(crate) account: Option<Account>,
     pub(crate) shape: ShapeId,
 }
 
-/// The right to one container, already charged to its queue. It ends in exactly one
-/// [`Change::Refunded`] or [`Change::Released`].
+/// The right to one container, already charged to its queue. It ends in exactly one [`Refund`] or
+/// [`Change::Released`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Ticket {
     pub(crate) container: ContainerId,
     pub(crate) ask: AskKey,
     pub(crate) charge: Charge,
-    /// How many reports of room for its shape the queues had seen when they issued it.
-    pub(crate) stamp: u32,
 }
 
 /// What a call to the ledger did.
@@ -79,33 +77,33 @@ pub(crate) enum Change {
         node: NodeId,
         devices: Devices,
     },
-    /// The ticket holds a node until that has room. It stays charged.
-    Reserved(Ticket),
-    /// A reservation is over. A grant, a refund or a new reservation follows.
-    Unreserved(Charge),
-    Refunded(Ticket, Refund),
     Released {
         container: ContainerId,
         charge: Charge,
         exit: Exit,
     },
-    /// A shape for which a search failed may now fit, or reserve a node.
-    Room(ShapeId),
+    /// A tag has been added or removed, so a constraint may now allow other nodes.
+    Retagged,
     /// The containers have changed on a node that takes no new ones, or holds more than it has.
     Drained(NodeId),
 }
 
+/// Why a ticket was not placed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Refund {
-    /// No node fits or can be reserved. [`Change::Room`] will tell when that changes.
+    /// No node has room for it.
     NoFit,
     /// The places that it prefers are full, and it may not go further yet.
     NotNear,
-    /// Its reservation was taken away.
-    Withdrawn,
 }
 
 /// Hears of changes while a lock is held, so it must only take note.
 pub(crate) trait Sink {
     fn note(&mut self, change: Change);
+}
+
+impl Sink for Vec<Change> {
+    fn note(&mut self, change: Change) {
+        self.push(change);
+    }
 }

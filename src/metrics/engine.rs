@@ -80,9 +80,7 @@ impl Sheet {
             ("queue_guarantee", "What a queue is entitled to", |it| &it.guarantee),
             ("queue_maximum", "What a queue may grow to", |it| &it.maximum),
             ("queue_used", "What a queue's containers hold", |it| &it.used),
-            ("queue_reserved", "What a queue is charged for nodes that are held", |it| {
-                &it.reserved
-            }),
+            ("queue_reserved", "The room that is held for a queue's asks", |it| &it.reserved),
             ("queue_pending", "What a queue has asked for and not got", |it| &it.pending),
         ];
         for (name, help, amount) in amounts {

@@ -61,8 +61,10 @@ impl Calculator {
 pub(crate) struct Arithmetic {
     /// The types that count are the first so many.
     counted: usize,
-    /// The minimum allocation, to whose multiples sizes and limits are rounded.
+    /// The size of the smallest container.
     pub(crate) minimum: Vector,
+    /// The step to whose multiples sizes and limits are rounded.
+    increment: Vector,
     /// The smallest amount that a computed share can have: a thousandth, or a whole unit.
     pub(crate) grain: i64,
 }
@@ -73,7 +75,7 @@ impl Arithmetic {
             Calculator::Dominant => types.min(MAX_TYPES),
             Calculator::Memory => 1,
         };
-        Self { counted, minimum, grain }
+        Self { counted, minimum, increment: minimum, grain }
     }
 
     pub(crate) fn calculator(&self) -> Calculator {
@@ -151,18 +153,18 @@ impl Arithmetic {
         if self.compare(total, left, right).is_ge() { *left } else { *right }
     }
 
-    /// Rounds towards zero, to a multiple of the minimum allocation.
+    /// Rounds towards zero, to a multiple of the increment.
     pub(crate) fn round_down(&self, mut amount: Vector) -> Vector {
-        for kind in self.kinds().filter(|&kind| self.minimum[kind] > 0) {
-            amount[kind] -= amount[kind] % self.minimum[kind];
+        for kind in self.kinds().filter(|&kind| self.increment[kind] > 0) {
+            amount[kind] -= amount[kind] % self.increment[kind];
         }
         amount
     }
 
-    /// Rounds up to a multiple of the minimum allocation.
+    /// Rounds up to a multiple of the increment.
     pub(crate) fn round_up(&self, mut amount: Vector) -> Vector {
-        for kind in self.kinds().filter(|&kind| self.minimum[kind] > 0) {
-            amount[kind] += (-amount[kind]).rem_euclid(self.minimum[kind]);
+        for kind in self.kinds().filter(|&kind| self.increment[kind] > 0) {
+            amount[kind] += (-amount[kind]).rem_euclid(self.increment[kind]);
         }
         amount
     }

@@ -21,6 +21,10 @@ impl Devices {
         ones(self.0)
     }
 
+    pub(crate) fn contains(self, index: usize) -> bool {
+        self.0 >> index & 1 == 1
+    }
+
     /// How many there are.
     pub fn len(self) -> usize {
         self.0.count_ones() as usize

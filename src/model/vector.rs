@@ -1,6 +1,6 @@
 use std::array;
 use std::iter::Sum;
-use std::ops::{Add, AddAssign, Index, IndexMut, Sub, SubAssign};
+use std::ops::{Add, AddAssign, Index, IndexMut, Neg, Sub, SubAssign};
 
 /// How many resource types an engine can have, memory and vcores included.
 /// A fixed width makes a vector one cache line that is copied and added without a branch.
@@ -49,6 +49,14 @@ impl Vector {
         self.most(&Self::ZERO)
     }
 
+    #[inline]
+    pub(crate) fn times(&self, count: i64) -> Self {
+        match count {
+            1 => *self,
+            _ => Self::from_fn(|kind| self[kind].saturating_mul(count).min(Self::UNBOUNDED[kind])),
+        }
+    }
+
     /// Adds `count` times `size`. Demand has no bound, so this saturates.
     pub(crate) fn add_times(&mut self, size: &Self, count: i64) {
         *self = Self::from_fn(|kind| {
@@ -85,6 +93,14 @@ impl Sub for Vector {
 
     fn sub(self, other: Self) -> Self {
         Self::from_fn(|kind| self[kind] - other[kind])
+    }
+}
+
+impl Neg for Vector {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self::ZERO - self
     }
 }
 

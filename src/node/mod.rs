@@ -3,6 +3,7 @@
 mod lifecycle;
 mod roster;
 
+use std::iter;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,12 +11,12 @@ use rustc_hash::FxHashSet;
 
 use self::lifecycle::Step;
 use self::roster::Roster;
-use crate::config::LimitStyle;
+use crate::config::ShrunkNode;
 use crate::ledger::Hardware;
 use crate::model::{AppId, Exit, NodeId, Resources, Time, Vector};
 use crate::protocol::{
-    ContainerEvent, Context, Departure, Heartbeat, Member, NodeCall, NodeEvent, NodeLink,
-    NodeReport, NodeState, NoticeKind, QueueEvent, ShardEvent, Utilization,
+    ContainerEvent, Context, Departure, Heartbeat, HoldReport, Member, NodeCall, NodeEvent,
+    NodeLink, NodeReport, NodeState, NoticeKind, QueueEvent, ShardEvent, Utilization,
 };
 
 pub(crate) struct NodeActor {
@@ -147,10 +148,16 @@ impl NodeActor {
     pub(crate) fn report(&self, cx: &Context<'_>) -> NodeReport {
         let (types, hardware) = (&cx.plan.types, &self.hardware);
         let books = cx.ledger.read(self.id(), |books| {
-            let reserved_for = books.reservation().map(|(ticket, _)| ticket.container.app());
-            (books.used(), books.containers(), reserved_for)
+            let holds = books.holds().iter().flat_map(|hold| {
+                let size = types.resources(&hold.size);
+                iter::repeat_n(
+                    HoldReport { app: hold.app, ask: hold.ask, size },
+                    hold.count as usize,
+                )
+            });
+            (books.used(), books.containers(), Vec::from_iter(holds))
         });
-        let (used, containers, reserved_for) = books.unwrap_or_default();
+        let (used, containers, holds) = books.unwrap_or_default();
         let total = types.resources(&hardware.total);
         let attributes = hardware.attributes.iter();
         NodeReport {
@@ -171,9 +178,8 @@ impl NodeActor {
             devices: hardware.devices,
             used: types.resources(&used),
             containers,
-            reserved_for,
-            // Only the queues know an ask's id, so they fill these in for a snapshot.
-            holds: Vec::new(),
+            reserved_for: holds.first().map(|hold| hold.app),
+            holds,
             last_heard_at: self.last_heard.since_start(),
         }
     }
@@ -281,7 +287,8 @@ impl NodeActor {
         // The queues are still charged for all that runs here, so that much must count, or it would
         // be missing on other nodes. Hadoop counts a shrunk node's memory and vcores as they are.
         let used = cx.ledger.read(self.id(), |books| books.used()).unwrap_or_default();
-        let as_registered = |kind| kind < 2 && cx.plan.limits == LimitStyle::Hadoop;
+        let as_registered =
+            |kind| kind < 2 && cx.plan.policies.shrunk_node == ShrunkNode::CountsSize;
         let total = Vector::from_fn(|kind| match open {
             true if as_registered(kind) => total[kind],
             true => total[kind].max(used[kind]),

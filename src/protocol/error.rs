@@ -47,7 +47,7 @@ pub enum Error {
     )]
     #[non_exhaustive]
     TooManyApps { whose: String, limit: u32 },
-    #[error("user `{user}` may not {action} queue `{queue}`; add her to its access list")]
+    #[error("user `{user}` may not {action} queue `{queue}`; add `{user}` to its access list")]
     #[non_exhaustive]
     Denied { user: String, action: &'static str, queue: String },
     #[error("{reason}")]

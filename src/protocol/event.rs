@@ -12,7 +12,7 @@ use super::{
     NodeLink, NodeReport, NodeSpec, Outcome, Responder, Survey, Wait,
 };
 use crate::config::{Identity, Plan};
-use crate::ledger::{AskKey, Charge, Hardware, Preference, Reach, Refund, Shape, ShapeId, Ticket};
+use crate::ledger::{AskKey, Charge, Hardware, Preference, Reach, Refund, Shape, Ticket};
 use crate::model::{
     AppId, ContainerId, Devices, Exit, Label, LabelSelector, Name, NodeId, Resources, Vector,
 };
@@ -25,7 +25,7 @@ pub(crate) enum Event {
     Container(ContainerId, ContainerEvent),
     Shard(usize, ShardEvent),
     Queue(QueueEvent),
-    Scheduler(usize, SchedulerEvent),
+    Scheduler(usize, Box<Batch>),
 }
 
 pub(crate) enum NodeEvent {
@@ -58,8 +58,6 @@ pub(crate) enum AppEvent {
     Priority(i32),
     /// The container of this ask could not be adopted.
     Disowned(AskKey),
-    /// The gang that is being put together can no longer be completed; its members must go back.
-    Disband(AskKey),
     /// The holder of a lease, or of the wait for it, has let go.
     LetGo(u64),
     /// The last handle of a job is gone.
@@ -75,7 +73,7 @@ pub(crate) enum AppCall {
     Register(Responder<Vec<Container>>),
     Allocate(Allocate, Responder<Allocation>),
     Acquire(Acquire),
-    Adopt(Ask, Site, Responder<Container>),
+    Adopt(Ask, AdoptedAt, Responder<Container>),
     SetLifetime(Option<Duration>, Responder<()>),
     Finish(Outcome, Responder<()>),
     FailAttempt(String, Responder<()>),
@@ -87,7 +85,7 @@ pub(crate) enum AppCall {
 /// An ask whose containers go straight to the caller, as leases.
 pub(crate) struct Acquire {
     pub(crate) ask: Ask,
-    pub(crate) site: Option<Site>,
+    pub(crate) site: Option<AdoptedAt>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) reply: Responder<Vec<Container>>,
     pub(crate) watchers: LeaseWatchers,
@@ -95,7 +93,7 @@ pub(crate) struct Acquire {
 
 /// Where a container that is to be adopted runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Site {
+pub(crate) struct AdoptedAt {
     pub(crate) node: NodeId,
     /// If there are none, free ones are chosen.
     pub(crate) devices: Devices,
@@ -168,7 +166,7 @@ pub(crate) struct Demand {
     pub(crate) label: LabelSelector,
     pub(crate) asked: AskTerms,
     /// Set if its one container runs already.
-    pub(crate) site: Option<Site>,
+    pub(crate) site: Option<AdoptedAt>,
 }
 
 pub(crate) enum QueueEvent {
@@ -196,14 +194,19 @@ pub(crate) enum QueueEvent {
     AttemptEnded(AppId),
     AppEnded(AppId),
 
-    Reserved {
+    Refunded {
         charge: Charge,
-        stamp: u32,
+        count: u32,
+        why: Refund,
     },
-    Unreserved(Charge),
-    Refunded(Box<Ticket>, Refund),
-    Released(Charge),
-    Room(ShapeId),
+    Released {
+        charge: Charge,
+        count: u32,
+    },
+    /// A scheduler's receipt: it has placed or refunded every ticket that it was sent.
+    Placed,
+    /// A tag has been added or removed, so a constraint may now allow other nodes.
+    Retagged,
     /// What a node now adds to its partition; `None` if it takes no part in scheduling.
     NodeChanged(NodeId, Option<Box<Member>>),
     /// The last pass has left something to do.
@@ -257,23 +260,21 @@ pub(crate) enum QueueCall {
     Survey(Box<Survey>),
 }
 
-pub(crate) enum SchedulerEvent {
-    Place(Box<Tickets>),
-    /// Reservations of this shape may fit elsewhere now.
-    Reoffer(Arc<Shape>),
-}
-
-/// Tickets in the order in which they were issued. Shapes are listed once for all of them, so
-/// that no reference count is touched for each.
+/// Tickets for one scheduler, in the order in which they were issued. Shapes are listed once for
+/// all of them, so that no reference count is touched for each.
 #[derive(Default)]
-pub(crate) struct Tickets {
+pub(crate) struct Batch {
     pub(crate) shapes: Vec<Arc<Shape>>,
-    pub(crate) orders: Vec<Order>,
+    pub(crate) runs: Vec<Run>,
+    /// Whether to answer with [`QueueEvent::Placed`].
+    pub(crate) wants_receipt: bool,
 }
 
-pub(crate) struct Order {
-    pub(crate) ticket: Ticket,
-    /// An index into [`Tickets::shapes`].
+/// Tickets of one ask whose containers are numbered in a row.
+pub(crate) struct Run {
+    pub(crate) first: Ticket,
+    pub(crate) count: u32,
+    /// An index into [`Batch::shapes`].
     pub(crate) shape: u32,
     pub(crate) near: Option<(Arc<Preference>, Reach)>,
 }

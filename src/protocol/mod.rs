@@ -31,3 +31,4 @@ pub(crate) use event::*;
 pub(crate) use node::NodeLink;
 pub(crate) use outbox::{Context, Layout, Outbox, Responder};
 pub(crate) use snapshot::{Scope as SurveyScope, Survey};
+pub(crate) use wait::Remedy;

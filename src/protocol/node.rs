@@ -259,7 +259,7 @@ pub struct NodeReport {
     pub used: Resources,
     /// To how many containers.
     pub containers: usize,
-    /// The application for which it is held until it has room.
+    /// The application of the oldest of its [`holds`](Self::holds).
     pub reserved_for: Option<AppId>,
     /// The room on it that is set aside for waiting asks.
     pub holds: Vec<HoldReport>,

@@ -8,8 +8,11 @@ use super::{
     AppEvent, ContainerEvent, Error, Event, NodeEvent, Notice, NoticeKind, QueueEvent, ShardEvent,
 };
 use crate::config::Plan;
-use crate::ledger::{Change, Ledger, Sink};
+use crate::ledger::{Change, Charge, Ledger, Sink};
 use crate::model::{AppId, ContainerId, NodeId, Time};
+
+/// How many runs of releases can grow side by side.
+const OPEN_RUNS: usize = 1024;
 
 /// All that an actor can reach while it handles an event.
 pub(crate) struct Context<'a> {
@@ -91,6 +94,10 @@ pub(crate) struct Outbox {
     /// Whether anybody subscribes to notices.
     pub(crate) observed: bool,
     alarm: Time,
+    /// By a hash of their charge, where runs of releases may stand in the queues' batch.
+    runs: Box<[u32; OPEN_RUNS]>,
+    /// Runs before this position are closed: a release must not overtake the end of its attempt.
+    runs_from: u32,
 }
 
 impl Outbox {
@@ -102,6 +109,8 @@ impl Outbox {
             replies: Vec::new(),
             observed: false,
             alarm: Time::NEVER,
+            runs: Box::new([0; OPEN_RUNS]),
+            runs_from: 0,
         }
     }
 
@@ -112,7 +121,32 @@ impl Outbox {
 
     #[inline]
     pub(crate) fn tell_queues(&mut self, event: QueueEvent) {
+        if !matches!(event, QueueEvent::Wanted { .. }) {
+            self.runs_from = self.batches[0].len() as u32;
+        }
         self.batches[0].push(Event::Queue(event));
+    }
+
+    /// Adds a release to the run of its charge, or begins one.
+    #[inline]
+    fn release(&mut self, charge: Charge) {
+        let batch = &mut self.batches[0];
+        if batch.is_empty() {
+            self.runs_from = 0;
+        }
+        let account = charge.account.map_or(0, |account| account.0.get());
+        let at = &mut self.runs[account as usize % OPEN_RUNS];
+        match batch.get_mut(*at as usize).filter(|_| *at >= self.runs_from) {
+            Some(Event::Queue(QueueEvent::Released { charge: known, count }))
+                if *known == charge =>
+            {
+                *count += 1;
+            }
+            _ => {
+                *at = batch.len() as u32;
+                batch.push(Event::Queue(QueueEvent::Released { charge, count: 1 }));
+            }
+        }
     }
 
     pub(crate) fn tell_app(&mut self, app: AppId, event: AppEvent) {
@@ -171,20 +205,10 @@ impl Sink for Outbox {
                 self.tell_container(ticket.container, granted);
             }
             Change::Released { container, charge, exit } => {
-                self.tell_queues(QueueEvent::Released(charge));
+                self.release(charge);
                 self.tell_container(container, ContainerEvent::Ended(exit));
             }
-            Change::Reserved(ticket) => {
-                self.tell_queues(QueueEvent::Reserved {
-                    charge: ticket.charge,
-                    stamp: ticket.stamp,
-                });
-            }
-            Change::Unreserved(charge) => self.tell_queues(QueueEvent::Unreserved(charge)),
-            Change::Refunded(ticket, why) => {
-                self.tell_queues(QueueEvent::Refunded(Box::new(ticket), why))
-            }
-            Change::Room(shape) => self.tell_queues(QueueEvent::Room(shape)),
+            Change::Retagged => self.tell_queues(QueueEvent::Retagged),
             Change::Drained(node) => self.tell_node(node, NodeEvent::Drained),
         }
     }

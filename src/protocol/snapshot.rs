@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{AppReport, ContainerReport, NodeReport, QueueSettings, Responder, Utilization};
 use crate::config::QueueState;
 use crate::ledger::AskKey;
-use crate::model::{AppId, Calculator, ContainerId, Label, NodeId, Resources, Vector};
+use crate::model::{AppId, Calculator, Label, NodeId, Resources, Vector};
 
 /// The cluster at one moment.
 ///
@@ -135,11 +135,11 @@ pub struct QueueShare {
     pub used: Resources,
     /// How many those are.
     pub containers: u64,
-    /// What is charged to it for nodes that are held until they have room.
+    /// The room that is held on nodes for its asks.
     pub reserved: Resources,
-    /// How many nodes those are.
+    /// How many containers that is for.
     pub reserved_containers: u64,
-    /// What is asked for and not granted yet, reservations included.
+    /// What is asked for and not granted yet, held room included.
     pub pending: Resources,
     /// How many containers that is.
     pub pending_containers: u64,
@@ -161,11 +161,11 @@ pub struct Audit {
     pub containers: u64,
     /// How many have been released since the start.
     pub released: u64,
-    /// How many times a ticket reserved a node.
+    /// How many times room was held on a node for a container.
     pub reservations: u64,
     /// How many tickets came back unused.
     pub refunds: u64,
-    /// How many gangs gave back what they had gathered.
+    /// How many gangs gave up the room that was held for them.
     pub gang_rollbacks: u64,
     /// How many containers were preempted.
     pub preemptions: u64,
@@ -193,8 +193,6 @@ pub(crate) struct Survey {
     pub(crate) scope: Scope,
     pub(crate) snapshot: Snapshot,
     pub(crate) containers: Vec<ContainerReport>,
-    /// The claims of gangs that are not complete.
-    pub(crate) assembling: Vec<ContainerId>,
     /// What each node reports as in use.
     pub(crate) in_use: Vec<(NodeId, Vector)>,
     /// What each ask still wants, by its application's count.
@@ -217,7 +215,6 @@ impl Survey {
             scope,
             snapshot: Snapshot::default(),
             containers: Vec::new(),
-            assembling: Vec::new(),
             in_use: Vec::new(),
             wanted: Vec::new(),
             audit: Audit::default(),

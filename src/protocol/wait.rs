@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::model::{AppId, LabelSelector, Resources};
+use crate::model::{AppId, MEMORY, Resources};
 
 /// Why an application or one of its asks is waiting. It displays as one sentence.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -23,11 +23,16 @@ pub struct Wait {
     pub since: Duration,
     /// For how long so far.
     pub waited: Duration,
+    /// The hosts on which room is held for it; at most eight are named.
+    pub held_nodes: Vec<String>,
     /// What it waits for.
     pub cause: Cause,
 }
 
 /// What something waits for, with the numbers.
+///
+/// `lacks` names the resource types of which there is too little. A cause has a field `remedy` if
+/// its [remedy](Self::remedy) depends on the settings.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -40,13 +45,19 @@ pub enum Cause {
     ParallelApps { queue: Option<String>, user: Option<String>, limit: u32 },
     /// The masters of the queue, or with `user` those of that user, take all that they may.
     #[non_exhaustive]
-    MasterLimit { user: Option<String>, used: Resources, limit: Resources },
-    /// The user holds all that she may in the queue.
+    MasterLimit { user: Option<String>, used: Resources, limit: Resources, remedy: &'static str },
+    /// The user holds all that a user may in the queue.
     #[non_exhaustive]
-    UserLimit { user: String, used: Resources, limit: Resources },
+    UserLimit {
+        user: String,
+        used: Resources,
+        limit: Resources,
+        lacks: Vec<String>,
+        remedy: &'static str,
+    },
     /// The queue, or one above it, is at its maximum.
     #[non_exhaustive]
-    QueueMaximum { queue: String, used: Resources, maximum: Resources },
+    QueueMaximum { queue: String, used: Resources, maximum: Resources, lacks: Vec<String> },
     /// No node has the label.
     #[non_exhaustive]
     NoNodeWithLabel { label: String },
@@ -62,19 +73,54 @@ pub enum Cause {
     Locality,
     /// The partition is full, and the queue uses less than its guarantee.
     #[non_exhaustive]
-    Lent { used: Resources, guarantee: Resources },
+    Lent { used: Resources, guarantee: Resources, lacks: Vec<String>, remedy: &'static str },
     /// The partition is full, or what is free goes to others first.
     #[non_exhaustive]
-    OthersAhead { free: Resources, apps_ahead_in_queue: usize },
-    /// Another gang is being put together in the partition.
+    OthersAhead {
+        free: Resources,
+        apps_ahead_in_queue: usize,
+        lacks: Vec<String>,
+        remedy: &'static str,
+    },
+    /// The room that a gang needs is held on these hosts, among others for a gang of `app`.
     #[non_exhaustive]
-    GangAhead { app: AppId },
+    GangAhead { app: AppId, nodes: Vec<String> },
+    /// The room that it needs is held on these hosts for other asks of these applications.
+    #[non_exhaustive]
+    Held { apps: Vec<AppId>, nodes: Vec<String> },
+    /// So many containers have been warned, and will be preempted for it when their grace is over.
+    #[non_exhaustive]
+    Preempting { warned: u32, remedy: &'static str },
+    /// The nodes hold only `places` of a gang's members, even with nothing but masters on them.
+    #[non_exhaustive]
+    TooFewNodes { places: u32, members: u32 },
+    /// The engine is paused.
+    Paused,
+}
+
+/// The remedies that depend on the settings.
+pub(crate) struct Remedy;
+
+impl Remedy {
+    pub(crate) const NODES: &str = "add nodes";
+    pub(crate) const CAPACITY: &str = "raise the queue's capacity";
+    pub(crate) const CAPACITY_OR_NODES: &str = "raise the queue's capacity, or add nodes";
+    pub(crate) const PRIORITY_OR_NODES: &str = "raise its priority, or add nodes";
+    pub(crate) const USER_LIMIT_FACTOR: &str = "raise user-limit-factor";
+    pub(crate) const MINIMUM_USER_PERCENT: &str =
+        "raise minimum-user-percent (in Hadoop minimum-user-limit-percent)";
+    pub(crate) const MASTER_PERCENT: &str =
+        "raise master-percent (in Hadoop maximum-am-resource-percent)";
+    pub(crate) const PREEMPTION: &str = "turn on preemption, or add nodes";
+    pub(crate) const OBSERVE_ONLY: &str = "turn off observe-only, or add nodes";
+    pub(crate) const BALANCE_GRACE: &str = "shorten the grace of balance, or add nodes";
+    pub(crate) const GRACE: &str = "shorten the grace of preemption, or add nodes";
 }
 
 impl Cause {
     /// Every [`name`](Self::name).
     #[cfg(feature = "metrics")]
-    pub(crate) const NAMES: [&str; 13] = [
+    pub(crate) const NAMES: [&str; 17] = [
         "empty-cluster",
         "parallel-apps",
         "master-limit",
@@ -88,6 +134,10 @@ impl Cause {
         "lent",
         "others-ahead",
         "gang-ahead",
+        "held",
+        "preempting",
+        "too-few-nodes",
+        "paused",
     ];
 
     /// A short name that stays the same, such as `user-limit`.
@@ -106,6 +156,10 @@ impl Cause {
             Self::Lent { .. } => "lent",
             Self::OthersAhead { .. } => "others-ahead",
             Self::GangAhead { .. } => "gang-ahead",
+            Self::Held { .. } => "held",
+            Self::Preempting { .. } => "preempting",
+            Self::TooFewNodes { .. } => "too-few-nodes",
+            Self::Paused => "paused",
         }
     }
 
@@ -113,30 +167,46 @@ impl Cause {
     pub fn remedy(&self) -> &'static str {
         match self {
             Self::EmptyCluster => "add a node",
-            Self::ParallelApps { .. } => "raise max-parallel-apps",
-            Self::MasterLimit { user: None, .. } => {
-                "raise the masters' share (master-percent, in Hadoop maximum-am-resource-percent)"
-            }
-            Self::MasterLimit { .. } => {
-                "raise user-limit-factor or the masters' share (master-percent, in Hadoop \
-                 maximum-am-resource-percent)"
-            }
-            Self::UserLimit { .. } => "raise user-limit-factor or the queue's capacity",
+            Self::ParallelApps { user: None, .. } => "raise max-parallel-apps",
+            Self::ParallelApps { .. } => "raise max-parallel-apps-per-user",
             Self::QueueMaximum { .. } => "raise that queue's maximum capacity",
             Self::NoNodeWithLabel { .. } => "label a node, or ask for another label",
             Self::NoNodeLargeEnough => "add a larger node, or ask for less",
-            Self::Fragmentation { .. } => "ask for smaller containers, or use the `pack` placement",
+            Self::Fragmentation { .. } => "ask for smaller containers, or add nodes",
             Self::Constraint { .. } => "relax the ask, or add a node that suits it",
             Self::Locality => "lower host-delay (in Hadoop node-locality-delay)",
-            Self::Lent { .. } => "turn on preemption, or lower the other queues' maximum capacity",
-            Self::OthersAhead { .. } => "raise its priority or the queue's capacity, or add nodes",
-            Self::GangAhead { .. } => "add nodes, so that the gang ahead completes",
+            Self::GangAhead { .. } | Self::Held { .. } => Remedy::NODES,
+            Self::TooFewNodes { .. } => "add nodes, or ask for fewer members",
+            Self::Paused => "resume the engine",
+            Self::MasterLimit { remedy, .. }
+            | Self::UserLimit { remedy, .. }
+            | Self::Lent { remedy, .. }
+            | Self::OthersAhead { remedy, .. }
+            | Self::Preempting { remedy, .. } => remedy,
         }
     }
+}
 
-    pub(crate) fn no_node_with(label: &LabelSelector) -> Self {
-        Self::NoNodeWithLabel { label: label.to_string() }
+/// Names the types that a limit has too little of. Memory goes without saying.
+fn short_of(lacks: &[String]) -> String {
+    match lacks {
+        [] => String::new(),
+        [only] if only == MEMORY => String::new(),
+        _ => format!(", which leaves too little {}", in_words(lacks)),
     }
+}
+
+/// Begins a sentence with the types that have run out.
+fn run_out(lacks: &[String]) -> String {
+    match lacks {
+        [] => String::new(),
+        _ => format!("there is too little {}: ", in_words(lacks)),
+    }
+}
+
+fn in_words(types: &[String]) -> String {
+    Vec::from_iter(types.iter().map(|name| if name == MEMORY { "memory" } else { name }))
+        .join(" and ")
 }
 
 impl fmt::Display for Cause {
@@ -148,17 +218,21 @@ impl fmt::Display for Cause {
                 let name = name.as_deref().unwrap_or_default();
                 write!(f, "{kind} {name} already runs its limit of {limit} applications")
             }
-            Self::MasterLimit { user: None, used, limit } => {
+            Self::MasterLimit { user: None, used, limit, .. } => {
                 write!(f, "the queue's masters use {used} of their limit of {limit}")
             }
-            Self::MasterLimit { user: Some(user), used, limit } => {
+            Self::MasterLimit { user: Some(user), used, limit, .. } => {
                 write!(f, "the masters of user {user} use {used} of their limit of {limit}")
             }
-            Self::UserLimit { user, used, limit } => {
-                write!(f, "user {user} holds {used} against a limit of {limit}")
+            Self::UserLimit { user, used, limit, lacks, .. } => {
+                write!(f, "user {user} holds {used} against a limit of {limit}{}", short_of(lacks))
             }
-            Self::QueueMaximum { queue, used, maximum } => {
-                write!(f, "queue {queue} holds {used} of its maximum of {maximum}")
+            Self::QueueMaximum { queue, used, maximum, lacks } => {
+                write!(
+                    f,
+                    "queue {queue} holds {used} of its maximum of {maximum}{}",
+                    short_of(lacks)
+                )
             }
             Self::NoNodeWithLabel { label } if label.is_empty() => {
                 write!(f, "every node has a label, and the ask has none")
@@ -167,24 +241,43 @@ impl fmt::Display for Cause {
                 write!(f, "no node that the queue may use has the label {label}")
             }
             Self::NoNodeLargeEnough => write!(f, "no node is large enough"),
-            Self::Fragmentation { free, reserved_nodes } => write!(
-                f,
-                "{free} is free, but not enough of it in one place ({reserved_nodes} nodes are held for it)"
-            ),
+            Self::Fragmentation { free, .. } => {
+                write!(f, "{free} is free, but not enough of it in one place")
+            }
             Self::Constraint { constraint } => write!(f, "no node with room meets: {constraint}"),
             Self::Locality => write!(f, "its preferred hosts are full"),
-            Self::Lent { used, guarantee } => write!(
+            Self::Lent { used, guarantee, lacks, .. } => write!(
                 f,
-                "the queue holds {used} of its guarantee of {guarantee}, and other queues have borrowed the rest"
+                "{}the queue holds {used} of its guarantee of {guarantee}, and other queues have \
+                 borrowed the rest",
+                run_out(lacks)
             ),
-            Self::OthersAhead { free, apps_ahead_in_queue: 0 } => {
-                write!(f, "only {free} is free and others are ahead")
+            Self::OthersAhead { free, apps_ahead_in_queue: ahead, lacks, .. } => {
+                write!(f, "{}only {free} is free and others are ahead", run_out(lacks))?;
+                match ahead {
+                    0 => Ok(()),
+                    _ => write!(f, " ({ahead} applications of its own queue)"),
+                }
             }
-            Self::OthersAhead { free, apps_ahead_in_queue } => write!(
+            Self::GangAhead { app, nodes } => {
+                write!(f, "a gang of {app} is being put together first, on {}", nodes.join(", "))
+            }
+            Self::Held { apps, nodes } => {
+                let apps = Vec::from_iter(apps.iter().map(AppId::to_string));
+                write!(f, "the room on {} is held for {}", nodes.join(", "), apps.join(", "))
+            }
+            Self::Preempting { warned, .. } => {
+                write!(
+                    f,
+                    "preemption is under way, and {warned} containers have been warned for it"
+                )
+            }
+            Self::TooFewNodes { places, members } => write!(
                 f,
-                "only {free} is free and others are ahead ({apps_ahead_in_queue} applications of its own queue)"
+                "the nodes hold only {places} of the gang's {members} members, even with nothing \
+                 but masters on them"
             ),
-            Self::GangAhead { app } => write!(f, "a gang of {app} is being put together first"),
+            Self::Paused => write!(f, "the engine is paused"),
         }
     }
 }
@@ -198,6 +291,10 @@ impl fmt::Display for Wait {
             Some(_) => write!(f, "for {count} x {size}")?,
             None => write!(f, "to start")?,
         }
-        write!(f, " because {cause}; to change that, {}.", cause.remedy())
+        write!(f, " because {cause}")?;
+        if !self.held_nodes.is_empty() {
+            write!(f, " (room is held for it on {})", self.held_nodes.join(", "))?;
+        }
+        write!(f, "; to change that, {}.", cause.remedy())
     }
 }

@@ -1,336 +1,391 @@
-//! Who and what may come in: nodes, applications, moves and kills.
+//! Who may come in and when: submissions, attempts, moves, and the limits on applications.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::Queues;
-use super::books::{App, AppSlot, Stage};
-use super::tree::QueueId;
+use super::books::Books;
+use super::bulk::Bulk;
+use super::demand;
+use super::ids::{DEFAULT, Pool, QueueId};
+use super::leaf::{App, AppAt, Attempt, Stage};
+use super::refit::{self, Entrances};
+use super::usage::Booking;
+use super::waiting::{Limit, Parallel};
 use crate::config::Identity;
-use crate::ledger::Hardware;
-use crate::model::{AppId, Devices, GPU, MILLI, Vector};
+use crate::ledger::{Shape, ShapeId};
+use crate::model::{AppId, ContainerId, Name, Vector};
 use crate::protocol::{
-    Accepted, AppEvent, AppSpec, Context, Error, Event, NodeSpec, Responder, ShardEvent, Terms,
+    Accepted, AppEvent, AppSpec, Ask, AttemptStarted, Context, Demand, Error, Event, Responder,
+    ShardEvent,
 };
 
-impl Queues {
-    /// Checks a node, and declares its partition if labels need no declaring.
-    pub(super) fn vet_node(
-        &mut self,
-        spec: &NodeSpec,
-        cx: &mut Context<'_>,
-    ) -> Result<Hardware, Error> {
-        let refuse = |reason: String| Error::BadNode { node: spec.name.to_string(), reason };
-        if spec.name.trim().is_empty() {
-            return Err(refuse("its name is empty; give it one".into()));
+/// Admits an application under the number `id`, or refuses it. Returns whether it was admitted.
+pub(super) fn submit(
+    books: &mut Books,
+    entrances: &mut Entrances,
+    id: AppId,
+    spec: AppSpec,
+    reply: Responder<AppId>,
+    cx: &mut Context<'_>,
+) -> bool {
+    let mut created = None;
+    let placed = place(books, &spec, &mut created, cx);
+    refit::apply_changes(books, entrances, cx);
+    let vetted = placed.and_then(|leaf| Ok((leaf, vet(books, entrances, leaf, &spec)?)));
+    let (leaf, (master, priority)) = match vetted {
+        Ok(vetted) => vetted,
+        Err(error) => {
+            books.tree.remove_created(created.as_slice());
+            refit::apply_changes(books, entrances, cx);
+            cx.out.reply(reply, Err(error));
+            return false;
         }
-        let total = self.plan.types.vector(&spec.size)?;
-        let gpus = self.plan.types.position(GPU).map_or(0, |kind| total[kind]);
-        let devices = Devices::new(0..(gpus / MILLI) as usize).filter(|_| gpus % MILLI == 0);
-        let devices = spec.devices.or(devices).ok_or_else(|| {
-            refuse(format!("it must have a whole number of GPUs, and at most {}", Devices::LIMIT))
-        })?;
-        if self.cluster.find(&spec.label).is_none() {
-            if !self.plan.partitions.implicit {
-                return Err(refuse(format!(
-                    "its label `{}` is not declared; add that partition first",
-                    spec.label
-                )));
-            }
-            self.add_partition(&spec.label, true, cx)?;
+    };
+    books.tree.occupy(leaf, cx.now);
+    let rules = &books.tree[leaf].rules;
+    let lifetime = match spec.resumed {
+        Some(_) => spec.lifetime,
+        None => {
+            spec.lifetime.or(rules.default_lifetime).into_iter().chain(rules.max_lifetime).min()
         }
-        let NodeSpec { host, rack, label: partition, attributes, .. } = spec.clone();
-        Ok(Hardware { total, devices, host, rack, partition, attributes })
-    }
+    };
+    books.leaves.add_app(
+        leaf,
+        App::new(id, spec.owner.clone(), spec.label.clone(), priority),
+        rules,
+    );
+    books.parents.count_apps(leaf, 1);
+    let (terms, master) = (Arc::clone(&entrances[leaf].terms), master.map(Arc::new));
+    let accepted = Box::new(Accepted { id, spec, terms, priority, lifetime, master, reply });
+    cx.out.send(Event::Shard(cx.out.layout.shard_of(id), ShardEvent::Accepted(accepted)));
+    true
+}
 
-    pub(super) fn submit(&mut self, spec: AppSpec, reply: Responder<AppId>, cx: &mut Context<'_>) {
-        let mut created = None;
-        let admitted = self.place(&spec, &mut created, cx).and_then(|leaf| {
-            let (rules, terms) = (&self.tree[leaf].rules, self.terms(leaf));
-            if spec.resumed.is_some() {
-                let (terms, label) = (terms.lenient(), spec.label.as_ref());
-                let master = spec.master.as_ref().map(|ask| terms.vet(ask, label, &self.plan));
-                return Ok((leaf, master.transpose()?, spec.priority.unwrap_or(0)));
-            }
-            self.check_entry(leaf, &spec.owner)?;
-            spec.label.iter().try_for_each(|label| terms.check_label(label, &self.plan))?;
-            let master =
-                spec.master.as_ref().map(|ask| terms.vet(ask, spec.label.as_ref(), &self.plan));
-            let priority = self.plan.priority(&terms.queue, rules, &spec.owner, spec.priority);
-            Ok((leaf, master.transpose()?, priority.map_err(|reason| Error::Rejected { reason })?))
+pub(super) fn start_attempt(
+    books: &mut Books,
+    app: AppAt,
+    started: AttemptStarted,
+    cx: &mut Context<'_>,
+) {
+    let AttemptStarted { attempt: number, master, master_ask, is_running, failed_on, .. } = started;
+    let cluster = books.tree.cluster();
+    let hosts = failed_on.iter().filter_map(|&node| Some(cluster.member(node)?.host.clone()));
+    let hosts = BTreeSet::from_iter(hosts);
+    let are_few = |limit: f64| (hosts.len() as f64) < limit * cluster.nodes() as f64;
+    let avoids = books.plan.retries.avoid_failed_hosts.is_some_and(are_few);
+    let booked = master.as_ref().map(|demand| {
+        let pools = demand::own_pools(books, app.leaf, &demand.label);
+        (pools.first().map_or(DEFAULT, |pool| pool.partition()), demand.size)
+    });
+    let master_blacklist = if avoids { hosts } else { BTreeSet::new() };
+    let attempt = Attempt { number, master: booked, master_blacklist, ..Attempt::default() };
+    books.leaves.edit(app.leaf).begin_attempt(app.slot, attempt, cx.now);
+    if is_running {
+        return set_stage(books, app, Stage::Active, cx);
+    }
+    enqueue(books, app, cx);
+    if let Some((key, demand)) = master_ask.zip(master) {
+        demand::open(books, app, key, demand, 1, true, cx);
+    }
+}
+
+pub(super) fn end_attempt(books: &mut Books, app: AppAt, cx: &mut Context<'_>) {
+    demand::withdraw_bids(books, app, cx.ledger);
+    set_stage(books, app, Stage::Idle, cx);
+    books.leaves.edit(app.leaf).activate();
+    dequeue(books, cx);
+}
+
+pub(super) fn end_app(books: &mut Books, app: AppAt, cx: &mut Context<'_>) {
+    set_stage(books, app, Stage::Ended, cx);
+    books.parents.count_apps(app.leaf, -1);
+    if books.leaves.remove_app_if_spent(app) {
+        books.tree.vacate(app.leaf);
+    }
+}
+
+/// Lets in those whom a limit on parallel applications no longer holds back, oldest first.
+pub(super) fn dequeue(books: &mut Books, cx: &mut Context<'_>) {
+    loop {
+        let mut parallel = std::mem::take(&mut books.parallel);
+        let next = parallel.next(|parallel, leaf, user, filed| {
+            let mut reached =
+                reached_limits(books, parallel, leaf, user).map(|(limit, _)| limit).peekable();
+            let first = reached.peek().cloned();
+            reached.find(|limit| limit == filed).or(first)
         });
-        let (leaf, master, priority) = match admitted {
-            Ok(admitted) => admitted,
-            Err(error) => {
-                created.into_iter().for_each(|queue| self.remove_queue(queue, cx));
-                return cx.out.reply(reply, Err(error));
-            }
-        };
-        let rules = &self.tree[leaf].rules;
-        let lifetime = match spec.resumed {
-            Some(_) => spec.lifetime,
-            None => {
-                spec.lifetime.or(rules.default_lifetime).into_iter().chain(rules.max_lifetime).min()
-            }
-        };
-        let id = self.enter_app(&spec, leaf, priority, cx);
-        let terms = Arc::clone(self.terms(leaf));
-        let accepted =
-            Accepted { id, spec, terms, priority, lifetime, master: master.map(Arc::new), reply };
-        cx.out.send(Event::Shard(
-            cx.out.layout.shard_of(id),
-            ShardEvent::Accepted(Box::new(accepted)),
+        books.parallel = parallel;
+        let Some(app) = next.and_then(|app| books.leaves.find_app(app)) else { return };
+        enqueue(books, app, cx);
+    }
+}
+
+/// The limits on parallel applications that a user has reached in a leaf, each with its number.
+pub(super) fn reached_limits<'a>(
+    books: &'a Books,
+    parallel: &'a Parallel,
+    leaf: QueueId,
+    user: &Name,
+) -> impl Iterator<Item = (Limit, u32)> + use<'a> {
+    let admission = &books.plan.admission;
+    let own =
+        admission.max_parallel_apps_of.get(user).copied().or(admission.max_parallel_apps_per_user);
+    let of_queue = |id| Some((Limit::Queue(id), books.tree[id].rules.max_parallel_apps?));
+    let limits = own.map(|most| (Limit::User(user.clone()), most)).into_iter();
+    limits
+        .chain(books.tree.lineage(leaf).filter_map(of_queue))
+        .filter(|(it, most)| parallel.running(it) >= *most)
+}
+
+pub(super) fn check_may_administer(books: &Books, app: AppAt, who: &Identity) -> Result<(), Error> {
+    let queue = &books.tree[app.leaf];
+    let is_allowed = who.user == books.leaves[app].owner.user
+        || books.plan.admission.administrators.allows(who)
+        || queue.rules.administrators.allows(who);
+    let (user, queue) = (who.user.to_string(), queue.path.to_string());
+    is_allowed.then_some(()).ok_or(Error::Denied { user, action: "administer", queue })
+}
+
+/// Moves an application with all that it holds. It keeps its priority, and if it is active it stays
+/// so, even if that puts the new queue over a limit for a while.
+pub(super) fn move_app(
+    books: &mut Books,
+    entrances: &Entrances,
+    id: AppId,
+    target: &str,
+    who: Option<&Identity>,
+    cx: &mut Context<'_>,
+) -> Result<(), Error> {
+    let app = books.live_app(id)?;
+    who.map_or(Ok(()), |who| check_may_administer(books, app, who))?;
+    let (from, to) = (app.leaf, books.tree.find_leaf(target)?);
+    if from == to {
+        return Ok(());
+    }
+    let (entry, partitions) = (&books.leaves[app], books.tree.cluster().partitions());
+    check_entry(books, entrances, to, who.unwrap_or(&entry.owner))?;
+    let asked =
+        books.leaves.open_asks(app).into_iter().map(|it| books.leaves[it].demand.label.clone());
+    let used = entry.accounts.iter().filter(|&(at, it)| it.1 > 0 && partitions[at].is_exclusive);
+    let used = used.map(|(partition, _)| partitions[partition].label.clone().into());
+    asked.chain(used).try_for_each(|label| entrances[to].terms.check_label(&label, &books.plan))?;
+
+    demand::withdraw_bids(books, app, cx.ledger);
+    count_in_queues(books, app, false);
+    let app = books.leaves.move_app(app, to, &books.tree[to].rules);
+    count_in_queues(books, app, true);
+    demand::rebid_all(books, app, cx.ledger);
+    books.tree.occupy(to, cx.now);
+    if books.leaves[from].apps().len() == 0 {
+        books.tree.vacate(from);
+    }
+    cx.out.tell_app(id, AppEvent::Terms(Arc::clone(&entrances[to].terms)));
+    books.leaves.edit(from).activate();
+    books.leaves.edit(to).activate();
+    books.parallel.ease_all();
+    dequeue(books, cx);
+    Ok(())
+}
+
+pub(super) fn set_priority(
+    books: &mut Books,
+    id: AppId,
+    asked: i32,
+    cx: &mut Context<'_>,
+) -> Result<i32, Error> {
+    let app = books.live_app(id)?;
+    let queue = &books.tree[app.leaf];
+    let priority =
+        books.plan.priority(&queue.path, &queue.rules, &books.leaves[app].owner, Some(asked));
+    let priority = priority.map_err(|reason| Error::Rejected { reason })?;
+    books.leaves.edit(app.leaf).set_priority(app.slot, priority);
+    // Its asks may be filed behind peers that they now come before.
+    demand::rebid_all(books, app, cx.ledger);
+    cx.out.tell_app(id, AppEvent::Priority(priority));
+    Ok(priority)
+}
+
+/// Refuses a gang that no partition could hold even if nothing else ran.
+pub(super) fn vet_gang(
+    books: &Books,
+    entrances: &Entrances,
+    app: AppAt,
+    ask: &Ask,
+    cx: &Context<'_>,
+) -> Result<(), Error> {
+    let demand =
+        entrances[app.leaf].terms.vet(ask, books.leaves[app].label.as_ref(), &books.plan)?;
+    let mut pools = demand::own_pools(books, app.leaf, &demand.label);
+    // Nodes may be yet to join, so a partition without any refuses nothing.
+    pools.retain(|pool| books.tree.cluster().partitions()[pool.partition()].nodes > 0);
+    let reasons =
+        pools.into_iter().map(|pool| why_impossible(books, app, &demand, ask.count, pool, cx));
+    match reasons.collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().next()) {
+        Some(reason) => {
+            Err(Error::ImpossibleGang { count: ask.count, size: ask.terms.size.clone(), reason })
+        }
+        None => Ok(()),
+    }
+}
+
+fn why_impossible(
+    books: &Books,
+    at: AppAt,
+    demand: &Demand,
+    count: u32,
+    pool: Pool,
+    cx: &Context<'_>,
+) -> Option<String> {
+    let (app, partition) = (&books.leaves[at], pool.partition());
+    let shape = Shape {
+        id: ShapeId(u64::MAX),
+        partition: books.tree.cluster().partitions()[partition].label.clone(),
+        size: demand.size,
+        filter: demand::filter(app.id, demand, &app.attempt.blacklist),
+    };
+    // Its master stays for as long as it waits.
+    let places =
+        cx.ledger.places_beside(&shape, count.into(), |it: ContainerId| it.app() == app.id);
+    if places < count.into() {
+        return Some(format!(
+            "the nodes hold only {places} even with nothing else on them; ask for fewer, or add nodes"
         ));
     }
+    let master = app.attempt.master.filter(|it| it.0 == partition).map_or(Vector::ZERO, |it| it.1);
+    let (users, bulk) = (books.leaves[at.leaf].users(), Bulk::new(demand.size, count, false));
+    let ceiling = users.ceiling(app.user, pool) + (bulk.whole - users.counted(&bulk));
+    let maximums =
+        books.tree.lineage(at.leaf).map(|it| books.parents.account(it, partition).maximum());
+    let (whole, most) = (master + bulk.whole, maximums.fold(ceiling, |most, it| most.least(it)));
+    (!books.arithmetic.fits_in(&whole, &most)).then(|| {
+        let [whole, most] = [whole, most].map(|amount| books.plan.types.resources(&amount));
+        format!(
+            "it needs {whole} in all, and its user may hold only {most} in queue `{}`; ask for fewer, \
+             or raise the queue's maximum or user limit",
+            books.tree[at.leaf].path
+        )
+    })
+}
 
-    /// The leaf that the placement rules choose. `created` is the topmost queue made for it.
-    fn place(
-        &mut self,
-        spec: &AppSpec,
-        created: &mut Option<QueueId>,
-        cx: &mut Context<'_>,
-    ) -> Result<QueueId, Error> {
-        let (queue, may_create) = if spec.resumed.is_some() {
-            (spec.queue.clone(), true)
-        } else {
-            let placed = self.plan.place(&spec.queue, &spec.owner, &spec.name, self);
-            let placed = placed.map_err(|reason| Error::Rejected { reason })?;
-            (placed.queue, placed.may_create)
-        };
-        if self.tree.find(&queue)?.is_none() && may_create {
-            let (top, leaf) = self.create_leaf(&queue, cx)?;
-            *created = Some(top);
-            return Ok(leaf);
-        }
-        self.find_leaf(&queue)
+/// The leaf that the placement rules choose. `created` is the topmost queue made for it.
+fn place(
+    books: &mut Books,
+    spec: &AppSpec,
+    created: &mut Option<QueueId>,
+    cx: &mut Context<'_>,
+) -> Result<QueueId, Error> {
+    let (queue, may_create) = if spec.resumed.is_some() {
+        (spec.queue.clone(), true)
+    } else {
+        let placed = books.plan.place(&spec.queue, &spec.owner, &spec.name, &books.tree);
+        let placed = placed.map_err(|reason| Error::Rejected { reason })?;
+        (placed.queue, placed.may_create)
+    };
+    if books.tree.find(&queue)?.is_some() || !may_create {
+        return books.tree.find_leaf(&queue);
     }
+    let (top, leaf) = books.tree.create_leaf(&queue, cx.now)?;
+    *created = Some(top);
+    cx.out.wake_at(books.tree.next_upkeep(cx.now));
+    Ok(leaf)
+}
 
-    fn find_leaf(&self, name: &str) -> Result<QueueId, Error> {
-        let queue = self.tree.find(name)?.ok_or_else(|| self.unknown_queue(name))?;
-        match self.tree[queue].leaf {
-            Some(_) => Ok(queue),
-            None => Err(Error::NotALeaf { queue: self.tree[queue].path.to_string() }),
-        }
+/// An application's master and priority, if its leaf takes it.
+fn vet(
+    books: &Books,
+    entrances: &Entrances,
+    leaf: QueueId,
+    spec: &AppSpec,
+) -> Result<(Option<Demand>, i32), Error> {
+    let (terms, label, plan) = (&entrances[leaf].terms, spec.label.as_ref(), &books.plan);
+    if spec.resumed.is_some() {
+        let master = spec.master.as_ref().map(|ask| terms.lenient().vet(ask, label, plan));
+        return Ok((master.transpose()?, spec.priority.unwrap_or(0)));
     }
+    check_entry(books, entrances, leaf, &spec.owner)?;
+    label.map_or(Ok(()), |label| terms.check_label(label, plan))?;
+    let master = spec.master.as_ref().map(|ask| terms.vet(ask, label, plan)).transpose()?;
+    let priority = plan.priority(&terms.queue, &books.tree[leaf].rules, &spec.owner, spec.priority);
+    Ok((master, priority.map_err(|reason| Error::Rejected { reason })?))
+}
 
-    pub(super) fn unknown_queue(&self, name: &str) -> Error {
-        let wanted = name.rsplit('.').next().unwrap_or(name).to_lowercase();
-        let likeness =
-            |&leaf: &QueueId| strsim::jaro_winkler(&self.tree[leaf].name().to_lowercase(), &wanted);
-        let nearest = self
-            .tree
-            .leaves()
-            .into_iter()
-            .rev()
-            .max_by(|one, other| likeness(one).total_cmp(&likeness(other)));
-        let remedy = nearest.map_or("add it to the settings".into(), |leaf| {
-            format!("use a leaf such as `{}`, or add it to the settings", self.tree[leaf].path)
+fn check_entry(
+    books: &Books,
+    entrances: &Entrances,
+    leaf: QueueId,
+    who: &Identity,
+) -> Result<(), Error> {
+    let (tree, path) = (&books.tree, &books.tree[leaf].path);
+    if !tree[leaf].rules.submitters.allows(who) {
+        return Err(Error::Denied {
+            user: who.user.to_string(),
+            action: "submit to",
+            queue: path.to_string(),
         });
-        Error::UnknownQueue { queue: name.into(), remedy }
     }
-
-    fn check_entry(&self, leaf: QueueId, who: &Identity) -> Result<(), Error> {
-        let queue = &self.tree[leaf];
-        let path = || queue.path.to_string();
-        if !queue.rules.submitters.allows(who) {
-            return Err(Error::Denied {
-                user: who.user.to_string(),
-                action: "submit to",
-                queue: path(),
-            });
-        }
-        if let Some(stopped) = self.tree.lineage(leaf).find(|&id| self.tree[id].stopped) {
-            return Err(Error::QueueStopped { queue: self.tree[stopped].path.to_string() });
-        }
-        // A legacy leaf may have no capacity yet, from which a limit could be derived.
-        if self.is_legacy(leaf) {
-            return Ok(());
-        }
-        let state = queue.leaf();
-        if let Some(limit) = state.max_apps.filter(|&limit| queue.apps >= limit) {
-            return Err(Error::TooManyApps { whose: format!("queue `{}`", path()), limit });
-        }
-        let own = state.users.get(&who.user).map_or(0, |&user| self.users[user].apps);
-        if let Some(limit) = state.max_apps_per_user.filter(|&limit| own >= limit) {
-            return Err(Error::TooManyApps {
-                whose: format!("user `{}` in queue `{}`", who.user, path()),
-                limit,
-            });
-        }
-        match self.plan.admission.max_apps.filter(|&limit| self.tree[self.tree.root].apps >= limit)
-        {
-            Some(limit) => Err(Error::TooManyApps { whose: "the cluster".into(), limit }),
-            None => Ok(()),
-        }
+    if let Some(stopped) = tree.lineage(leaf).find(|&id| tree[id].is_stopped) {
+        return Err(Error::QueueStopped { queue: tree[stopped].path.to_string() });
     }
-
-    fn enter_app(
-        &mut self,
-        spec: &AppSpec,
-        leaf: QueueId,
-        priority: i32,
-        cx: &Context<'_>,
-    ) -> AppId {
-        self.last_app += 1;
-        let id = AppId(self.last_app);
-        let user = self.enter_user(leaf, &spec.owner.user);
-        let slot = self.apps.insert(App {
-            id,
-            owner: spec.owner.clone(),
-            label: spec.label.clone(),
-            leaf,
-            user,
-            priority,
-            rank: (0, id),
-            stage: Stage::Idle,
-            since: cx.now,
-            attempt: 0,
-            next_sequence: 0,
-            master: None,
-            accounts: Default::default(),
-            ready: Default::default(),
-            asks: Default::default(),
-            entries: 0,
-            hungry_asks: 0,
-            counted_hungry: false,
-            blacklist: Default::default(),
-            master_blacklist: Default::default(),
-        });
-        self.app_slots.insert(id, slot);
-        self.tree[leaf].leaf_mut().apps.insert(id, slot);
-        self.count_stage(slot, true);
-        self.rerank(slot);
-        self.mark_used(leaf, cx);
-        id
+    // A legacy leaf may have no capacity yet, from which a limit could be derived.
+    if tree.is_legacy(leaf) {
+        return Ok(());
     }
+    let (state, entrance) = (&books.leaves[leaf], &entrances[leaf]);
+    let own = state.users().find(&who.user).map_or(0, |user| state.masters().apps_of(user));
+    let check = |apps: u32, limit: Option<u32>, whose: &dyn Fn() -> String| match limit {
+        Some(limit) if apps >= limit => Err(Error::TooManyApps { whose: whose(), limit }),
+        _ => Ok(()),
+    };
+    check(books.parents.apps(leaf), entrance.max_apps, &|| format!("queue `{path}`"))?;
+    check(own, entrance.max_apps_per_user, &|| format!("user `{}` in queue `{path}`", who.user))?;
+    check(books.parents.apps(tree.root()), books.plan.admission.max_apps, &|| "the cluster".into())
+}
 
-    pub(super) fn end_app(&mut self, slot: AppSlot, cx: &mut Context<'_>) {
-        self.set_stage(slot, Stage::Ended, cx);
-        cx.ledger.forget(self.apps[slot].id);
-        self.forget_if_spent(slot);
+fn enqueue(books: &mut Books, app: AppAt, cx: &mut Context<'_>) {
+    let entry = &books.leaves[app];
+    let stage = match reached_limits(books, &books.parallel, app.leaf, &entry.owner.user).next() {
+        Some(_) => Stage::Queued,
+        None if entry.attempt.master.is_some() => Stage::Waiting,
+        None => Stage::Active,
+    };
+    set_stage(books, app, stage, cx);
+    if stage != Stage::Queued {
+        books.leaves.edit(app.leaf).activate();
     }
+}
 
-    /// An application that has not ended.
-    pub(super) fn live_app(&self, app: AppId) -> Result<AppSlot, Error> {
-        let slot = self.app_slots.get(&app).filter(|&&slot| self.apps[slot].stage != Stage::Ended);
-        slot.copied().ok_or(Error::AppEnded { app })
+fn set_stage(books: &mut Books, app: AppAt, stage: Stage, cx: &mut Context<'_>) {
+    count_parallel(books, app, false);
+    books.leaves.edit(app.leaf).set_stage(app.slot, stage);
+    count_parallel(books, app, true);
+    if stage == Stage::Active && books.leaves[app].attempt.master.is_none() {
+        cx.out.tell_app(books.leaves[app].id, AppEvent::Activated);
     }
+}
 
-    pub(super) fn check_may_administer(
-        &self,
-        slot: AppSlot,
-        who: Option<&Identity>,
-    ) -> Result<(), Error> {
-        let app = &self.apps[slot];
-        let queue = &self.tree[app.leaf];
-        let allowed = |who: &Identity| {
-            who.user == app.owner.user
-                || self.plan.admission.administrators.allows(who)
-                || queue.rules.administrators.allows(who)
-        };
-        match who.filter(|who| !allowed(who)) {
-            Some(who) => Err(Error::Denied {
-                user: who.user.to_string(),
-                action: "administer",
-                queue: queue.path.to_string(),
-            }),
-            None => Ok(()),
-        }
+/// Enters an application and its charges in its queues' books, or takes them out.
+fn count_in_queues(books: &mut Books, app: AppAt, enters: bool) {
+    let sign = if enters { 1 } else { -1 };
+    count_parallel(books, app, enters);
+    books.parents.count_apps(app.leaf, sign);
+    for (partition, (used, _)) in books.leaves[app].accounts.iter() {
+        books.parents.book(app.leaf, partition, Booking::Used, &used.times(sign.into()));
     }
+}
 
-    /// Moves an application with all that it holds. It keeps its priority, and if it is active it
-    /// stays so, even if that puts the new queue over a limit for a while.
-    pub(super) fn move_app(
-        &mut self,
-        app: AppId,
-        target: &str,
-        who: Option<&Identity>,
-        cx: &mut Context<'_>,
-    ) -> Result<(), Error> {
-        let slot = self.live_app(app)?;
-        self.check_may_administer(slot, who)?;
-        let (from, to) = (self.apps[slot].leaf, self.find_leaf(target)?);
-        if from == to {
-            return Ok(());
-        }
-        let entry = &self.apps[slot];
-        self.check_entry(to, who.unwrap_or(&entry.owner))?;
-        let asked = entry.asks.values().map(|&ask| self.asks[ask].demand.label.clone());
-        let held = entry
-            .accounts
-            .iter()
-            .filter(|&(at, it)| it.tickets > 0 && self.cluster.partitions[at].exclusive);
-        let held =
-            held.map(|(partition, _)| self.cluster.partitions[partition].label.clone().into());
-        asked.chain(held).try_for_each(|label| self.terms(to).check_label(&label, &self.plan))?;
-
-        let (owner, old_user) = (entry.owner.user.clone(), entry.user);
-        self.book_app(slot, false);
-        self.tree[from].leaf_mut().apps.remove(&app);
-        self.leave_user(from, old_user);
-        let user = self.enter_user(to, &owner);
-        (self.apps[slot].leaf, self.apps[slot].user) = (to, user);
-        self.tree[to].leaf_mut().apps.insert(app, slot);
-        self.book_app(slot, true);
-        self.remake_offers_of(slot);
-        self.mark_used(to, cx);
-        cx.out.tell_app(app, AppEvent::Terms(Arc::clone(self.terms(to))));
-        self.activate(from, cx);
-        self.activate(to, cx);
-        self.dequeue(cx);
-        Ok(())
-    }
-
-    pub(super) fn set_priority(
-        &mut self,
-        app: AppId,
-        asked: i32,
-        cx: &mut Context<'_>,
-    ) -> Result<i32, Error> {
-        let slot = self.live_app(app)?;
-        let entry = &self.apps[slot];
-        let queue = &self.tree[entry.leaf];
-        let priority = self.plan.priority(&queue.path, &queue.rules, &entry.owner, Some(asked));
-        let priority = priority.map_err(|reason| Error::Rejected { reason })?;
-        self.book_app(slot, false);
-        self.apps[slot].priority = priority;
-        self.book_app(slot, true);
-        cx.out.tell_app(app, AppEvent::Priority(priority));
-        Ok(priority)
-    }
-
-    /// Enters all that an application holds and asks in its leaf's books, or takes it out.
-    fn book_app(&mut self, slot: AppSlot, enter: bool) {
-        if !enter && self.apps[slot].counted_hungry {
-            self.set_hungry(slot, false);
-        }
-        self.count_stage(slot, enter);
-        self.list_app_everywhere(slot, enter);
-        let App { leaf, user, .. } = self.apps[slot];
-        for partition in 0..self.apps[slot].accounts.len() {
-            let used = self.apps[slot].accounts[partition].used;
-            self.charge_user(
-                leaf,
-                user,
-                partition,
-                &if enter { used } else { Vector::ZERO - used },
-            );
-        }
-        if enter {
-            self.rerank(slot);
-            self.sync_hunger(slot);
-        }
-        self.touch_everywhere(leaf);
-    }
-
-    pub(super) fn remake_offers_of(&mut self, slot: AppSlot) {
-        for ask in self.asks_of(slot) {
-            if !self.is_assembling(ask) {
-                self.remake_offers(ask);
-            }
-        }
-    }
-
-    pub(super) fn terms(&self, leaf: QueueId) -> &Arc<Terms> {
-        self.tree[leaf].leaf().terms.as_ref().expect("a leaf has terms once it is recalculated")
+/// Enters an application in what its stage makes of the limits on parallel ones, or takes it out.
+fn count_parallel(books: &mut Books, app: AppAt, enters: bool) {
+    let App { id, stage, owner, .. } = &books.leaves[app];
+    if stage.is_runnable() {
+        let queues = books.tree.lineage(app.leaf).map(Limit::Queue);
+        queues
+            .chain([Limit::User(owner.user.clone())])
+            .for_each(|it| books.parallel.count(it, enters));
+    } else if *stage == Stage::Queued && enters {
+        let reached = reached_limits(books, &books.parallel, app.leaf, &owner.user).next();
+        let limit = reached.map_or(Limit::Queue(app.leaf), |(limit, _)| limit);
+        books.parallel.add(app.leaf, &owner.user, *id, limit);
+    } else if *stage == Stage::Queued {
+        books.parallel.remove(app.leaf, &owner.user, *id);
     }
 }

@@ -1,357 +1,325 @@
-//! What the leaves keep for each user, application and ask, and the charging of tickets to them.
+//! The parts of the queue lane side by side, and the few steps that keep them in line with each other.
+//!
+//! Each part guards its own state. What spans parts, such as a pass, a move or a refresh, is a
+//! function over the books in a module of its own.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use slotmap::{Key, KeyData, new_key_type};
 use smallvec::SmallVec;
 
-use super::Queues;
-use super::cluster::{PartitionId, Pool};
-use super::held_back::Excess;
-use super::line::Line;
-use super::locality::Near;
-use super::tree::QueueId;
-use crate::config::{AppOrder, Identity};
-use crate::ledger::{AskKey, Charge, ShapeId};
-use crate::model::{AppId, LabelSelector, Name, Time, Vector};
-use crate::protocol::Demand;
+use super::backlog::Backlog;
+use super::holds::{Holder, Holds, Terms};
+use super::ids::{AskId, PartitionId, Pool, QueueId};
+use super::leaf::{AppAt, AskAt, Leaves, Stage};
+use super::parent::Parents;
+use super::rooms::{Level, Rooms, Suitable};
+use super::tickets::Tickets;
+use super::tree::Tree;
+use super::usage::Booking;
+use super::waiting::{Blocker, Parallel, Subject, Waiting};
+use crate::config::Plan;
+use crate::ledger::{Hold, Ledger, NodeBooks, ShapeId};
+use crate::model::{AppId, Arithmetic, NodeId};
+use crate::protocol::Error;
 
-new_key_type! {
-    pub(super) struct UserId;
-    pub(super) struct AppSlot;
-    pub(super) struct AskId;
+/// How many of the asks that wait for a host are tried against the room that it has gained.
+const HOST_WAITERS: usize = 64;
+
+pub(super) struct Books {
+    pub(super) plan: Arc<Plan>,
+    pub(super) arithmetic: Arithmetic,
+    pub(super) tree: Tree,
+    pub(super) parents: Parents,
+    pub(super) leaves: Leaves,
+    pub(super) waiting: Waiting,
+    pub(super) parallel: Parallel,
+    pub(super) tickets: Tickets,
+    pub(super) holds: Holds,
+    pub(super) rooms: Rooms,
+    pub(super) backlog: Backlog,
+    pub(super) is_paused: bool,
+    /// Whether something has changed since the last complete pass.
+    pub(super) is_due: bool,
+    /// How many gangs have given up their holds without being granted.
+    pub(super) gang_rollbacks: u64,
+    /// How often held room has been opened to others again.
+    pub(super) reopened: u64,
 }
 
-impl AskId {
-    pub(super) fn account(self) -> u64 {
-        self.data().as_ffi()
-    }
-
-    pub(super) fn paying(charge: Charge) -> Self {
-        KeyData::from_ffi(charge.account).into()
-    }
-}
-
-/// An application's place in its leaf: the least is served first.
-pub(super) type Rank = (u64, AppId);
-
-/// A value for each partition or pool. Most users and applications touch only the first.
-#[derive(Debug, Default)]
-pub(super) struct Sparse<T>(SmallVec<[T; 1]>);
-
-impl<T: Default> Sparse<T> {
-    pub(super) fn get(&self, index: usize) -> Option<&T> {
-        self.0.get(index)
-    }
-
-    pub(super) fn iter(&self) -> impl Iterator<Item = (usize, &T)> {
-        self.0.iter().enumerate()
-    }
-
-    pub(super) fn len(&self) -> usize {
-        self.0.len()
-    }
-}
-
-impl<T> Index<usize> for Sparse<T> {
-    type Output = T;
-
-    fn index(&self, index: usize) -> &T {
-        &self.0[index]
-    }
-}
-
-impl<T: Default> IndexMut<usize> for Sparse<T> {
-    #[inline]
-    fn index_mut(&mut self, index: usize) -> &mut T {
-        if index >= self.0.len() {
-            self.0.resize_with(index + 1, T::default);
-        }
-        &mut self.0[index]
-    }
-}
-
-/// One user in one leaf.
+/// What reading nodes has turned up, to be acted on once their locks are released.
 #[derive(Default)]
-pub(super) struct User {
-    pub(super) name: Name,
-    pub(super) weight: f64,
-    /// By partition.
-    pub(super) accounts: Sparse<UserAccount>,
-    /// By pool: her applications that have something to ask.
-    pub(super) ready: Sparse<Line<(Rank, AppSlot)>>,
-    /// By pool: her place among those who are held back, if she is.
-    pub(super) held_back: Sparse<Option<Box<Excess>>>,
-    /// Her applications in the books, those that have not ended, and those in each stage.
-    pub(super) entries: u32,
-    pub(super) apps: u32,
-    pub(super) waiting_apps: u32,
-    pub(super) active_apps: u32,
-    /// Her applications that ask for more. While there is one she is an active user.
-    pub(super) hungry_apps: u32,
+struct Findings {
+    lost_holds: Vec<(NodeId, AskId)>,
+    gained: Vec<NodeId>,
 }
 
-#[derive(Debug, Default)]
-pub(super) struct UserAccount {
-    pub(super) used: Vector,
-    pub(super) masters: Vector,
-    /// What she adds to the leaf's dominant sums: as which kind of user, to which type, how much.
-    pub(super) dominant: (usize, usize, i64),
-    pub(super) stale: bool,
-}
-
-impl User {
-    pub(super) fn used(&self, partition: PartitionId) -> Vector {
-        self.accounts.get(partition).map_or(Vector::ZERO, |account| account.used)
+impl Books {
+    /// Books whose tree has changes that the actors have yet to hear of.
+    pub(super) fn new(plan: Arc<Plan>) -> Self {
+        let tree = Tree::new(&plan);
+        Self {
+            arithmetic: plan.arithmetic,
+            parents: Parents::new(tree.root(), plan.arithmetic),
+            plan,
+            tree,
+            leaves: Leaves::default(),
+            waiting: Waiting::default(),
+            parallel: Parallel::default(),
+            tickets: Tickets::default(),
+            holds: Holds::default(),
+            rooms: Rooms::default(),
+            backlog: Backlog::default(),
+            is_paused: false,
+            is_due: false,
+            gang_rollbacks: 0,
+            reopened: 0,
+        }
     }
 
-    pub(super) fn masters(&self, partition: PartitionId) -> Vector {
-        self.accounts.get(partition).map_or(Vector::ZERO, |account| account.masters)
-    }
-}
-
-pub(super) struct App {
-    pub(super) id: AppId,
-    pub(super) owner: Identity,
-    pub(super) label: Option<LabelSelector>,
-    pub(super) leaf: QueueId,
-    pub(super) user: UserId,
-    pub(super) priority: i32,
-    pub(super) rank: Rank,
-    pub(super) stage: Stage,
-    /// When it reached that stage.
-    pub(super) since: Time,
-    pub(super) attempt: u32,
-    pub(super) next_sequence: u64,
-    /// Where this attempt's master counts, and how much.
-    pub(super) master: Option<(PartitionId, Vector)>,
-    /// By partition.
-    pub(super) accounts: Sparse<AppAccount>,
-    /// By pool: its asks that could be served, in their order.
-    pub(super) ready: Sparse<Line<(i32, AskKey, AskId)>>,
-    pub(super) asks: BTreeMap<AskKey, AskId>,
-    /// Its asks in the books, closed ones that are still charged included.
-    pub(super) entries: u32,
-    /// How many of its asks want more, and whether its user has been told so.
-    pub(super) hungry_asks: u32,
-    pub(super) counted_hungry: bool,
-    pub(super) blacklist: Arc<BTreeSet<Name>>,
-    /// The hosts that this attempt's master keeps away from.
-    pub(super) master_blacklist: BTreeSet<Name>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stage {
-    /// Between attempts.
-    Idle,
-    /// Held back by a limit on parallel applications.
-    Queued,
-    /// Held back by the master limit.
-    Waiting,
-    Active,
-    /// It stays in the books until its last ticket has come back.
-    Ended,
-}
-
-#[derive(Debug, Clone, Copy, Default)]
-pub(super) struct AppAccount {
-    pub(super) used: Vector,
-    pub(super) tickets: i64,
-    pub(super) reserved: Vector,
-    pub(super) reservations: i64,
-}
-
-pub(super) struct Ask {
-    pub(super) app: AppSlot,
-    pub(super) key: AskKey,
-    pub(super) demand: Arc<Demand>,
-    /// The demand's, here so that a pick need not fetch that.
-    pub(super) size: Vector,
-    pub(super) is_master: bool,
-    pub(super) open: bool,
-    /// Tickets still to issue. It is negative if the ask was lowered while tickets were out.
-    pub(super) pending: i64,
-    pub(super) charged: i64,
-    /// Reports of reservations may overtake each other, so this can be off for a moment.
-    pub(super) reserved: i64,
-    pub(super) hungry: bool,
-    pub(super) since: Time,
-    pub(super) offers: SmallVec<[Offer; 1]>,
-    pub(super) pause: Option<Pause>,
-    pub(super) near: Option<Box<Near>>,
-    /// For a gang, how many members it has.
-    pub(super) gang: Option<i64>,
-}
-
-/// An ask's part in one pool.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Offer {
-    pub(super) pool: Pool,
-    pub(super) shape: ShapeId,
-    /// It is among its application's ready asks.
-    pub(super) listed: bool,
-    /// It is out of the order until the next change of the cluster, or of the partition's gang.
-    pub(super) shelved: bool,
-}
-
-/// Why an ask is out of the order in every pool.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Pause {
-    /// Until the end of this pass.
-    Passed,
-    /// Until it may go further from its preferred hosts.
-    Until(Time),
-}
-
-impl Ask {
-    /// How many containers it waits for.
-    pub(super) fn outstanding(&self) -> i64 {
-        if self.open { (self.pending + self.reserved).max(0) } else { 0 }
+    /// An application that has not ended.
+    pub(super) fn live_app(&self, app: AppId) -> Result<AppAt, Error> {
+        let found = self.leaves.find_app(app).filter(|&at| self.leaves[at].stage != Stage::Ended);
+        found.ok_or(Error::AppEnded { app })
     }
 
-    /// How many tickets one pick issues.
-    pub(super) fn step(&self) -> i64 {
-        if self.gang.is_some() { self.pending.max(1) } else { 1 }
-    }
-
-    /// The room that one pick needs.
+    /// An ask that holds, waits or is charged, and so cannot have been dropped.
     #[inline]
-    pub(super) fn need(&self) -> Vector {
-        match self.step() {
-            1 => self.size,
-            members => Vector::from_fn(|kind| self.size[kind] * members),
-        }
+    pub(super) fn locate(&self, ask: AskId) -> AskAt {
+        self.leaves.locate(ask).expect("an ask is kept while something refers to it")
     }
 
-    pub(super) fn offer(&self, pool: Pool) -> &Offer {
-        self.offers.iter().find(|offer| offer.pool == pool).expect("a ready ask has an offer")
+    /// The shape with which an ask bids for a partition.
+    pub(super) fn shape_in(&self, ask: AskAt, partition: PartitionId) -> Option<ShapeId> {
+        self.leaves[ask].bid(Pool::own(partition)).map(|bid| bid.shape)
     }
-}
 
-impl App {
-    pub(super) fn used(&self) -> Vector {
-        self.accounts.iter().map(|(_, account)| account.used).sum()
+    pub(super) fn suitable<'a>(&'a self, shape: ShapeId, ledger: &'a Ledger) -> Suitable<'a> {
+        let entry = &self.tickets.shapes()[shape];
+        Suitable::new(&self.rooms, entry.partition(), entry.shape(), self.tree.cluster(), ledger)
     }
-}
 
-impl Queues {
-    /// Charges `amount` for `tickets` tickets to an application, its user and its queues.
-    /// A refund or a release is the same with negative figures.
+    /// Tells the parents what has changed in the leaves. Many changes cost one reordering.
     #[inline]
-    pub(super) fn charge(
-        &mut self,
-        slot: AppSlot,
-        partition: PartitionId,
-        amount: &Vector,
-        tickets: i64,
-    ) {
-        let app = &mut self.apps[slot];
-        let account = &mut app.accounts[partition];
-        account.used += *amount;
-        account.tickets += tickets;
-        let (leaf, user) = (app.leaf, app.user);
-        self.charge_user(leaf, user, partition, amount);
-        if self.tree[leaf].rules.app_order != AppOrder::Fifo {
-            self.rerank(slot);
-        }
-    }
-
-    #[inline]
-    pub(super) fn charge_user(
-        &mut self,
-        leaf: QueueId,
-        id: UserId,
-        partition: PartitionId,
-        amount: &Vector,
-    ) {
-        self.tree.update_lineage(leaf, |queue| queue.accounts[partition].used += *amount);
-        let shared = &mut self.tree[leaf].leaf_mut().accounts[partition];
-        let user = &mut self.users[id];
-        if user.hungry_apps > 0 {
-            shared.used_by_active += *amount;
-        }
-        let account = &mut user.accounts[partition];
-        account.used += *amount;
-        if !account.stale {
-            account.stale = true;
-            shared.stale_users.push(id);
-        }
-        if user.held_back.len() > 0 {
-            self.readmit_everywhere(leaf, id);
-        }
-        self.touch(leaf, partition);
-    }
-
-    /// The books of a user in a leaf, opened if need be.
-    pub(super) fn enter_user(&mut self, leaf: QueueId, name: &Name) -> UserId {
-        let queue = &mut self.tree[leaf];
-        let weight = queue.rules.user_weights.get(name).copied().unwrap_or(1.0);
-        let new = || self.users.insert(User { name: name.clone(), weight, ..User::default() });
-        let id = *queue.leaf_mut().users.entry(name.clone()).or_insert_with(new);
-        self.users[id].entries += 1;
-        id
-    }
-
-    pub(super) fn leave_user(&mut self, leaf: QueueId, id: UserId) {
-        self.users[id].entries -= 1;
-        if self.users[id].entries == 0 {
-            (0..self.users[id].accounts.len())
-                .for_each(|partition| self.refresh_dominant(leaf, partition));
-            let name = self.users.remove(id).map(|user| user.name).unwrap_or_default();
-            self.tree[leaf].leaf_mut().users.remove(&name);
-        }
-    }
-
-    /// Tells an application's user whether it asks for more. As in Hadoop, a user none of whose
-    /// applications is active does not become an active user.
-    pub(super) fn sync_hunger(&mut self, slot: AppSlot) {
-        let app = &mut self.apps[slot];
-        let user = &mut self.users[app.user];
-        let hungry = app.hungry_asks > 0 && (app.counted_hungry || user.active_apps > 0);
-        if hungry != app.counted_hungry {
-            self.set_hungry(slot, hungry);
-        }
-    }
-
-    pub(super) fn set_hungry(&mut self, slot: AppSlot, hungry: bool) {
-        let app = &mut self.apps[slot];
-        app.counted_hungry = hungry;
-        let (leaf_id, id) = (app.leaf, app.user);
-        let user = &mut self.users[id];
-        user.hungry_apps = if hungry { user.hungry_apps + 1 } else { user.hungry_apps - 1 };
-        if user.hungry_apps != u32::from(hungry) {
-            return;
-        }
-        let leaf = self.tree[leaf_id].leaf_mut();
-        leaf.active_users = if hungry { leaf.active_users + 1 } else { leaf.active_users - 1 };
-        leaf.active_weight = match leaf.active_users {
-            0 => 0.0,
-            _ if hungry => leaf.active_weight + user.weight,
-            _ => leaf.active_weight - user.weight,
-        };
-        for partition in 0..user.accounts.len() {
-            let (account, shared) = (&mut user.accounts[partition], &mut leaf.accounts[partition]);
-            shared.used_by_active +=
-                if hungry { account.used } else { Vector::ZERO - account.used };
-            if !std::mem::replace(&mut account.stale, true) {
-                shared.stale_users.push(id);
+    pub(super) fn reorder(&mut self) {
+        while let Some((id, changes)) = self.leaves.pop_changes() {
+            for peers in changes.unlisted {
+                self.wake_first(Blocker::Peer(id, peers));
+            }
+            for partition in changes.partitions {
+                self.list(id, Pool::own(partition));
+                if !self.tree.cluster().partitions()[partition].is_exclusive {
+                    self.list(id, Pool::borrowing(partition));
+                }
+                self.backlog.mark(id);
+                self.is_due = true;
             }
         }
-        // The other users' limits have moved.
-        self.touch_everywhere(leaf_id);
     }
 
-    /// Drops an application that has ended from the books, once nothing refers to it.
-    pub(super) fn forget_if_spent(&mut self, slot: AppSlot) {
-        let app = &self.apps[slot];
-        if app.stage == Stage::Ended && app.entries == 0 {
-            let (id, leaf, user) = (app.id, app.leaf, app.user);
-            self.apps.remove(slot);
-            self.app_slots.remove(&id);
-            self.tree[leaf].leaf_mut().apps.remove(&id);
-            self.leave_user(leaf, user);
+    /// Brings the backlog up to date with the last [`reorder`](Self::reorder).
+    pub(super) fn read_backlog(&mut self) {
+        self.backlog.catch_up(&mut self.leaves, &self.parents, &self.arithmetic);
+    }
+
+    /// Takes an ask out of a pool's order until one of `blockers` wakes it.
+    pub(super) fn file(&mut self, ask: AskAt, pool: Pool, blockers: Vec<Blocker>) {
+        let leaf = self.leaves.edit(ask.leaf);
+        match blockers[..] {
+            [Blocker::Peer(..)] => leaf.file_behind_peer(ask.slot, pool),
+            _ => _ = leaf.set_filed(ask.slot, pool, true),
+        }
+        self.waiting.file((leaf.ask(ask.slot).id, pool), leaf.entry(ask.slot).position, blockers);
+    }
+
+    pub(super) fn wake_all(&mut self, blocker: Blocker) {
+        Vec::from_iter(self.waiting.behind(blocker)).into_iter().for_each(|it| _ = self.wake(it));
+    }
+
+    /// Brings the index of rooms, and the holds, up to date with the ledger.
+    pub(super) fn read_rooms(&mut self, ledger: &Ledger) {
+        let mut findings = Findings::default();
+        ledger.read_changed(|index, node| self.read(index, node.as_ref(), ledger, &mut findings));
+        self.act_on(findings, ledger);
+    }
+
+    /// The same for one node, which the queues have just changed.
+    pub(super) fn read_room(&mut self, node: NodeId, ledger: &Ledger) {
+        let mut findings = Findings::default();
+        if ledger
+            .read(node, |it| self.read(node.index(), Some(&it), ledger, &mut findings))
+            .is_none()
+        {
+            return self.read_rooms(ledger);
+        }
+        self.act_on(findings, ledger);
+    }
+
+    /// Holds room on a node for one container of an ask. Returns false if the node has just gone.
+    pub(super) fn hold(&mut self, at: AskAt, terms: Terms, node: NodeId, ledger: &Ledger) -> bool {
+        let ask = &self.leaves[at];
+        let (id, app) = (ask.id, self.leaves[self.leaves.owner(at)].id);
+        let hold = Hold { account: id.into(), app, ask: ask.public_id(), size: ask.size, count: 1 };
+        if ledger.hold(node, hold) {
+            self.holds.add(id, terms, node, self.rooms.epoch());
+            self.book_hold(at, &terms, 1);
+        }
+        self.read_room(node, ledger);
+        self.holds.on_node(node.index()).contains(&(node, id))
+    }
+
+    /// Gives up so many of an ask's holds on a node.
+    pub(super) fn unhold(&mut self, ask: AskId, node: NodeId, count: u32, ledger: &Ledger) {
+        self.reopened += 1;
+        ledger.unhold(node, ask.into(), count);
+        self.forget_hold(ask, node, count);
+        self.read_room(node, ledger);
+    }
+
+    /// Books the end of so many holds that the ledger no longer has, if the ask has them.
+    pub(super) fn forget_hold(&mut self, ask: AskId, node: NodeId, count: u32) {
+        let Some(holder) = self.holds.get(ask) else { return };
+        let (terms, count) = (*holder.terms(), count.min(holder.on(node).held));
+        self.holds.remove(ask, node, count);
+        self.book_hold(self.locate(ask), &terms, -i64::from(count));
+    }
+
+    /// Gives up all of an ask's holds, although it has not been granted.
+    pub(super) fn drop_holds(&mut self, ask: AskId, ledger: &Ledger) {
+        if self.holds.get(ask).is_some() {
+            self.gang_rollbacks += u64::from(self.leaves[self.locate(ask)].gang.is_some());
+            self.keep_holds(ask, 0, ledger);
+        }
+    }
+
+    /// Gives up the holds that an ask no longer wants.
+    #[inline]
+    pub(super) fn trim_holds(&mut self, at: AskAt, ledger: &Ledger) {
+        if !self.holds.is_empty() {
+            let ask = &self.leaves[at];
+            self.keep_holds(ask.id, ask.outstanding(), ledger);
+        }
+    }
+
+    /// Gives up an ask's holds on one node. A gang's are of no use unless all are there.
+    pub(super) fn displace(&mut self, ask: AskId, node: NodeId, ledger: &Ledger) {
+        match self.holds.get(ask).map(|holder| holder.terms().bulk.members) {
+            Some(1) => self.unhold(ask, node, u32::MAX, ledger),
+            _ => self.drop_holds(ask, ledger),
+        }
+    }
+
+    /// Gives up an ask's holds but for `kept` of them, those that are not ready first.
+    fn keep_holds(&mut self, ask: AskId, kept: i64, ledger: &Ledger) {
+        let Some(holder) = self.holds.get(ask) else { return };
+        let mut spare = u32::try_from(i64::from(holder.count().held) - kept).unwrap_or(0);
+        if spare == 0 {
+            return;
+        }
+        let unready = holder.nodes().rev().map(|(node, it)| (node, it.held - it.ready));
+        let ready = holder.nodes().rev().map(|(node, it)| (node, it.ready));
+        let mut given_up = Vec::new();
+        for (node, count) in unready.chain(ready) {
+            given_up.extend((count.min(spare) > 0).then_some((node, count.min(spare))));
+            spare -= count.min(spare);
+        }
+        self.reopened += 1;
+        // All go before any node is read again, or that reading could find half a gang.
+        for &(node, count) in &given_up {
+            ledger.unhold(node, ask.into(), count);
+            self.forget_hold(ask, node, count);
+        }
+        given_up.into_iter().for_each(|(node, _)| self.read_room(node, ledger));
+    }
+
+    fn book_hold(&mut self, ask: AskAt, terms: &Terms, count: i64) {
+        let (amount, app) = (terms.bulk.member.times(count), self.leaves[ask].app);
+        self.leaves.edit(ask.leaf).book_hold(app, terms.partition, terms.booking, &amount);
+        self.parents.book(ask.leaf, terms.partition, terms.booking, &amount);
+    }
+
+    #[inline]
+    fn list(&mut self, leaf: QueueId, pool: Pool) {
+        self.parents.list(leaf, pool, self.leaves[leaf].standing(pool));
+    }
+
+    /// Returns whether that has listed the ask.
+    fn wake(&mut self, subject @ (ask, pool): Subject) -> bool {
+        self.waiting.unfile(subject);
+        let ask = self.locate(ask);
+        self.leaves.edit(ask.leaf).set_filed(ask.slot, pool, false)
+    }
+
+    /// Wakes those behind a blocker until one of them is listed.
+    fn wake_first(&mut self, blocker: Blocker) {
+        while let Some(subject) = { self.waiting.behind(blocker).next() }
+            && !self.wake(subject)
+        {}
+    }
+
+    #[inline]
+    fn read(
+        &mut self,
+        index: usize,
+        node: Option<&NodeBooks<'_>>,
+        ledger: &Ledger,
+        findings: &mut Findings,
+    ) {
+        if self.rooms.update(index, node, self.tree.cluster(), ledger.rules()) {
+            findings.gained.extend(node.map(NodeBooks::id).filter(|_| !self.waiting.is_empty()));
+        }
+        if !self.holds.on_node(index).is_empty() {
+            self.read_holds(index, node, findings);
+        }
+    }
+
+    fn read_holds(&mut self, index: usize, node: Option<&NodeBooks<'_>>, findings: &mut Findings) {
+        let holds = SmallVec::<[_; 2]>::from_slice(self.holds.on_node(index));
+        let Some((node, room)) = node.and_then(|it| Some((it, self.rooms.node(it.id())?))) else {
+            return findings.lost_holds.extend(holds);
+        };
+        // A master that has taken held room may stay until the holder is granted, which is never.
+        let is_reserved = |&(_, ask): &(NodeId, AskId)| {
+            self.holds.get(ask).is_some_and(|holder| holder.terms().booking == Booking::Reserved)
+        };
+        let (attainable, has_reservation) =
+            (room.space.at(Level::Attainable), holds.iter().any(is_reserved));
+        let is_hopeless = |holder: &Holder| {
+            let mut needed = holder.terms().bulk.member.0.iter().zip(attainable);
+            !has_reservation && needed.any(|(&size, &left)| size > 0 && left < 0)
+        };
+        let gathered = SmallVec::<[_; 2]>::from_iter(node.ready());
+        for (held_on, ask) in holds {
+            match gathered.iter().find(|&&(account, _)| account == ask.into()) {
+                Some(&(_, ready))
+                    if held_on == node.id() && !self.holds.get(ask).is_some_and(is_hopeless) =>
+                {
+                    self.holds.set_ready(ask, held_on, ready);
+                }
+                _ => findings.lost_holds.push((held_on, ask)),
+            }
+        }
+    }
+
+    fn act_on(&mut self, findings: Findings, ledger: &Ledger) {
+        self.rooms.settle();
+        for (node, ask) in findings.lost_holds {
+            if self.holds.on_node(node.index()).contains(&(node, ask)) {
+                self.displace(ask, node, ledger);
+            }
+        }
+        for node in findings.gained {
+            let Some(mut room) = self.rooms.node(node).map(|it| it.room(Level::Open)) else {
+                continue;
+            };
+            for subject in
+                Vec::from_iter(self.waiting.behind(Blocker::Host(node)).take(HOST_WAITERS))
+            {
+                let ask = &self.leaves[self.locate(subject.0)];
+                if room.fits(&ask.size, ledger.rules()) {
+                    room.take(&ask.size, ledger.rules());
+                    self.wake(subject);
+                }
+            }
         }
     }
 }

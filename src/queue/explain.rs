@@ -1,233 +1,421 @@
 //! Why something waits. It is read off the books when asked, so scheduling records nothing for it.
 
+use std::collections::BTreeSet;
+use std::ops::ControlFlow::{Break, Continue};
+
 use rustc_hash::FxHashMap;
 
-use super::Queues;
-use super::books::{AppSlot, AskId, Offer, Pause, Rank, Stage};
-use super::cluster::Pool;
-use super::tree::QueueId;
-use crate::ledger::{Filter, Shape, ShapeId};
-use crate::model::{AppId, Name, Vector};
-use crate::protocol::{Cause, Context, Wait};
+use super::books::Books;
+use super::ids::{AskId, PartitionId, Pool, QueueId};
+use super::leaf::{App, AppAt, AskAt, Bid, Rank, Stage};
+use super::obstacle::{self, Obstacle};
+use super::rescue::{Beneficiary, Rounds};
+use super::rooms::{Level, Node, Space};
+use super::waiting::Limit;
+use super::{admission, preemption};
+use crate::config::{MasterLimit, UserLimit};
+use crate::ledger::{Filter, Ledger, ShapeId};
+use crate::model::{AppId, Name, NodeId, Resources, Time, Vector};
+use crate::protocol::{Cause, Context, Remedy, Wait};
 
-/// What several explanations of one call have in common.
-#[derive(Default)]
-struct Memo {
-    hungry_ranks: FxHashMap<QueueId, Vec<Rank>>,
-    obstacles: FxHashMap<ShapeId, Obstacle>,
+/// How many nodes a cause names.
+const NAMED_NODES: usize = 8;
+
+struct Explainer<'a> {
+    books: &'a Books,
+    rounds: &'a Rounds,
+    ledger: &'a Ledger,
+    /// For each leaf, the ranks of the applications that ask for more, in order.
+    asking: FxHashMap<QueueId, Vec<Rank>>,
+    /// By shape and number of members.
+    fits: FxHashMap<(ShapeId, u32), Fit>,
+    /// By partition: whether preemption, as it is set or by default, has anybody to take from.
+    has_donors: FxHashMap<PartitionId, bool>,
 }
 
-/// What the nodes have against a shape.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Obstacle {
+/// What the nodes have for one pick of an ask.
+#[derive(Debug, Clone, PartialEq)]
+enum Fit {
     TooLarge,
     NoneSuits,
-    /// Some node has room, and the shape's filter rules it out.
+    /// They hold only so many members of a gang, beside the masters.
+    TooFew(u32),
+    Open,
+    /// It would fit but for these holds.
+    Held(Vec<(NodeId, AskId)>),
+    /// It would fit but for its filter.
     Filtered,
     Full,
 }
 
-impl Queues {
-    /// Each waiting ask of one application, or the first of every application.
-    pub(super) fn explain(&mut self, only: Option<AppId>, cx: &Context<'_>) -> Vec<Wait> {
-        let mut slots: Vec<_> = match only {
-            Some(app) => self.live_app(app).into_iter().collect(),
-            None => self.apps.keys().collect(),
-        };
-        slots.sort_unstable_by_key(|&slot| self.apps[slot].id);
-        let (mut waits, mut memo) = (Vec::new(), Memo::default());
-        for slot in slots {
-            if let Some(cause) = self.why_inactive(slot) {
-                let app = &self.apps[slot];
-                let size = app.master.map_or(Vector::ZERO, |(_, size)| size);
-                waits.push(self.wait(slot, None, 1, &size, app.since, cause, cx));
-                continue;
-            }
-            let mut asks = self.asks_of(slot);
-            asks.retain(|&id| self.asks[id].outstanding() > 0 || self.is_assembling(id));
-            asks.sort_by_key(|&id| self.asks[id].demand.asked.priority);
-            for id in asks.into_iter().take(if only.is_some() { usize::MAX } else { 1 }) {
-                let cause = self.why_unserved(id, &mut memo, cx);
-                let ask = &self.asks[id];
-                let (name, count) = (
-                    (!ask.is_master).then_some(ask.demand.id),
-                    ask.gang.unwrap_or(ask.outstanding()),
-                );
-                waits.push(self.wait(slot, name, count, &ask.demand.size, ask.since, cause, cx));
-            }
-        }
-        waits
-    }
+/// Each waiting ask of one application, or the first of every application.
+pub(super) fn waits(
+    books: &mut Books,
+    rounds: &Rounds,
+    only: Option<AppId>,
+    cx: &Context<'_>,
+) -> Vec<Wait> {
+    books.read_rooms(cx.ledger);
+    books.reorder();
+    books.read_backlog();
+    let mut apps = match only {
+        Some(app) => Vec::from_iter(books.live_app(app)),
+        None => Vec::from_iter(
+            books
+                .leaves
+                .iter()
+                .flat_map(|(leaf, it)| it.apps().map(move |(slot, _)| AppAt { leaf, slot })),
+        ),
+    };
+    apps.sort_by_cached_key(|&app| books.leaves[app].id);
+    let (asking, fits, has_donors) = Default::default();
+    let mut explainer = Explainer { books, rounds, ledger: cx.ledger, asking, fits, has_donors };
+    let asks = if only.is_some() { usize::MAX } else { 1 };
+    let mut waits = Vec::new();
+    apps.into_iter().for_each(|app| explainer.explain(app, asks, cx.now, &mut waits));
+    waits
+}
 
-    #[allow(clippy::too_many_arguments, reason = "they are the fields of one record")]
-    fn wait(
-        &self,
-        slot: AppSlot,
-        ask: Option<u64>,
-        count: i64,
-        size: &Vector,
-        since: crate::model::Time,
-        cause: Cause,
-        cx: &Context<'_>,
-    ) -> Wait {
-        let app = &self.apps[slot];
-        Wait {
+impl Explainer<'_> {
+    fn explain(&mut self, at: AppAt, most: usize, now: Time, waits: &mut Vec<Wait>) {
+        let (books, app) = (self.books, &self.books.leaves[at]);
+        let wait = |size: &Vector, since: Time, cause| Wait {
             app: app.id,
-            queue: self.tree[app.leaf].path.to_string(),
-            ask,
-            count: count as u64,
-            size: self.plan.types.resources(size),
+            queue: books.tree[at.leaf].path.to_string(),
+            ask: None,
+            count: 1,
+            size: books.plan.types.resources(size),
             since: since.since_start(),
-            waited: cx.now - since,
+            waited: now - since,
+            held_nodes: Vec::new(),
             cause,
+        };
+        if let Some(cause) = self.why_inactive(at) {
+            return waits.push(wait(
+                &app.attempt.master.map_or(Vector::ZERO, |(_, size)| size),
+                app.since,
+                cause,
+            ));
+        }
+        for at in app.pending_asks(most).into_iter().map(|slot| AskAt { leaf: at.leaf, slot }) {
+            let (ask, cause) = (&books.leaves[at], self.why_unserved(at));
+            let held = books
+                .holds
+                .get(ask.id)
+                .into_iter()
+                .flat_map(|holder| holder.nodes().map(|it| it.0));
+            let (count, held_nodes) = (ask.outstanding() as u64, self.hosts(held));
+            waits.push(Wait {
+                ask: ask.public_id(),
+                count,
+                held_nodes,
+                ..wait(&ask.size, ask.since, cause)
+            });
         }
     }
 
-    fn why_inactive(&self, slot: AppSlot) -> Option<Cause> {
-        let app = &self.apps[slot];
+    fn why_inactive(&self, at: AppAt) -> Option<Cause> {
+        let (books, app) = (self.books, &self.books.leaves[at]);
         match app.stage {
-            Stage::Queued => self.parallel_limit_reached(slot),
-            Stage::Waiting if self.cluster.nodes() == 0 => Some(Cause::EmptyCluster),
-            Stage::Waiting => {
-                let (partition, _) = app.master?;
-                let limit = self.master_limit(app.leaf, partition);
-                // The limit may have grown since it was last applied, which Hadoop does not notice either.
-                let stale = (false, self.tree[app.leaf].leaf().accounts[partition].masters, limit);
-                let (own, used, limit) = self.master_limit_reached(slot, &limit).unwrap_or(stale);
-                let [used, limit] = [used, limit].map(|amount| self.plan.types.resources(&amount));
-                Some(Cause::MasterLimit {
-                    user: own.then(|| app.owner.user.to_string()),
-                    used,
-                    limit,
+            Stage::Queued => {
+                let (whose, limit) =
+                    admission::reached_limits(books, &books.parallel, at.leaf, &app.owner.user)
+                        .next()?;
+                Some(match whose {
+                    Limit::User(user) => {
+                        Cause::ParallelApps { queue: None, user: Some(user.to_string()), limit }
+                    }
+                    Limit::Queue(id) => Cause::ParallelApps {
+                        queue: Some(books.tree[id].path.to_string()),
+                        user: None,
+                        limit,
+                    },
                 })
             }
+            Stage::Waiting if books.tree.cluster().nodes() == 0 => Some(Cause::EmptyCluster),
+            Stage::Waiting => self.master_limit(at.leaf, app),
             Stage::Idle | Stage::Active | Stage::Ended => None,
         }
     }
 
-    fn why_unserved(&mut self, id: AskId, memo: &mut Memo, cx: &Context<'_>) -> Cause {
-        let ask = &self.asks[id];
-        let has_nodes = |offer: &&Offer| self.cluster.partitions[offer.pool.partition].nodes > 0;
-        let offers: Vec<_> = ask
-            .offers
+    fn master_limit(&self, leaf: QueueId, app: &App) -> Option<Cause> {
+        let (state, rules) = (&self.books.leaves[leaf], &self.books.tree[leaf].rules);
+        let (reached, (partition, _)) =
+            (state.masters().reached(app, state.users())?, app.attempt.master?);
+        let label = &self.books.tree.cluster().partitions()[partition].label;
+        let is_of_maximum =
+            !reached.is_users && self.books.plan.policies.master_limit == MasterLimit::OfMaximum;
+        let remedy = match rules.in_partition(label).master_share {
+            _ if reached.is_users && rules.user_limit_factor.is_some() => Remedy::USER_LIMIT_FACTOR,
+            ..1.0 => Remedy::MASTER_PERCENT,
+            _ if !is_of_maximum && self.could_raise_capacity(leaf, partition) => Remedy::CAPACITY,
+            _ => Remedy::NODES,
+        };
+        let user = reached.is_users.then(|| app.owner.user.to_string());
+        Some(Cause::MasterLimit {
+            user,
+            used: self.show(&reached.taken),
+            limit: self.show(&reached.limit),
+            remedy,
+        })
+    }
+
+    fn why_unserved(&mut self, at: AskAt) -> Cause {
+        let (books, ask) = (self.books, &self.books.leaves[at]);
+        let is_open = |partition| books.rooms.any(partition, |_| true);
+        let has_nodes = |bid: &&Bid| is_open(bid.pool.partition());
+        let fits = Vec::from_iter(
+            ask.bids.iter().filter(has_nodes).map(|bid| (*bid, self.fit(bid, ask.members()))),
+        );
+        let possible = fits
             .iter()
-            .filter(has_nodes)
-            .map(|&offer| (offer, self.obstacle_to(offer.shape, memo, cx)))
-            .collect();
-        let possible = offers
-            .iter()
-            .find(|(_, obstacle)| matches!(obstacle, Obstacle::Filtered | Obstacle::Full));
-        let Some(&(offer, obstacle)) = possible.or(offers.first()) else {
-            return if self.cluster.nodes() == 0 {
-                Cause::EmptyCluster
-            } else {
-                Cause::no_node_with(&ask.demand.label)
+            .find(|(_, fit)| !matches!(fit, Fit::TooLarge | Fit::NoneSuits | Fit::TooFew(_)));
+        let Some((bid, fit)) = possible.or(fits.first()) else {
+            return match (0..books.tree.cluster().partitions().len()).any(is_open) {
+                false => Cause::EmptyCluster,
+                true => Cause::NoNodeWithLabel { label: ask.demand.label.to_string() },
             };
         };
-        let (shape, partition) =
-            (&self.shapes[offer.shape], &self.cluster.partitions[offer.pool.partition]);
-        // A gang that must replace a member waits for its turn again, like any other ask.
-        let all_issued = self.is_assembling(id) && ask.pending <= 0;
-        let searched = ask.reserved > 0 || shape.parking.is_parked() || all_issued;
-        let gang_ahead = partition.gang.filter(|&gang| gang != id && ask.gang.is_some());
-        match obstacle {
-            Obstacle::TooLarge => Cause::NoNodeLargeEnough,
-            Obstacle::NoneSuits => describe(shape.shape.filter.as_deref()),
-            Obstacle::Filtered if searched => describe(shape.shape.filter.as_deref()),
-            _ if searched => {
-                let mut free = self.room(self.tree.root, offer.pool.partition);
-                free.add_times(&shape.size, shape.reserved);
-                Cause::Fragmentation {
-                    free: self.plan.types.resources(&free),
-                    reserved_nodes: (ask.reserved - shape.stranded.len() as i64).max(0) as u32,
-                }
+        let filter = books.tickets.shapes()[bid.shape].shape().filter.as_deref();
+        match *fit {
+            Fit::TooLarge => return Cause::NoNodeLargeEnough,
+            Fit::NoneSuits => return describe(filter),
+            Fit::TooFew(places) => return Cause::TooFewNodes { places, members: ask.members() },
+            _ if books.is_paused => return Cause::Paused,
+            _ => {}
+        }
+        if let Some(Beneficiary { warned, is_balancing }) = self.rounds.beneficiary(ask.id) {
+            let remedy = match books.plan.preemption {
+                Some(settings) if settings.grace_for(is_balancing).is_zero() => Remedy::NODES,
+                _ if is_balancing => Remedy::BALANCE_GRACE,
+                _ => Remedy::GRACE,
+            };
+            return Cause::Preempting { warned, remedy };
+        }
+        if let Some(cause) = self.which_limit(at, bid.pool) {
+            return cause;
+        }
+        let in_the_way = match fit {
+            Fit::Held(holds) => {
+                Vec::from_iter(holds.iter().copied().filter(|&(_, holder)| holder != ask.id))
             }
-            _ if matches!(ask.pause, Some(Pause::Until(_))) => Cause::Locality,
-            _ => match gang_ahead {
-                Some(gang) => Cause::GangAhead { app: self.apps[self.asks[gang].app].id },
-                None => self.which_limit(id, offer.pool, memo),
+            _ => Vec::new(),
+        };
+        match *fit {
+            _ if books.waiting.is_delayed((ask.id, bid.pool)) && *fit == Fit::Open => {
+                Cause::Locality
+            }
+            _ if !in_the_way.is_empty() => self.held_for_others(at, &in_the_way),
+            Fit::Filtered => describe(filter),
+            _ => self.why_no_room(at, bid.pool, *fit == Fit::Open),
+        }
+    }
+
+    fn which_limit(&self, at: AskAt, pool: Pool) -> Option<Cause> {
+        let (books, partition) = (self.books, pool.partition());
+        let (ask, user, users) = (
+            &books.leaves[at],
+            books.leaves[books.leaves.owner(at)].user,
+            books.leaves[at.leaf].users(),
+        );
+        let (rules, charged) = (&books.tree[at.leaf].rules, users[user].charged(partition));
+        // Its own holds count against its limits, and are no obstacle to itself.
+        let is_blocked =
+            match books.holds.get(ask.id).filter(|it| Pool::own(it.terms().partition) == pool) {
+                Some(_) => !obstacle::is_within_limits(books, at, pool, |usage| usage.used()),
+                None => true,
+            };
+        let limit = obstacle::limit(books, at.leaf, user, pool, &ask.bulk()).filter(|_| is_blocked);
+        let user_limit = |limit: Vector, remedy| Cause::UserLimit {
+            user: users[user].name().to_string(),
+            used: self.show(charged),
+            limit: self.show(&limit),
+            lacks: self.lacks(&(limit - *charged), &ask.need()),
+            remedy,
+        };
+        match limit {
+            Some(Obstacle::Maximum(_)) => {
+                // A maximum that is just its parent's is not what binds.
+                let binding = books
+                    .parents
+                    .caps(at.leaf, pool)
+                    .filter(|(_, it)| !books.arithmetic.covers(it, &ask.need()));
+                let (queue, room) = binding.last()?;
+                let account = books.parents.account(queue, partition);
+                let (used, maximum) =
+                    (self.show(account.usage().charged()), self.show(account.maximum()));
+                let (queue, lacks) =
+                    (books.tree[queue].path.to_string(), self.lacks(&room, &ask.need()));
+                Some(Cause::QueueMaximum { queue, used, maximum, lacks })
+            }
+            Some(_) if rules.user_limit_factor.is_some() => {
+                Some(user_limit(users.ceiling(user, pool), Remedy::USER_LIMIT_FACTOR))
+            }
+            Some(_) => Some(user_limit(users.ceiling(user, pool), Remedy::NODES)),
+            None => {
+                let limit = users.limit(pool);
+                let is_at_ceiling = books.plan.policies.user_limit == UserLimit::Overshoots
+                    && limit == users.lone_limit(partition);
+                let remedy = match rules.user_limit_factor {
+                    Some(_) if is_at_ceiling && !pool.is_borrowing() => Remedy::USER_LIMIT_FACTOR,
+                    _ if rules.minimum_user_share < 1.0 && !is_at_ceiling => {
+                        Remedy::MINIMUM_USER_PERCENT
+                    }
+                    _ => Remedy::NODES,
+                };
+                users
+                    .is_over(user, pool, charged, &limit)
+                    .then(|| user_limit(users.weighted(&limit, user), remedy))
+            }
+        }
+    }
+
+    fn held_for_others(&self, at: AskAt, holds: &[(NodeId, AskId)]) -> Cause {
+        let books = self.books;
+        let holder = |&(_, id): &(NodeId, AskId)| {
+            (&books.leaves[books.locate(id)], books.leaves[books.leaves.owner(books.locate(id))].id)
+        };
+        let nodes = self.hosts(holds.iter().map(|&(node, _)| node));
+        match holds
+            .iter()
+            .map(holder)
+            .find(|(ask, _)| ask.gang.is_some())
+            .filter(|_| books.leaves[at].gang.is_some())
+        {
+            Some((_, app)) => Cause::GangAhead { app, nodes },
+            None => Cause::Held {
+                apps: Vec::from_iter(BTreeSet::from_iter(holds.iter().map(|it| holder(it).1))),
+                nodes,
             },
         }
     }
 
-    fn which_limit(&mut self, id: AskId, pool: Pool, memo: &mut Memo) -> Cause {
-        let (need, slot) = (self.asks[id].need(), self.asks[id].app);
-        let (leaf, user, partition) = (self.apps[slot].leaf, self.apps[slot].user, pool.partition);
-        let base = self.user_limit(leaf, pool);
-        let show = |amount: &Vector| self.plan.types.resources(amount);
-        let free = self.room(self.tree.root, partition);
-        // A maximum that is just its parent's is not what binds.
-        let capped = self.tree.lineage(leaf).map(|id| (id, &self.tree[id])).find(|&(id, queue)| {
-            let maximum = |queue: QueueId| self.tree[queue].accounts[partition].allotment.maximum;
-            let room = self.arithmetic.round_down(self.room(id, partition));
-            let short = |parent| {
-                self.arithmetic.kinds().any(|kind| {
-                    need[kind] > room[kind].max(0) && maximum(id)[kind] < maximum(parent)[kind]
-                })
+    /// `is_open` if a node has room, which the order keeps from the ask.
+    fn why_no_room(&mut self, at: AskAt, pool: Pool, is_open: bool) -> Cause {
+        let partition = pool.partition();
+        let (books, need) = (self.books, self.books.leaves[at].need());
+        let (free, account) =
+            (obstacle::unused(books, partition), books.parents.account(at.leaf, partition));
+        if books.arithmetic.covers(&free, &need) && !is_open {
+            let held =
+                books.holds.get(books.leaves[at].id).map_or(0, |holder| holder.nodes().count());
+            return Cause::Fragmentation { free: self.show(&free), reserved_nodes: held as u32 };
+        }
+        let lacks = self.lacks(&free, &need);
+        if !is_open && !pool.is_borrowing() && obstacle::is_within_guarantee(books, at, partition) {
+            let has_donors = *self.has_donors.entry(partition).or_insert_with(|| {
+                preemption::donors(books, partition, &books.plan.preemption.unwrap_or_default())
+                    .next()
+                    .is_some()
+            });
+            let remedy = match books.plan.preemption {
+                None if has_donors => Remedy::PREEMPTION,
+                Some(settings) if has_donors && settings.observe_only => Remedy::OBSERVE_ONLY,
+                _ => Remedy::NODES,
             };
-            !pool.borrowing && queue.parent.is_some_and(short)
-        });
-        if let Some((_, queue)) = capped {
-            let account = &queue.accounts[partition];
-            let (used, maximum) = (show(&account.used), show(&account.allotment.maximum));
-            return Cause::QueueMaximum { queue: queue.path.to_string(), used, maximum };
+            let (used, guarantee) =
+                (self.show(&account.usage().used()), self.show(account.guarantee()));
+            return Cause::Lent { used, guarantee, lacks, remedy };
         }
-        if let Some(limit) =
-            self.limit_reached(leaf, user, pool, &base, &need).or(self.gang_over_ceiling(id, pool))
-        {
-            let user = &self.users[user];
-            return Cause::UserLimit {
-                user: user.name.to_string(),
-                used: show(&user.used(partition)),
-                limit: show(&limit),
-            };
-        }
-        let account = &self.tree[leaf].accounts[partition];
-        let guarantee = &account.allotment.guarantee;
-        if !self.arithmetic.covers(&free, &need)
-            && self.arithmetic.covers(&(*guarantee - account.used), &need)
-        {
-            return Cause::Lent { used: show(&account.used), guarantee: show(guarantee) };
-        }
-        let ranks = memo.hungry_ranks.entry(leaf).or_insert_with(|| {
-            let apps = self.tree[leaf].leaf().apps.values().map(|&slot| &self.apps[slot]);
-            let mut ranks: Vec<_> = apps
-                .filter(|app| app.stage == Stage::Active && app.hungry_asks > 0)
-                .map(|app| app.rank)
-                .collect();
+        let (leaf, app) = (&books.leaves[at.leaf], &books.leaves[books.leaves.owner(at)]);
+        let ranks = self.asking.entry(at.leaf).or_insert_with(|| {
+            let asking =
+                leaf.apps().filter(|(_, app)| app.stage == Stage::Active && app.wants_more());
+            let mut ranks = Vec::from_iter(asking.map(|(_, app)| app.rank));
             ranks.sort_unstable();
             ranks
         });
-        let apps_ahead_in_queue = ranks.partition_point(|&rank| rank < self.apps[slot].rank);
-        Cause::OthersAhead { free: show(&free), apps_ahead_in_queue }
+        let apps_ahead_in_queue = ranks.partition_point(|&rank| rank < app.rank);
+        let could_pass = apps_ahead_in_queue > 0
+            && leaf.is_fifo()
+            && app.priority < books.plan.admission.max_priority;
+        let remedy = match could_pass {
+            true => Remedy::PRIORITY_OR_NODES,
+            false if !pool.is_borrowing() && self.would_capacity_help(at, partition) => {
+                Remedy::CAPACITY_OR_NODES
+            }
+            false => Remedy::NODES,
+        };
+        Cause::OthersAhead {
+            free: self.show(&free.non_negative()),
+            apps_ahead_in_queue,
+            lacks,
+            remedy,
+        }
     }
 
-    fn obstacle_to(&self, id: ShapeId, memo: &mut Memo, cx: &Context<'_>) -> Obstacle {
-        *memo.obstacles.entry(id).or_insert_with(|| {
-            let shape = &*self.shapes[id].shape;
-            let plain =
-                Shape { id, partition: shape.partition.clone(), size: shape.size, filter: None };
-            let filters = shape
-                .filter
-                .as_ref()
-                .is_some_and(|it| Filter { gang: None, ..(**it).clone() } != Filter::default());
-            let has_room = || {
-                let mut found = false;
-                cx.ledger.read_all(|node| found |= node.suits(&plain) && node.fits(&shape.size));
-                found
+    /// Whether a leaf has siblings, or cousins, whose guarantee it could be given.
+    fn could_raise_capacity(&self, leaf: QueueId, partition: PartitionId) -> bool {
+        let guarantee = self.books.parents.account(leaf, partition).guarantee();
+        !self.books.arithmetic.fits_in(self.books.parents.total(partition), guarantee)
+    }
+
+    /// Whether a larger guarantee would have room for one more pick of an ask.
+    fn would_capacity_help(&self, at: AskAt, partition: PartitionId) -> bool {
+        let books = self.books;
+        let used = books.parents.account(at.leaf, partition).usage().used();
+        let (need, total) = (books.leaves[at].need(), books.parents.total(partition));
+        // The other queues must keep some guarantee.
+        let leaves_some = |kind: usize| {
+            need[kind] == 0 || used[kind] + need[kind] + books.arithmetic.grain <= total[kind]
+        };
+        !obstacle::is_within_guarantee(books, at, partition)
+            && books.arithmetic.kinds().all(leaves_some)
+    }
+
+    fn fit(&mut self, bid: &Bid, members: u32) -> Fit {
+        let (books, ledger) = (self.books, self.ledger);
+        let fit = self.fits.entry((bid.shape, members)).or_insert_with(|| {
+            let (nodes, size) =
+                (books.suitable(bid.shape, ledger), books.tickets.shapes()[bid.shape].size());
+            let anywhere = |level, count| {
+                books.rooms.have_places(bid.pool.partition(), level, size, count, ledger.rules())
             };
+            let is_enough = |level| nodes.places(level, 0, members) == members;
+            let shape = books.tickets.shapes()[bid.shape].shape();
+            let beside_masters = || ledger.places_beside(shape, members.into(), |_| true) as u32;
             match () {
-                () if cx.ledger.could_hold(&plain, 1) == 0 => Obstacle::TooLarge,
-                () if filters && cx.ledger.could_hold(shape, 1) == 0 => Obstacle::NoneSuits,
-                () if filters && has_room() => Obstacle::Filtered,
-                () => Obstacle::Full,
+                () if !anywhere(Level::Whole, 1) => Fit::TooLarge,
+                () if nodes.whatever_the_tags().places(Level::Whole, 0, 1) == 0 => Fit::NoneSuits,
+                () if is_enough(Level::Open) => Fit::Open,
+                () if members > 1 && beside_masters() < members => Fit::TooFew(beside_masters()),
+                () if is_enough(Level::Unclaimed) => {
+                    let mut holds = Vec::new();
+                    let fits = |space: Space<'_>| space.fits(size, Level::Unclaimed);
+                    nodes.walk(0, fits, |node: Node<'_>| {
+                        holds.extend(books.holds.on_node(node.id().index()));
+                        if holds.len() < 4 * NAMED_NODES { Continue(()) } else { Break(()) }
+                    });
+                    Fit::Held(holds)
+                }
+                () if shape.filter.is_some() && anywhere(Level::Unclaimed, members) => {
+                    Fit::Filtered
+                }
+                () => Fit::Full,
             }
-        })
+        });
+        fit.clone()
+    }
+
+    /// The types of which `room` has too little for `need`.
+    fn lacks(&self, room: &Vector, need: &Vector) -> Vec<String> {
+        let lacking = self.books.arithmetic.kinds().filter(|&kind| need[kind] > room[kind].max(0));
+        lacking.map(|kind| self.books.plan.types.name(kind).to_owned()).collect()
+    }
+
+    fn hosts(&self, nodes: impl Iterator<Item = NodeId>) -> Vec<String> {
+        let hosts =
+            nodes.filter_map(|node| Some(self.books.tree.cluster().member(node)?.host.to_string()));
+        BTreeSet::from_iter(hosts).into_iter().take(NAMED_NODES).collect()
+    }
+
+    fn show(&self, amount: &Vector) -> Resources {
+        self.books.plan.types.resources(amount)
     }
 }
 
 fn describe(filter: Option<&Filter>) -> Cause {
-    let list = |prefix: &str, places: &std::collections::BTreeSet<Name>| {
+    let list = |prefix: &str, places: &BTreeSet<Name>| {
         (!places.is_empty()).then(|| {
             format!("{prefix} {}", Vec::from_iter(places.iter().map(|it| &**it)).join(", "))
         })

@@ -1,173 +1,137 @@
-//! The queue actors. They decide who is served, in exact order; the schedulers decide where.
+//! The queue lane. It decides who is served, in exact order; the schedulers decide where.
 //!
-//! Every ticket changes the order at the root, so the actors of the tree share one lane and a parent
-//! calls its children directly.
+//! Its parts each own their state and call nobody: [`tree`], [`parent`], [`leaf`], [`waiting`],
+//! [`tickets`], [`holds`], [`rooms`] and [`backlog`]. [`books`] has them side by side, and the other
+//! modules are functions over the books. This file turns the lane's events into calls of those.
 
-mod activation;
 mod admission;
-mod adoption;
 mod audit;
+mod backlog;
 mod books;
-mod capacity;
-mod cluster;
+mod bulk;
 mod demand;
-mod dynamic;
 mod explain;
-mod gang;
-mod heap;
-mod held_back;
-mod limits;
+#[cfg(test)]
+mod fixture;
+mod grants;
+mod holding;
+mod holds;
+mod ids;
+mod leaf;
 mod line;
 mod locality;
-mod order;
+mod obstacle;
+mod parent;
 mod pass;
 mod preemption;
-mod recalculate;
-mod refresh;
+mod refit;
 mod report;
-mod shapes;
+mod rescue;
+mod rooms;
+mod schedule;
 mod tickets;
 mod tree;
+mod usage;
+mod waiting;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-use slotmap::SlotMap;
-
-use self::books::{App, AppSlot, Ask, AskId, User, UserId};
-use self::cluster::{Cluster, PartitionId};
-use self::shapes::Shapes;
-use self::tree::{QueueId, Tree};
+use self::books::Books;
+use self::leaf::AppAt;
+use self::refit::Entrances;
+use self::schedule::Schedule;
 use crate::config::Plan;
-use crate::ledger::ShapeId;
-use crate::model::{AppId, Arithmetic, Label, Name, Time};
+use crate::ledger::Placer;
+use crate::model::AppId;
 use crate::protocol::{
-    AppCall, AppEvent, Context, Event, QueueCall, QueueEvent, Registration, ShardEvent,
+    AppCall, AppEvent, Context, Event, NodeLink, NodeSpec, QueueCall, QueueEvent, Registration,
+    Responder, ShardEvent, Survey, SurveyScope,
 };
 
 pub(crate) struct Queues {
-    plan: Arc<Plan>,
-    arithmetic: Arithmetic,
-    cluster: Cluster,
-    tree: Tree,
-    users: SlotMap<UserId, User>,
-    apps: SlotMap<AppSlot, App>,
-    app_slots: FxHashMap<AppId, AppSlot>,
+    books: Books,
+    entrances: Entrances,
+    schedule: Schedule,
     last_app: u64,
-    asks: SlotMap<AskId, Ask>,
-    /// How many asks want more.
-    hungry_asks: usize,
-    shapes: Shapes,
-
-    /// Applications that a limit on parallel ones holds back, by their user in their leaf.
-    queued: BTreeMap<UserId, BTreeMap<AppId, AppSlot>>,
-    runnable_by_user: FxHashMap<Name, u32>,
-    waiting_without_master: u32,
-
-    /// By pool: how many ready asks each shape has.
-    ready_shapes: Vec<FxHashMap<ShapeId, u32>>,
-    shelf: BTreeSet<AskId>,
-    /// Leaves that have left the order because of Hadoop's user limits.
-    dormant: BTreeSet<QueueId>,
-    delays: BTreeSet<(Time, AskId)>,
-    reoffers: BTreeSet<ShapeId>,
-    dirty: Vec<(QueueId, PartitionId)>,
+    /// Nodes that change in one turn cost one division of the tree.
     nodes_changed: bool,
-    /// Leaves in which a pass has found a gang to be next.
-    led_by_gangs: BTreeSet<QueueId>,
-    /// Something has changed since the last pass.
-    due: bool,
-    is_paused: bool,
-    /// A `Continue` is in flight.
-    continuing: bool,
-    aside: pass::Aside,
-    outgoing: tickets::Outgoing,
-    tally: tickets::Tally,
-
-    preemption: preemption::Rounds,
-    upkeep: dynamic::Upkeep,
 }
 
 impl Queues {
-    pub(crate) fn new(plan: Arc<Plan>, cx: &mut Context<'_>) -> Self {
-        let mut queues = Self {
-            arithmetic: plan.arithmetic,
-            cluster: Cluster::default(),
-            tree: Tree::new(plan.root.rules.clone()),
-            plan,
-            users: SlotMap::with_key(),
-            apps: SlotMap::with_key(),
-            app_slots: FxHashMap::default(),
+    /// `placer` chooses the nodes of gangs and holds, as a scheduler would.
+    pub(crate) fn new(plan: Arc<Plan>, placer: Placer, cx: &mut Context<'_>) -> Self {
+        let (mut books, mut entrances) = (Books::new(plan), Entrances::new());
+        refit::apply_changes(&mut books, &mut entrances, cx);
+        Self {
+            books,
+            entrances,
+            schedule: Schedule::new(placer),
             last_app: 0,
-            asks: SlotMap::with_key(),
-            hungry_asks: 0,
-            shapes: Shapes::default(),
-            queued: BTreeMap::new(),
-            runnable_by_user: FxHashMap::default(),
-            waiting_without_master: 0,
-            led_by_gangs: BTreeSet::new(),
-            ready_shapes: Vec::new(),
-            shelf: BTreeSet::new(),
-            dormant: BTreeSet::new(),
-            delays: BTreeSet::new(),
-            reoffers: BTreeSet::new(),
-            dirty: Vec::new(),
             nodes_changed: false,
-            due: false,
-            is_paused: false,
-            continuing: false,
-            aside: Default::default(),
-            outgoing: Default::default(),
-            tally: Default::default(),
-            preemption: Default::default(),
-            upkeep: Default::default(),
-        };
-        queues.cluster.declare(&Label::default(), true);
-        queues.apply_plan(cx);
-        queues
+        }
     }
 
     #[inline]
     pub(crate) fn handle(&mut self, event: QueueEvent, cx: &mut Context<'_>) {
+        let books = &mut self.books;
         match event {
-            QueueEvent::Released(charge) => self.on_released(charge),
-            QueueEvent::Reserved { charge, stamp } => self.on_reserved(charge, stamp, cx),
-            QueueEvent::Unreserved(charge) => self.on_unreserved(charge),
-            QueueEvent::Refunded(ticket, why) => self.on_refunded(*ticket, why, cx),
-            QueueEvent::Room(shape) => self.on_room(shape, cx),
-            QueueEvent::Continue => (self.continuing, self.due) = (false, true),
+            QueueEvent::Released { charge, count } => grants::on_released(books, charge, count),
+            QueueEvent::Refunded { charge, count, why } => {
+                grants::on_refunded(books, charge, count, why, cx)
+            }
+            QueueEvent::Placed => books.tickets.on_receipt(),
+            QueueEvent::Retagged => {
+                books.rooms.note_retagging();
+                books.is_due = true;
+            }
+            QueueEvent::Continue => self.schedule.on_continue(),
             #[cfg(feature = "harness")]
-            QueueEvent::Rethink => self.recalculate(cx),
+            QueueEvent::Rethink => self.nodes_changed = true,
 
             QueueEvent::Opened { app, ask, demand, count } => {
                 let is_master = demand.site.is_some_and(|site| site.is_master);
-                self.open_ask(self.app_slots[&app], ask, demand, count, is_master, cx);
+                let app = self.app(app);
+                demand::open(&mut self.books, app, ask, demand, count, is_master, cx);
             }
-            QueueEvent::Wanted { app, ask, change } => self.change_ask(app, ask, change, cx),
-            QueueEvent::Closed { app, ask } => self.close_ask(app, ask, cx),
+            QueueEvent::Wanted { app, ask, change } => {
+                if let Some(ask) = books.leaves.find_ask(app, ask) {
+                    demand::change(books, ask, change, cx);
+                }
+            }
+            QueueEvent::Closed { app, ask } => {
+                if let Some(ask) = books.leaves.find_ask(app, ask) {
+                    demand::close(books, ask, cx.ledger);
+                }
+            }
             QueueEvent::Blacklist { app, places } => {
-                self.set_blacklist(self.app_slots[&app], places, cx)
+                let app = self.app(app);
+                demand::set_blacklist(&mut self.books, app, places, cx.ledger);
             }
             QueueEvent::AttemptStarted(started) => {
-                self.recalculate_if_stale(cx);
-                self.start_attempt(self.app_slots[&started.app], *started, cx);
+                self.divide_if_stale(cx);
+                let app = self.app(started.app);
+                admission::start_attempt(&mut self.books, app, *started, cx);
             }
             QueueEvent::AttemptEnded(app) => {
                 // As in Hadoop, what a master left when it exited is offered before anyone is let in.
-                self.run_pass(cx);
-                self.end_attempt(self.app_slots[&app], cx);
+                self.end_turn(cx);
+                let app = self.app(app);
+                admission::end_attempt(&mut self.books, app, cx);
             }
-            QueueEvent::AppEnded(app) => self.end_app(self.app_slots[&app], cx),
+            QueueEvent::AppEnded(app) => {
+                let app = self.app(app);
+                admission::end_app(&mut self.books, app, cx);
+            }
 
             QueueEvent::NodeChanged(node, member) => {
-                self.cluster.update(node, member.map(|member| *member));
+                refit::update_node(books, node, member.map(|member| *member), cx);
                 self.nodes_changed = true;
             }
             QueueEvent::Forward(app, event) => cx.out.tell_app(app, event),
             QueueEvent::Confirm(reply) => cx.out.replies.push(reply),
             QueueEvent::Call(call) => {
-                self.recalculate_if_stale(cx);
+                self.divide_if_stale(cx);
                 self.on_call(*call, cx);
             }
         }
@@ -175,89 +139,126 @@ impl Queues {
 
     /// Called after the events of a turn, so that one pass serves them all.
     pub(crate) fn end_turn(&mut self, cx: &mut Context<'_>) {
-        self.run_pass(cx);
-        self.arm_preemption(cx);
+        self.divide_if_stale(cx);
+        self.schedule.run(&mut self.books, cx);
     }
 
     pub(crate) fn on_alarm(&mut self, cx: &mut Context<'_>) {
-        self.recalculate_if_stale(cx);
-        self.end_delays(cx);
-        self.run_upkeep(cx);
-        self.run_preemption(cx);
+        self.divide_if_stale(cx);
+        cx.out.wake_at(grants::end_delays(&mut self.books, cx.now));
+        self.books.tree.keep_up(cx.now);
+        cx.out.wake_at(self.books.tree.next_upkeep(cx.now));
+        refit::apply_changes(&mut self.books, &mut self.entrances, cx);
+    }
+
+    fn app(&self, app: AppId) -> AppAt {
+        self.books.leaves.find_app(app).expect("an application is in the books until it has ended")
+    }
+
+    fn divide_if_stale(&mut self, cx: &mut Context<'_>) {
+        if mem::take(&mut self.nodes_changed) {
+            refit::divide_all(&mut self.books, &mut self.entrances, cx);
+        }
     }
 
     fn on_call(&mut self, call: QueueCall, cx: &mut Context<'_>) {
+        let (books, entrances) = (&mut self.books, &mut self.entrances);
         match call {
-            QueueCall::Register(spec, reply) => match self.vet_node(&spec, cx) {
-                Ok(hardware) => {
-                    let shard = cx.out.layout.shard_for_name(&spec.name);
-                    let node = Registration {
-                        name: spec.name,
-                        hardware,
-                        unhealthy: spec.unhealthy,
-                        reply,
-                    };
-                    cx.out.send(Event::Shard(shard, ShardEvent::Register(Box::new(node))));
-                }
-                Err(error) => reply.now(Err(error)),
-            },
-            QueueCall::Pause(paused, reply) => {
-                self.is_paused = paused;
-                self.recalculate(cx);
+            QueueCall::Register(spec, reply) => self.register(spec, reply, cx),
+            QueueCall::Pause(is_paused, reply) => {
+                books.is_paused = is_paused;
+                refit::divide_all(books, entrances, cx);
                 cx.out.reply(reply, Ok(()));
             }
-            QueueCall::AddPartition(label, exclusive, reply) => {
-                let answer = self.add_partition(&label, exclusive, cx);
+            QueueCall::AddPartition(label, is_exclusive, reply) => {
+                let answer = refit::check_partition(books, &label)
+                    .map(|()| refit::add_partition(books, entrances, &label, is_exclusive, cx));
                 cx.out.reply(reply, answer);
             }
-            QueueCall::Submit(spec, reply) => self.submit(spec, reply, cx),
+            QueueCall::Refresh(plan, reply) => {
+                let answer = refit::check_settings(books, &plan).map(|()| {
+                    refit::apply_settings(books, entrances, &plan, cx);
+                    books.parallel.ease_all();
+                    admission::dequeue(books, cx);
+                });
+                cx.out.reply(reply, answer);
+            }
+            QueueCall::Submit(spec, reply) => {
+                let id = AppId(self.last_app + 1);
+                self.last_app +=
+                    u64::from(admission::submit(books, entrances, id, spec, reply, cx));
+            }
             QueueCall::Kill(app, who, reply) => {
                 // Killing one that has ended changes nothing, so anybody may.
-                let slot = self.live_app(app).ok();
-                match slot.map_or(Ok(()), |slot| self.check_may_administer(slot, Some(&who))) {
+                let live = books.live_app(app).ok();
+                match live.map_or(Ok(()), |app| admission::check_may_administer(books, app, &who)) {
                     Ok(()) => {
-                        let reason = format!("user {} killed it", who.user);
-                        cx.out
-                            .tell_app(app, AppEvent::Call(Box::new(AppCall::Kill(reason, reply))));
+                        let kill = AppCall::Kill(format!("user {} killed it", who.user), reply);
+                        cx.out.tell_app(app, AppEvent::Call(Box::new(kill)));
                     }
                     Err(error) => reply.now(Err(error)),
                 }
             }
             QueueCall::Move(app, target, who, reply) => {
-                let answer = self.move_app(app, &target, who.as_ref(), cx);
+                let answer = admission::move_app(books, entrances, app, &target, who.as_ref(), cx);
                 cx.out.reply(reply, answer);
             }
             QueueCall::SetPriority(app, priority, reply) => {
-                let answer = self.set_priority(app, priority, cx);
+                let answer = admission::set_priority(books, app, priority, cx);
                 cx.out.reply(reply, answer);
             }
             QueueCall::VetGangs(app, call) => {
                 let mut gangs =
                     call.asks().iter().filter(|ask| ask.terms.is_gang() && ask.count > 0);
-                let vet = |slot| gangs.try_for_each(|ask| self.vet_gang(slot, ask, cx));
-                match self.live_app(app).ok().map_or(Ok(()), vet) {
+                let vet = |app| {
+                    gangs.try_for_each(|it| admission::vet_gang(books, entrances, app, it, cx))
+                };
+                match books.live_app(app).ok().map_or(Ok(()), vet) {
                     Ok(()) => cx.out.tell_app(app, AppEvent::Call(Box::new(call))),
                     Err(error) => call.refuse(error),
                 }
             }
-            QueueCall::Refresh(plan, reply) => {
-                let answer = self.refresh(plan, cx);
-                cx.out.reply(reply, answer);
-            }
             QueueCall::Headroom(app, reply) => {
-                let headroom = self.live_app(app).map(|slot| self.headroom(slot));
-                reply.now(headroom.map(|headroom| self.plan.types.resources(&headroom)));
+                let headroom = books.live_app(app).map(|app| report::headroom(books, app));
+                reply.now(headroom.map(|headroom| books.plan.types.resources(&headroom)));
             }
             QueueCall::Explain(app, reply) => {
-                self.run_pass(cx);
-                reply.now(Ok(self.explain(app, cx)));
+                self.end_turn(cx);
+                reply.now(Ok(explain::waits(&mut self.books, self.schedule.rounds(), app, cx)));
             }
-            QueueCall::Survey(mut survey) => {
-                self.survey(&mut survey, cx);
-                if let Some(reply) = survey.reply.take() {
-                    cx.out.reply(reply, Ok(survey));
-                }
+            QueueCall::Survey(survey) => self.survey(survey, cx),
+        }
+    }
+
+    /// Passes a node on to its shard, after declaring its partition if labels need no declaring.
+    fn register(&mut self, spec: NodeSpec, reply: Responder<Arc<NodeLink>>, cx: &mut Context<'_>) {
+        let hardware = match refit::check_node(&self.books, &spec) {
+            Ok(hardware) => hardware,
+            Err(error) => return reply.now(Err(error)),
+        };
+        if self.books.tree.cluster().find(&spec.label).is_none() {
+            refit::add_partition(&mut self.books, &mut self.entrances, &spec.label, true, cx);
+        }
+        let shard = cx.out.layout.shard_for_name(&spec.name);
+        let node = Registration { name: spec.name, hardware, unhealthy: spec.unhealthy, reply };
+        cx.out.send(Event::Shard(shard, ShardEvent::Register(Box::new(node))));
+    }
+
+    fn survey(&mut self, mut survey: Box<Survey>, cx: &mut Context<'_>) {
+        match survey.scope {
+            SurveyScope::Containers => {}
+            SurveyScope::Audit => {
+                survey.audit.preemptions = self.schedule.rounds().preempted();
+                audit::audit(&self.books, &mut survey, cx.ledger);
             }
+            SurveyScope::Queues | SurveyScope::Everything => {
+                self.books.tree.divide_drifted();
+                refit::apply_changes(&mut self.books, &mut self.entrances, cx);
+                report::survey(&self.books, &self.entrances, &mut survey, cx);
+            }
+        }
+        if let Some(reply) = survey.reply.take() {
+            cx.out.reply(reply, Ok(survey));
         }
     }
 }

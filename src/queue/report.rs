@@ -1,200 +1,204 @@
-//! The queues' part of a snapshot.
+//! The queues' part of a snapshot, and an application's headroom.
 
 use rustc_hash::FxHashMap;
 use slotmap::SecondaryMap;
 
-use super::Queues;
-use super::books::AskId;
-use super::capacity;
-use super::cluster::PartitionId;
-use super::tree::QueueId;
-use crate::config::LimitStyle;
+use super::books::Books;
+use super::demand;
+use super::ids::{PartitionId, QueueId};
+use super::leaf::AppAt;
+use super::refit::Entrances;
+use super::tree;
+use crate::config::UserLimit;
+use crate::ledger::Ledger;
 use crate::model::{NodeId, Vector};
 use crate::protocol::{
-    Context, HoldReport, PartitionReport, QueueReport, QueueSettings, QueueShare, Survey,
-    SurveyScope, Utilization,
+    Context, PartitionReport, QueueReport, QueueSettings, QueueShare, Survey, Utilization,
 };
 
 /// What is summed up the tree on demand, to keep it off the hot path.
+#[derive(Debug, Clone, Default)]
+struct Sums {
+    active_apps: u32,
+    active_users: u32,
+    /// By partition.
+    shares: Vec<ShareSums>,
+}
+
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Sums {
-    pub(super) tickets: i64,
-    pub(super) reserved: Vector,
-    pub(super) reservations: i64,
-    pub(super) pending: Vector,
-    pub(super) pending_containers: i64,
+struct ShareSums {
+    containers: i64,
+    holds: u64,
+    pending: Vector,
+    pending_containers: i64,
     masters: Vector,
 }
 
-impl Queues {
-    pub(super) fn survey(&mut self, survey: &mut Survey, cx: &mut Context<'_>) {
-        match survey.scope {
-            SurveyScope::Containers => return,
-            SurveyScope::Audit => return self.audit(survey, cx),
-            SurveyScope::Queues | SurveyScope::Everything => {}
-        }
-        let (types, sums, in_use) =
-            (&self.plan.types, self.sums(), self.attribute_use(&survey.in_use, cx));
-        let snapshot = &mut survey.snapshot;
-        snapshot.at = cx.now.since_start();
-        snapshot.calculator = self.arithmetic.calculator();
-        snapshot.minimum_allocation = types.resources(&self.arithmetic.minimum);
-        snapshot.nodes.sort_by(|one, other| one.name.cmp(&other.name));
-        snapshot.apps.sort_by_key(|app| app.id);
-        for node in snapshot.nodes.iter_mut().filter(|node| node.reserved_for.is_some()) {
-            let charge = cx.ledger.read(node.id, |it| Some(it.reservation()?.0.charge)).flatten();
-            node.holds.extend(charge.and_then(|it| self.asks.get(AskId::paying(it))).map(|ask| {
-                let (app, size) = (self.apps[ask.app].id, types.resources(&ask.demand.size));
-                HoldReport { app, ask: (!ask.is_master).then_some(ask.demand.id), size }
-            }));
-        }
-        let reporting =
-            survey.in_use.iter().filter_map(|(node, _)| Some(self.cluster.member(*node)?.total));
-        let total = types.resources(&survey.in_use.iter().map(|&(_, in_use)| in_use).sum());
-        snapshot.utilization = Utilization::new(total, &types.resources(&reporting.sum()));
-        snapshot.partitions =
-            Vec::from_iter(self.cluster.partitions.iter().map(|partition| PartitionReport {
-                label: partition.label.clone(),
-                exclusive: partition.exclusive,
-                nodes: partition.nodes,
-                total: types.resources(&partition.total),
-            }));
-        let mut active = SecondaryMap::new();
-        for leaf in self.tree.leaves() {
-            for queue in self.tree.lineage(leaf) {
-                let ((apps, users), own) =
-                    (active.get(queue).copied().unwrap_or((0, 0)), self.tree[leaf].leaf());
-                active.insert(queue, (apps + own.active_apps, users + own.active_users));
-            }
-        }
-        snapshot.queues = Vec::from_iter(self.tree.subtree(self.tree.root).into_iter().map(|id| {
-            let (queue, leaf) = (&self.tree[id], self.tree[id].leaf.as_deref());
-            QueueReport {
-                path: queue.path.to_string(),
-                leaf: leaf.is_some(),
-                dynamic: queue.dynamic.is_some(),
-                state: queue.state(),
-                apps: queue.apps,
-                active_apps: active.get(id).map_or(0, |it| it.0),
-                active_users: active.get(id).map_or(0, |it| it.1),
-                max_apps: leaf.and_then(|leaf| leaf.max_apps),
-                max_apps_per_user: leaf.and_then(|leaf| leaf.max_apps_per_user),
-                max_allocation: types.limit(&queue.rules.max_allocation),
-                settings: QueueSettings::new(&queue.rules, self.plan.preemption.is_some()),
-                shares: sums[id]
-                    .iter()
-                    .enumerate()
-                    .map(|(at, sums)| self.share(id, at, sums))
-                    .collect(),
-                utilization: in_use.get(&id).map_or_else(Utilization::default, |(busy, held)| {
-                    Utilization::new(types.resources(busy), &types.resources(held))
-                }),
-            }
+pub(super) fn survey(books: &Books, entrances: &Entrances, survey: &mut Survey, cx: &Context<'_>) {
+    let (types, tree, cluster) = (&books.plan.types, &books.tree, books.tree.cluster());
+    let (sums, in_use) = (sums(books), attribute_use(books, &survey.in_use, cx.ledger));
+    let snapshot = &mut survey.snapshot;
+    snapshot.at = cx.now.since_start();
+    snapshot.calculator = books.arithmetic.calculator();
+    snapshot.minimum_allocation = types.resources(&books.arithmetic.minimum);
+    snapshot.nodes.sort_by(|one, other| one.name.cmp(&other.name));
+    snapshot.apps.sort_by_key(|app| app.id);
+    let reporting = survey.in_use.iter().filter_map(|(node, _)| Some(cluster.member(*node)?.total));
+    let total = types.resources(&survey.in_use.iter().map(|&(_, in_use)| in_use).sum());
+    snapshot.utilization = Utilization::new(total, &types.resources(&reporting.sum()));
+    snapshot.partitions =
+        Vec::from_iter(cluster.partitions().iter().map(|partition| PartitionReport {
+            label: partition.label.clone(),
+            exclusive: partition.is_exclusive,
+            nodes: partition.nodes,
+            total: types.resources(&partition.total),
         }));
-    }
+    snapshot.queues = Vec::from_iter(tree.subtree(tree.root()).into_iter().map(|id| {
+        let (queue, entrance, apps) = (&tree[id], entrances.get(id), books.parents.apps(id));
+        QueueReport {
+            path: queue.path.to_string(),
+            leaf: queue.is_leaf,
+            dynamic: queue.is_created(),
+            state: queue.state(apps),
+            apps,
+            active_apps: sums[id].active_apps,
+            active_users: sums[id].active_users,
+            max_apps: entrance.and_then(|entrance| entrance.max_apps),
+            max_apps_per_user: entrance.and_then(|entrance| entrance.max_apps_per_user),
+            max_allocation: types.limit(&queue.rules.max_allocation),
+            settings: QueueSettings::new(&queue.rules, books.plan.preemption.is_some()),
+            shares: sums[id]
+                .shares
+                .iter()
+                .enumerate()
+                .map(|(at, sums)| share(books, id, at, sums))
+                .collect(),
+            utilization: in_use.get(&id).map_or_else(Utilization::default, |(busy, granted)| {
+                Utilization::new(types.resources(busy), &types.resources(granted))
+            }),
+        }
+    }));
+}
 
-    fn share(&self, id: QueueId, partition: PartitionId, sums: &Sums) -> QueueShare {
-        let (queue, label) = (&self.tree[id], &self.cluster.partitions[partition].label);
-        let (account, show) =
-            (&queue.accounts[partition], |amount: &Vector| self.plan.types.resources(amount));
-        let maximum = &account.allotment.maximum;
-        let lone_user_limit = queue.leaf.as_ref().map(|leaf| {
-            let ceiling = &leaf.accounts[partition].user_ceiling;
-            match self.plan.limits {
-                LimitStyle::Hadoop => self.arithmetic.round_up(*ceiling).least(maximum),
-                LimitStyle::Exact => ceiling.least(maximum),
-            }
-        });
-        let rules = queue.rules.in_partition(label);
-        QueueShare {
-            fraction: account.allotment.share,
-            max_fraction: self.divider(partition).max_fraction(&account.allotment),
-            weight: capacity::weight(rules.capacity.0[0]),
-            absolute: account.allotment.fixed.as_ref().map(show),
-            master_fraction: rules.master_share,
-            partition: label.clone(),
-            accessible: queue.rules.access.allows(label),
-            guarantee: show(&account.allotment.guarantee),
-            maximum: show(maximum),
-            used: show(&(account.used - sums.reserved)),
-            containers: (sums.tickets - sums.reservations).max(0) as u64,
-            reserved: show(&sums.reserved),
-            reserved_containers: sums.reservations.max(0) as u64,
-            pending: show(&sums.pending),
-            pending_containers: sums.pending_containers as u64,
-            masters: show(&sums.masters),
-            master_limit: queue.leaf.as_ref().map(|_| show(&self.master_limit(id, partition))),
-            lone_user_limit: lone_user_limit.as_ref().map(show),
+/// What an application could still be given in the partitions that it asks for by default.
+pub(super) fn headroom(books: &Books, at: AppAt) -> Vector {
+    let (app, users) = (&books.leaves[at], books.leaves[at.leaf].users());
+    let label = app.label.as_ref().or(books.tree[at.leaf].rules.default_label.as_ref());
+    let pools = demand::own_pools(books, at.leaf, &label.cloned().unwrap_or_default());
+    let in_pool = |pool| {
+        let limit = match books.plan.policies.user_limit {
+            UserLimit::Overshoots => users.weighted(&users.limit(pool), app.user),
+            UserLimit::Exact => users.ceiling(app.user, pool),
+        };
+        let rooms = books
+            .tree
+            .lineage(at.leaf)
+            .map(|it| books.parents.account(it, pool.partition()).room());
+        let own = limit - *users[app.user].charged(pool.partition());
+        books.arithmetic.round_down(rooms.fold(own, |all, it| all.least(&it)).non_negative())
+    };
+    pools.into_iter().map(in_pool).sum()
+}
+
+fn share(books: &Books, id: QueueId, partition: PartitionId, sums: &ShareSums) -> QueueShare {
+    let (queue, label) = (&books.tree[id], &books.tree.cluster().partitions()[partition].label);
+    let (allotment, usage) =
+        (&queue.allotments[partition], books.parents.account(id, partition).usage());
+    let (rules, leaf) = (queue.rules.in_partition(label), books.leaves.get(id));
+    let show = |amount: &Vector| books.plan.types.resources(amount);
+    QueueShare {
+        fraction: allotment.share,
+        max_fraction: books.tree.max_fraction(id, partition),
+        weight: tree::weight(rules.capacity.0[0]),
+        absolute: allotment.fixed.as_ref().map(show),
+        master_fraction: rules.master_share,
+        partition: label.clone(),
+        accessible: queue.rules.access.allows(label),
+        guarantee: show(&allotment.guarantee),
+        maximum: show(&allotment.maximum),
+        used: show(&usage.used()),
+        containers: sums.containers as u64,
+        reserved: show(&usage.set_aside()),
+        reserved_containers: sums.holds,
+        pending: show(&sums.pending),
+        pending_containers: sums.pending_containers as u64,
+        masters: show(&sums.masters),
+        master_limit: leaf.map(|leaf| show(&leaf.masters().limit(partition))),
+        lone_user_limit: leaf
+            .map(|it| show(&it.users().lone_limit(partition).least(&allotment.maximum))),
+    }
+}
+
+/// For each queue. An ask that several partitions could serve counts in the first.
+fn sums(books: &Books) -> SecondaryMap<QueueId, Sums> {
+    let queues = books.tree.subtree(books.tree.root());
+    let shares = vec![ShareSums::default(); books.tree.cluster().partitions().len()];
+    let blank = Sums { shares, ..Sums::default() };
+    let mut sums = SecondaryMap::from_iter(queues.iter().map(|&id| (id, blank.clone())));
+    for (id, leaf) in books.leaves.iter() {
+        let own = &mut sums[id];
+        (own.active_apps, own.active_users) = (leaf.masters().active_apps(), leaf.users().active());
+        for (partition, share) in own.shares.iter_mut().enumerate() {
+            share.masters = leaf.masters().taken(partition);
+            share.holds =
+                books.holds.in_leaf(id, partition).map(|(_, it)| u64::from(it.count().held)).sum();
+        }
+        for (partition, &(_, tickets)) in leaf.apps().flat_map(|(_, app)| app.accounts.iter()) {
+            own.shares[partition].containers += tickets;
+        }
+        for (ask, bid) in leaf.asks().filter_map(|(_, ask)| Some((ask, ask.bids.first()?))) {
+            let share = &mut own.shares[bid.pool.partition()];
+            share.pending.add_times(&ask.size, ask.outstanding());
+            share.pending_containers += ask.outstanding();
         }
     }
+    for &id in queues.iter().rev() {
+        let Some([own, above]) =
+            books.tree[id].parent.and_then(|it| sums.get_disjoint_mut([id, it]))
+        else {
+            continue;
+        };
+        above.active_apps += own.active_apps;
+        above.active_users += own.active_users;
+        for (above, own) in above.shares.iter_mut().zip(&own.shares) {
+            above.containers += own.containers;
+            above.holds += own.holds;
+            above.pending.add_times(&own.pending, 1);
+            above.pending_containers += own.pending_containers;
+            above.masters += own.masters;
+        }
+    }
+    sums
+}
 
-    /// For each queue, by partition. An ask that several partitions could serve counts in the first.
-    pub(super) fn sums(&self) -> SecondaryMap<QueueId, Vec<Sums>> {
-        let queues = self.tree.subtree(self.tree.root);
-        let blank = vec![Sums::default(); self.cluster.partitions.len()];
-        let mut sums: SecondaryMap<_, _> = queues.iter().map(|&id| (id, blank.clone())).collect();
-        for app in self.apps.values() {
-            for (partition, account) in app.accounts.iter() {
-                let sums = &mut sums[app.leaf][partition];
-                sums.tickets += account.tickets;
-                sums.reserved += account.reserved;
-                sums.reservations += account.reservations;
-            }
-        }
-        for ask in self.asks.values() {
-            let Some(offer) = ask.offers.first() else { continue };
-            let sums = &mut sums[self.apps[ask.app].leaf][offer.pool.partition];
-            sums.pending.add_times(&ask.demand.size, ask.outstanding());
-            sums.pending_containers += ask.outstanding();
-        }
-        for &id in queues.iter().rev() {
-            for partition in 0..blank.len() {
-                if let Some(leaf) = &self.tree[id].leaf {
-                    sums[id][partition].masters = leaf.accounts[partition].masters;
-                }
-                let (own, Some(parent)) = (sums[id][partition], self.tree[id].parent) else {
+/// Divides what each node reports among its containers by their size. Gives each queue what it really
+/// uses, and what it is granted on the nodes that report.
+fn attribute_use(
+    books: &Books,
+    in_use: &[(NodeId, Vector)],
+    ledger: &Ledger,
+) -> FxHashMap<QueueId, (Vector, Vector)> {
+    let mut by_queue: FxHashMap<QueueId, (Vector, Vector)> = FxHashMap::default();
+    for (node, busy) in in_use {
+        ledger.read(*node, |node| {
+            let granted = node.used();
+            for claim in node.claims() {
+                let Some(ask) = claim.charge.account.and_then(|it| books.leaves.locate(it.into()))
+                else {
                     continue;
                 };
-                let above = &mut sums[parent][partition];
-                above.tickets += own.tickets;
-                above.reserved += own.reserved;
-                above.reservations += own.reservations;
-                above.pending.add_times(&own.pending, 1);
-                above.pending_containers += own.pending_containers;
-                above.masters += own.masters;
-            }
-        }
-        sums
-    }
-
-    /// Divides what each node reports among its containers by their size. Gives each queue what it
-    /// really uses, and what it holds on the nodes that report.
-    fn attribute_use(
-        &self,
-        in_use: &[(NodeId, Vector)],
-        cx: &Context<'_>,
-    ) -> FxHashMap<QueueId, (Vector, Vector)> {
-        let mut by_queue: FxHashMap<QueueId, (Vector, Vector)> = FxHashMap::default();
-        for (node, busy) in in_use {
-            cx.ledger.read(*node, |books| {
-                let granted = books.used();
-                for ask in books
-                    .holdings()
-                    .filter_map(|holding| self.asks.get(AskId::paying(holding.charge)))
-                {
-                    let size = ask.demand.size;
-                    let part = |kind| {
-                        (busy[kind] as f64 * size[kind] as f64 / granted[kind].max(1) as f64)
-                            .round() as i64
-                    };
-                    for queue in self.tree.lineage(self.apps[ask.app].leaf) {
-                        let (busy, held) = by_queue.entry(queue).or_default();
-                        *busy += Vector::from_fn(part);
-                        *held += size;
-                    }
+                let size = node.size_of(claim.charge);
+                let part = |kind| {
+                    (busy[kind] as f64 * size[kind] as f64 / granted[kind].max(1) as f64).round()
+                        as i64
+                };
+                for queue in books.tree.lineage(ask.leaf) {
+                    let (busy, granted) = by_queue.entry(queue).or_default();
+                    *busy += Vector::from_fn(part);
+                    *granted += size;
                 }
-            });
-        }
-        by_queue
+            }
+        });
     }
+    by_queue
 }

@@ -41,15 +41,15 @@ impl Lane {
     pub(super) fn new(index: usize, receiver: Receiver<Mail>, setup: &Setup, hub: &Hub) -> Self {
         let (plan, schedulers) = (Arc::clone(&setup.plan), setup.layout.schedulers);
         let mut out = Outbox::new(setup.layout);
+        let seed = setup.seed.wrapping_add(index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
         let host = match index.checked_sub(1) {
             None => {
+                let placer = Placer::new(0, 1, setup.gap, seed);
                 let mut cx =
                     Context { now: Time::START, plan: &plan, ledger: &hub.ledger, out: &mut out };
-                Host::Queues(Box::new(Queues::new(Arc::clone(&plan), &mut cx)), Time::NEVER)
+                Host::Queues(Box::new(Queues::new(Arc::clone(&plan), placer, &mut cx)), Time::NEVER)
             }
             Some(seat) if seat < schedulers => {
-                let seed =
-                    setup.seed.wrapping_add(seat as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
                 Host::Scheduler(Scheduler::new(Placer::new(seat, schedulers, setup.gap, seed)))
             }
             Some(seat) => Host::Shard(Box::new(Shard::new(seat - schedulers, plan.liveness))),
@@ -152,8 +152,8 @@ impl Lane {
         let mut cx = Context { now, plan: &self.plan, ledger: &hub.ledger, out: &mut self.out };
         self.work.count(Kind::of(&event), || match (&mut self.host, event) {
             (Host::Queues(queues, _), Event::Queue(event)) => queues.handle(event, &mut cx),
-            (Host::Scheduler(scheduler), Event::Scheduler(_, event)) => {
-                scheduler.handle(event, &mut cx)
+            (Host::Scheduler(scheduler), Event::Scheduler(_, batch)) => {
+                scheduler.handle(&batch, &mut cx)
             }
             (Host::Shard(shard), event) => shard.handle(event, hub, &mut cx),
             _ => unreachable!("events are routed by their address"),

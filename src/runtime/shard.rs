@@ -305,7 +305,6 @@ impl Shard {
             }
             SurveyScope::Containers | SurveyScope::Audit => {
                 survey.containers.extend(apps().flat_map(AppActor::containers));
-                survey.assembling.extend(apps().flat_map(AppActor::assembling));
                 survey.wanted.extend(apps().flat_map(AppActor::wanted));
             }
         }

@@ -112,13 +112,13 @@ impl Kind {
                 Q::AttemptStarted(_) | Q::AttemptEnded(_) | Q::AppEnded(_) | Q::Forward(..),
             ) => Self::App,
             Event::Queue(Q::Call(call)) if matches!(**call, QueueCall::Submit(..)) => Self::App,
-            Event::Queue(Q::Released(_)) => Self::Release,
+            Event::Queue(Q::Released { .. }) => Self::Release,
             Event::Queue(
                 Q::Opened { .. } | Q::Wanted { .. } | Q::Closed { .. } | Q::Blacklist { .. },
             ) => Self::Demand,
-            Event::Queue(
-                Q::Reserved { .. } | Q::Unreserved(_) | Q::Refunded(..) | Q::Room(_) | Q::Continue,
-            ) => Self::Placement,
+            Event::Queue(Q::Refunded { .. } | Q::Placed | Q::Retagged | Q::Continue) => {
+                Self::Placement
+            }
             #[cfg(feature = "harness")]
             Event::Queue(Q::Rethink) => Self::Admin,
             Event::Scheduler(..) => Self::Tickets,

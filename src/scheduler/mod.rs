@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::ledger::{Placer, Route};
-use crate::protocol::{Context, SchedulerEvent, Tickets};
+use crate::ledger::{Placer, Route, Ticket};
+use crate::protocol::{Batch, Context, QueueEvent, Run};
 
 pub(crate) struct Scheduler {
     placer: Placer,
@@ -14,10 +14,14 @@ impl Scheduler {
         Self { placer }
     }
 
-    pub(crate) fn handle(&mut self, event: SchedulerEvent, cx: &mut Context<'_>) {
-        match event {
-            SchedulerEvent::Place(tickets) => self.place(&tickets, cx),
-            SchedulerEvent::Reoffer(shape) => self.placer.reoffer(cx.ledger, &shape, cx.out),
+    pub(crate) fn handle(&mut self, batch: &Batch, cx: &mut Context<'_>) {
+        let mut routes: Vec<Route> =
+            batch.shapes.iter().map(|shape| Route::new(cx.ledger, Arc::clone(shape))).collect();
+        for run in &batch.runs {
+            self.place(run, &mut routes[run.shape as usize], cx);
+        }
+        if batch.wants_receipt {
+            cx.out.tell_queues(QueueEvent::Placed);
         }
     }
 
@@ -25,13 +29,16 @@ impl Scheduler {
         self.placer.collisions
     }
 
-    fn place(&mut self, tickets: &Tickets, cx: &mut Context<'_>) {
-        let mut routes: Vec<Route> =
-            tickets.shapes.iter().map(|shape| Route::new(cx.ledger, Arc::clone(shape))).collect();
-        for order in &tickets.orders {
-            let route = &mut routes[order.shape as usize];
-            let near = order.near.as_ref().map(|(preference, reach)| (&**preference, *reach));
-            self.placer.place(cx.ledger, route, order.ticket, near, cx.out);
+    /// Once one ticket of a run finds no place, the rest go back with it.
+    fn place(&mut self, run: &Run, route: &mut Route, cx: &mut Context<'_>) {
+        let near = run.near.as_ref().map(|(preference, reach)| (&**preference, *reach));
+        for placed in 0..run.count {
+            let container = run.first.container.later_by(placed.into());
+            let ticket = Ticket { container, ..run.first };
+            if let Err(why) = self.placer.place(cx.ledger, route, ticket, near, cx.out) {
+                let (charge, count) = (ticket.charge, run.count - placed);
+                return cx.out.tell_queues(QueueEvent::Refunded { charge, count, why });
+            }
         }
     }
 }

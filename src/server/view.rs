@@ -21,7 +21,7 @@ pub(super) struct View {
     /// For each application that waits, the position of its oldest wait.
     oldest_waits: HashMap<AppId, usize>,
     /// For how many of its containers each application has a node held.
-    pub(super) held_nodes: HashMap<AppId, i32>,
+    pub(super) holds: HashMap<AppId, i32>,
     /// The most of each type that any node has. Every new application is told, so it is found once.
     largest_node: Option<Resources>,
     positions: HashMap<String, usize>,
@@ -56,15 +56,12 @@ impl Manager {
         let positions =
             snapshot.queues.iter().enumerate().map(|(at, it)| (it.path.clone(), at)).collect();
         let oldest_waits = oldest_waits(&waits);
-        let mut held_nodes = HashMap::new();
-        snapshot
-            .nodes
-            .iter()
-            .filter_map(|node| node.reserved_for)
-            .for_each(|app| *held_nodes.entry(app).or_default() += 1);
+        let mut holds = HashMap::new();
+        for hold in snapshot.nodes.iter().flat_map(|node| &node.holds) {
+            *holds.entry(hold.app).or_default() += 1;
+        }
         let largest_node = largest_node(&snapshot);
-        let view =
-            Arc::new(View { snapshot, waits, oldest_waits, held_nodes, largest_node, positions });
+        let view = Arc::new(View { snapshot, waits, oldest_waits, holds, largest_node, positions });
         *last = Some((Arc::clone(&view), began + began.elapsed() * KEPT_TIMES, changes));
         Ok(view)
     }

@@ -82,7 +82,8 @@ fn heartbeats_that_outrun_the_dispatcher_merge_and_lose_no_completion() {
             .map(|it| it.handled)
             .sum::<u64>()
     };
-    assert_eq!([handled("heartbeat"), handled("release"), stats.backlog()], [1, 1000, 0]);
+    // The releases of one ask travel as one run.
+    assert_eq!([handled("heartbeat"), handled("release"), stats.backlog()], [1, 1, 0]);
 }
 
 #[test]

@@ -1,11 +1,12 @@
 //! The library without features: the engine through its public API, its settings, and the
-//! direction of its imports.
+//! shape of its source.
 
 mod apps;
 mod config_hadoop;
 mod config_native;
 mod dispatch;
 mod gangs;
+mod guarantees;
 mod leases;
 mod nodes;
 mod packing;
@@ -15,3 +16,4 @@ mod resources;
 mod restart;
 mod rooms;
 mod support;
+mod why;

@@ -1,23 +1,15 @@
-//! The ledger: claims, devices, reservations, gangs, tags and parking.
+//! The ledger: claims, devices, holds, tags, and the marks of what has changed.
 
 use std::sync::Arc;
 
-use crate::ledger::{AskKey, Change, Filter, Parking, Placer, Refund, Shape, Tagging};
+use crate::ledger::{Change, Charge, Filter, Shape, Tagging, Ticket};
 use crate::model::{AppId, Constraint, Scope};
 use crate::sync::exhaustively;
-use crate::world::{Notes, World, node, shape, size};
+use crate::world::{Notes, World, account, node, shape, size, ticket};
 
 fn placing(sequence: u64, shape: &Arc<Shape>) -> impl FnOnce(&World, &mut Notes) + Send + 'static {
     let shape = Arc::clone(shape);
     move |world, notes| world.place(sequence, &shape, notes)
-}
-
-fn gang(id: u64, memory: i64) -> Arc<Shape> {
-    shape(
-        id,
-        size(memory, 0),
-        Some(Filter { gang: Some((AppId(id), AskKey(0))), ..Filter::default() }),
-    )
 }
 
 #[test]
@@ -25,7 +17,7 @@ fn of_two_schedulers_racing_for_the_last_room_exactly_one_gets_it() {
     exhaustively(|| {
         let (world, two) = (World::new(&[size(3, 0)]), shape(1, size(2, 0), None));
         let notes = world.race(placing(2, &two), placing(3, &two));
-        assert_eq!((notes.granted(), world.live()), (1, (1, 1)));
+        assert_eq!((notes.granted(), notes.refunded, world.live()), (1, 1, (1, 0)));
     });
 }
 
@@ -47,13 +39,30 @@ fn a_device_is_never_shared_past_its_whole() {
     });
 }
 
+/// The queues read the marks after a refund and after a release, in whichever order those arrive.
 #[test]
-fn a_claim_that_races_a_release_gets_the_room() {
+fn a_ticket_that_races_a_release_gets_the_room_or_the_queues_see_it() {
     exhaustively(|| {
         let (world, most) = (World::new(&[size(3, 0)]), shape(1, size(2, 0), None));
         world.given(2, &most);
-        let notes = world.race(placing(3, &most), |world, notes| world.release(0, 2, notes));
-        assert_eq!((notes.granted(), notes.released(), world.live()), (1, 1, (1, 0)));
+        let read = |world: &World| {
+            let mut has_room = None;
+            world.0.read_changed(|_, node| {
+                has_room = node.map(|node| node.unclaimed().fits(&size(2, 0), world.0.rules()));
+            });
+            has_room
+        };
+        let mut seen = None;
+        let notes = world.race(
+            |world, notes| world.release(0, 2, notes),
+            |world, notes| {
+                world.place(3, &most, notes);
+                seen = read(world);
+            },
+        );
+        assert_eq!(read(&world).or(seen), Some(notes.refunded == 1), "{notes:?}");
+        // The failed search has left a watch, which the release must have cleared.
+        assert_eq!(world.try_place(4, &most, &mut Notes::default()), notes.refunded == 1);
     });
 }
 
@@ -77,7 +86,7 @@ fn a_ticket_that_races_node_loss_comes_back_exactly_once() {
             }
             let notes =
                 world.race(placing(3, &most), |world, notes| world.0.remove(node(0), notes));
-            assert_eq!(notes.refunded() + notes.released(), 1 + usize::from(taken));
+            assert_eq!(notes.refunded + notes.released(), 1 + usize::from(taken));
             assert_eq!(world.live(), (0, 0));
         });
     }
@@ -98,100 +107,81 @@ fn nothing_is_granted_past_a_node_that_has_shrunk() {
 }
 
 #[test]
-fn a_reservation_is_converted_or_cancelled_exactly_once() {
+fn no_ticket_takes_the_room_that_a_release_brings_to_a_hold() {
     exhaustively(|| {
-        let (world, most) = (World::new(&[size(3, 0)]), shape(1, size(2, 0), None));
+        let (world, most) = (World::new(&[size(3, 1000)]), shape(1, size(2, 600), None));
+        let held = shape(2, size(3, 1000), None);
         world.given(2, &most);
-        assert!(matches!(world.given(3, &most), Change::Reserved(_)));
+        world.hold(0, &held);
+        let mut notes = world.race(placing(3, &shape(3, size(1, 400), None)), |world, notes| {
+            world.release(0, 2, notes);
+            world.claim_on(0, 4, &held, notes);
+        });
+        world.place(5, &most, &mut notes);
+        assert_eq!((notes.granted(), notes.refunded, world.live()), (1, 2, (1, 0)));
+    });
+}
+
+#[test]
+fn a_ticket_and_the_ask_that_a_loan_yields_to_never_both_get_its_room() {
+    exhaustively(|| {
+        let (world, loan) = (World::new(&[size(3, 0)]), shape(1, size(2, 0), None));
+        world.hold(0, &loan);
+        let notes = world.race(placing(2, &shape(2, size(2, 0), None)), |world, notes| {
+            world.0.unhold(node(0), account(&loan), 1);
+            world.claim_on(0, 3, &shape(3, size(2, 0), None), notes);
+        });
+        assert_eq!((notes.granted(), notes.refunded, world.live()), (1, 1, (1, 0)));
+    });
+}
+
+#[test]
+fn a_hold_is_not_granted_on_a_node_that_has_begun_to_drain() {
+    exhaustively(|| {
+        let (world, held) = (World::new(&[size(2, 0)]), shape(1, size(2, 0), None));
+        world.hold(0, &held);
+        let (mut at_drain, claimed) = (0, Arc::clone(&held));
         let notes = world.race(
-            |world, notes| world.release(0, 2, notes),
-            |world, notes| world.0.withdraw(1, 1, notes),
-        );
-        assert_eq!(notes.granted() + notes.refunded(), 1);
-        assert_eq!(notes.count(|change| matches!(change, Change::Unreserved(_))), 1);
-        assert_eq!(world.live(), (notes.granted(), 0));
-    });
-}
-
-#[test]
-fn a_reservation_that_moves_while_its_node_frees_up_is_granted_once() {
-    exhaustively(|| {
-        let (world, most) = (World::new(&[size(3, 0)]), shape(1, size(2, 0), None));
-        world.given(2, &most);
-        world.given(3, &most);
-        world.fit(1, size(2, 0), &mut Notes::default());
-        let notes = world.race(
-            |world, notes| world.release(0, 2, notes),
-            |world, notes| Placer::new(0, 1, 1, 0).reoffer(&world.0, &most, notes),
-        );
-        assert_eq!((notes.granted(), notes.refunded(), world.live()), (1, 0, (1, 0)));
-    });
-}
-
-#[test]
-fn a_gang_displaces_a_single_reservation_but_never_another_gang() {
-    exhaustively(|| {
-        let (world, single) = (World::new(&[size(3, 0)]), shape(1, size(2, 0), None));
-        world.given(2, &single);
-        world.given(3, &single);
-        let notes = world.race(placing(4, &gang(2, 2)), placing(5, &gang(3, 2)));
-        let refunds = |wanted| {
-            notes
-                .0
-                .iter()
-                .filter(|it| matches!(it, Change::Refunded(_, why) if *why == wanted))
-                .count()
-        };
-        assert_eq!(
-            (refunds(Refund::Withdrawn), refunds(Refund::NoFit), world.live()),
-            (1, 1, (1, 1))
-        );
-    });
-}
-
-#[test]
-fn a_gang_that_is_rolled_back_while_its_last_member_lands_leaves_nothing() {
-    exhaustively(|| {
-        let (world, members) = (World::new(&[size(3, 0), size(3, 0)]), gang(2, 2));
-        world.given(2, &members);
-        world.given(9, &shape(1, size(2, 0), None));
-        assert!(matches!(world.given(3, &members), Change::Reserved(_)));
-        let mut notes = world.race(
-            |world, notes| world.release(1, 9, notes),
+            move |world, notes| world.claim_on(0, 2, &claimed, notes),
             |world, notes| {
-                world.release(0, 2, notes);
-                world.0.withdraw(2, usize::MAX, notes);
+                world.drain(0, size(2, 0), notes);
+                at_drain = world.live().0;
             },
         );
-        // As its application does with a member that arrives late.
-        world.release(1, 3, &mut notes);
-        assert_eq!((notes.released() + notes.refunded(), world.live()), (3, (0, 0)));
+        assert_eq!((notes.granted(), notes.granted() + notes.refunded), (at_drain, 1));
     });
 }
 
 #[test]
-fn parking_against_freed_room_loses_no_wake_up() {
+fn a_release_that_races_a_recharge_reports_the_charge_that_stands() {
     exhaustively(|| {
-        let world = World::new(&[size(4, 0)]);
-        let (one, other) = (shape(1, size(2, 0), None), shape(2, size(2, 0), None));
-        world.given(2, &shape(3, size(3, 0), None));
-        // The node is reserved, so the ticket below can only be granted or refunded.
-        world.given(3, &other);
-        let notes = world.race(placing(4, &one), |world, notes| world.release(0, 2, notes));
-        let (failures, reports): (Vec<_>, Vec<_>) =
-            notes.0.iter().partition(|it| matches!(it, Change::Refunded(..)));
-        // The two threads' reports may reach the queues in either order.
-        for heard in [[&failures, &reports], [&reports, &failures]] {
-            let mut parking = Parking::default();
-            for change in heard.into_iter().flatten() {
-                match change {
-                    Change::Refunded(ticket, Refund::NoFit) => parking.found_no_fit(ticket),
-                    Change::Room(shape) if *shape == one.id => parking.heard_of_room(),
-                    _ => {}
-                }
-            }
-            assert!(!parking.is_parked(), "it sleeps although there is room: {notes:?}");
-        }
+        let (world, old) = (World::new(&[size(2, 0)]), shape(1, size(1, 0), None));
+        world.given(2, &old);
+        let mut charged = old.id;
+        let notes = world.race(
+            |world, notes| world.release(0, 2, notes),
+            |world, _| {
+                world.0.recharge(node(0), |_| {
+                    Some(shape(2, size(1, 0), None)).inspect(|new| charged = new.id)
+                });
+            },
+        );
+        assert!(
+            matches!(notes.changes[..], [Change::Released { charge, .. }] if charge.shape == charged)
+        );
+    });
+}
+
+#[test]
+fn a_claim_that_nobody_pays_for_takes_room_and_uses_up_no_hold() {
+    exhaustively(|| {
+        let (world, one) = (World::new(&[size(2, 0)]), shape(1, size(1, 0), None));
+        world.hold(0, &one);
+        let unpaid = Ticket { charge: Charge { account: None, shape: one.id }, ..ticket(2, &one) };
+        let notes = world.race(placing(3, &shape(2, size(2, 0), None)), |world, notes| {
+            assert!(world.0.claim_on(node(0), unpaid, &one, notes));
+        });
+        assert_eq!((notes.granted(), world.live()), (1, (1, 1)));
     });
 }
 
@@ -215,6 +205,6 @@ fn a_tag_that_leaves_wakes_the_ask_that_it_kept_out() {
         let (world, tagged) = (World::new(&[size(4, 0)]), one_to_a_rack());
         world.given(2, &tagged);
         let notes = world.race(placing(3, &tagged), |world, notes| world.release(0, 2, notes));
-        assert!(notes.granted() == 1 || notes.0.contains(&Change::Room(tagged.id)), "{notes:?}");
+        assert!(notes.granted() == 1 || notes.changes.contains(&Change::Retagged), "{notes:?}");
     });
 }

@@ -7,13 +7,14 @@ use futures_channel::oneshot;
 use crate::app::AppActor;
 use crate::config::{LabelAccess, Settings};
 use crate::dispatch::Inbox;
+use crate::ledger::Refund;
 use crate::model::{AppId, Resources, Time, Vector};
 use crate::protocol::{
     Accepted, Acquire, AppCall, AppEvent, AppSpec, ContainerEvent, Context, Event, Layout,
     LeaseWatchers, Outbox, QueueEvent, Responder, Terms,
 };
 use crate::sync::{exhaustively, spawn};
-use crate::world::{World, container, node, shape, size};
+use crate::world::{World, container, node, shape, size, ticket};
 
 const LAYOUT: Layout = Layout { schedulers: 1, shards: 1 };
 const SHARD: usize = 2;
@@ -81,7 +82,11 @@ fn race(rival: fn(&World, &mut Outbox), judge: fn(End)) {
             let (world, inbox) = (world.clone(), Arc::clone(&inbox));
             move || {
                 let mut out = Outbox::new(LAYOUT);
-                world.place(2, &shape(1, size(1, 0), None), &mut out);
+                let shape = shape(1, size(1, 0), None);
+                if !world.try_place(2, &shape, &mut out) {
+                    let (charge, why) = (ticket(2, &shape).charge, Refund::NoFit);
+                    out.tell_queues(QueueEvent::Refunded { charge, count: 1, why });
+                }
                 out.batches[SHARD].drain(..).for_each(|event| _ = inbox.push(event));
                 out
             }
@@ -112,11 +117,14 @@ fn race(rival: fn(&World, &mut Outbox), judge: fn(End)) {
         take_turns();
 
         let to_queues = [&out, &placed, &rivalled].into_iter().flat_map(|out| &out.batches[0]);
-        let returned = to_queues.filter(|event| {
-            matches!(event, Event::Queue(QueueEvent::Released(_) | QueueEvent::Refunded(..)))
+        let returned = to_queues.map(|event| match event {
+            Event::Queue(
+                QueueEvent::Released { count, .. } | QueueEvent::Refunded { count, .. },
+            ) => *count as usize,
+            _ => 0,
         });
         judge(End {
-            returned: returned.count(),
+            returned: returned.sum(),
             claims: world.live(),
             held: app.containers().len(),
             is_warned: warning.try_recv() == Ok(Some(())),

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::ledger::{
-    AskKey, Change, Charge, Filter, Hardware, Ledger, Placer, Route, Rules, Shape, ShapeId, Sink,
-    Spread, Ticket,
+    Account, AskKey, Change, Charge, Filter, Hardware, Hold, Ledger, Placer, Route, Rules, Shape,
+    ShapeId, Sink, Spread, Ticket,
 };
 use crate::model::{
     AppId, Arithmetic, Calculator, ContainerId, Devices, Exit, Label, MILLI, NodeId, ResourceType,
@@ -12,27 +12,26 @@ use crate::model::{
 };
 use crate::sync::spawn;
 
-/// What the ledger told one thread.
+/// What the ledger told one thread, and how many of its tickets found no place.
 #[derive(Debug, Default)]
-pub(crate) struct Notes(pub(crate) Vec<Change>);
+pub(crate) struct Notes {
+    pub(crate) changes: Vec<Change>,
+    pub(crate) refunded: usize,
+}
 
 impl Sink for Notes {
     fn note(&mut self, change: Change) {
-        self.0.push(change);
+        self.changes.push(change);
     }
 }
 
 impl Notes {
     pub(crate) fn count(&self, wanted: fn(&Change) -> bool) -> usize {
-        self.0.iter().filter(|change| wanted(change)).count()
+        self.changes.iter().filter(|change| wanted(change)).count()
     }
 
     pub(crate) fn granted(&self) -> usize {
         self.count(|change| matches!(change, Change::Granted { .. }))
-    }
-
-    pub(crate) fn refunded(&self) -> usize {
-        self.count(|change| matches!(change, Change::Refunded(..)))
     }
 
     pub(crate) fn released(&self) -> usize {
@@ -66,9 +65,13 @@ pub(crate) fn container(sequence: u64) -> ContainerId {
 }
 
 /// Each shape has an account of the same number.
+pub(crate) fn account(shape: &Shape) -> Account {
+    Account(shape.id.0.try_into().unwrap())
+}
+
 pub(crate) fn ticket(sequence: u64, shape: &Shape) -> Ticket {
-    let charge = Charge { account: shape.id.0, shape: shape.id };
-    Ticket { container: container(sequence), ask: AskKey(0), charge, stamp: 0 }
+    let charge = Charge { account: Some(account(shape)), shape: shape.id };
+    Ticket { container: container(sequence), ask: AskKey(0), charge }
 }
 
 impl World {
@@ -86,16 +89,40 @@ impl World {
         self.0.fit(node(slot), Hardware { total, devices, ..Hardware::default() }, true, notes);
     }
 
-    pub(crate) fn place(&self, sequence: u64, shape: &Arc<Shape>, notes: &mut impl Sink) {
-        let mut route = Route::new(&self.0, Arc::clone(shape));
-        Placer::new(0, 1, 1, 0).place(&self.0, &mut route, ticket(sequence, shape), None, notes);
+    pub(crate) fn drain(&self, slot: u32, total: Vector, notes: &mut Notes) {
+        self.0.fit(node(slot), Hardware { total, ..Hardware::default() }, false, notes);
+    }
+
+    /// Returns whether the ticket found a place.
+    pub(crate) fn try_place(
+        &self,
+        sequence: u64,
+        shape: &Arc<Shape>,
+        sink: &mut impl Sink,
+    ) -> bool {
+        let (mut route, ticket) = (Route::new(&self.0, Arc::clone(shape)), ticket(sequence, shape));
+        Placer::new(0, 1, 1, 0).place(&self.0, &mut route, ticket, None, sink).is_ok()
+    }
+
+    pub(crate) fn place(&self, sequence: u64, shape: &Arc<Shape>, notes: &mut Notes) {
+        notes.refunded += usize::from(!self.try_place(sequence, shape, notes));
     }
 
     /// Places a ticket before the race begins.
-    pub(crate) fn given(&self, sequence: u64, shape: &Arc<Shape>) -> Change {
-        let mut notes = Notes::default();
-        self.place(sequence, shape, &mut notes);
-        notes.0[0]
+    pub(crate) fn given(&self, sequence: u64, shape: &Arc<Shape>) {
+        assert!(self.try_place(sequence, shape, &mut Notes::default()));
+    }
+
+    /// Holds room on a node for one container of a shape.
+    pub(crate) fn hold(&self, slot: u32, shape: &Shape) -> bool {
+        let hold =
+            Hold { account: account(shape), app: AppId(1), ask: None, size: shape.size, count: 1 };
+        self.0.hold(node(slot), hold)
+    }
+
+    pub(crate) fn claim_on(&self, slot: u32, sequence: u64, shape: &Arc<Shape>, notes: &mut Notes) {
+        notes.refunded +=
+            usize::from(!self.0.claim_on(node(slot), ticket(sequence, shape), shape, notes));
     }
 
     pub(crate) fn release(&self, slot: u32, sequence: u64, notes: &mut Notes) {
@@ -116,17 +143,17 @@ impl World {
         });
         let mut notes = Notes::default();
         other(self, &mut notes);
-        notes.0.extend(thread.join().unwrap().0);
+        let theirs = thread.join().unwrap();
+        notes.changes.extend(theirs.changes);
+        notes.refunded += theirs.refunded;
         self.0.read_all(|node| assert_eq!(node.faults(), [""; 0]));
         notes
     }
 
-    /// How many claims and reservations there are.
+    /// How many claims and holds there are.
     pub(crate) fn live(&self) -> (usize, usize) {
         let mut live = (0, 0);
-        self.0.read_all(|node| {
-            live = (live.0 + node.containers(), live.1 + node.reservation().iter().count())
-        });
+        self.0.read_all(|node| live = (live.0 + node.containers(), live.1 + node.holds().len()));
         live
     }
 }

@@ -14,8 +14,9 @@ pub(super) fn is_within_limits(trial: &Trial<'_>, claim: Claim<'_>) -> bool {
 /// that it needs. All their holds count as used, since no report says which are older.
 pub(super) fn is_within_guarantee(trial: &Trial<'_>, claim: Claim<'_>) -> bool {
     let stays_within = |queue: &Queue| {
-        let (charged, guarantee) = (charge(trial, claim, queue), claim.share_of(queue).guarantee);
-        claim.need().kinds().all(|kind| charged[kind] <= guarantee[kind])
+        let (charged, share) = (charge(trial, claim, queue), claim.share_of(queue));
+        // Hadoop's weights can come to more than a maximum, which still holds.
+        claim.need().kinds().all(|it| charged[it] <= share.guarantee[it].min(share.maximum[it]))
     };
     !claim.borrows() && claim.leaf().lineage().filter(|it| it.parent.is_some()).all(stays_within)
 }
@@ -32,6 +33,16 @@ pub(super) fn is_within_partition(trial: &Trial<'_>, claim: Claim<'_>) -> bool {
 }
 
 pub(super) fn is_within_user_limit(trial: &Trial<'_>, claim: Claim<'_>) -> bool {
+    is_within_user_limit_with(trial, claim, Amount::default())
+}
+
+/// With Hadoop's settings a user at the limit may have one more container, but no kill for it.
+pub(super) fn is_owed_by_user_limit(trial: &Trial<'_>, claim: Claim<'_>) -> bool {
+    let more = if trial.view().settings().is_native() { Amount::default() } else { claim.need() };
+    is_within_user_limit_with(trial, claim, more)
+}
+
+fn is_within_user_limit_with(trial: &Trial<'_>, claim: Claim<'_>, more: Amount) -> bool {
     // No report has a queue's user weights, so where there are any, only `why` knows the limit.
     if trial.view().settings().weighs_users() && claim.waiter().wait.cause.name() == "user-limit" {
         return false;
@@ -39,7 +50,7 @@ pub(super) fn is_within_user_limit(trial: &Trial<'_>, claim: Claim<'_>) -> bool 
     let is_own = |app: &App| app.shares_leaf_with(claim.app()) && app.user == claim.app().user;
     let partition = claim.partition();
     let own = trial.used(partition, is_own) + trial.held(partition, |hold| is_own(&hold.app));
-    is_within_ceiling(trial, claim, own) && is_within_even_share(trial, claim, own)
+    is_within_ceiling(trial, claim, own) && is_within_even_share(trial, claim, own, more)
 }
 
 /// With Hadoop's settings, the other single asks that a maximum or a full partition blocks. Such an
@@ -89,7 +100,7 @@ fn is_within_ceiling(trial: &Trial<'_>, claim: Claim<'_>, own: Amount) -> bool {
 
 /// A user may go on while within `minimum-user-percent` of the guarantee, or while no other waiting
 /// user of the leaf holds less of any type.
-fn is_within_even_share(trial: &Trial<'_>, claim: Claim<'_>, own: Amount) -> bool {
+fn is_within_even_share(trial: &Trial<'_>, claim: Claim<'_>, own: Amount, more: Amount) -> bool {
     let (leaf, partition) = (claim.leaf(), claim.partition());
     let floor = claim.share_of(leaf).guarantee.scaled(leaf.minimum_user_percent / 100.0);
     let whole_floor = Amount::from_fn(|kind| floor[kind] - floor[kind] % UNIT);
@@ -97,7 +108,7 @@ fn is_within_even_share(trial: &Trial<'_>, claim: Claim<'_>, own: Amount) -> boo
     let mut others =
         waiting.filter(|app| app.shares_leaf_with(claim.app()) && app.user != claim.app().user);
     leaf.minimum_user_percent >= 100.0
-        || own.is_within(whole_floor)
+        || (own + more).is_within(whole_floor)
         || others.all(|other| {
             let is_theirs = |app: &App| app.shares_leaf_with(other) && app.user == other.user;
             own.is_within(trial.used(partition, is_theirs))

@@ -2,9 +2,12 @@
 
 use super::amount::{Amount, GPU, UNIT};
 use super::view::{Claim, View, Waiter};
-use crate::{Devices, NodeSpec, Resources};
+use crate::{Cause, Devices, NodeSpec, Resources};
 
 const MOST_NODES: u64 = 64;
+
+/// A limit on masters is taken to be at least one part in so many of its partition.
+const SMALLEST_PART: i64 = 64;
 
 /// Nodes that suit the waiter, with room for all that waits in the cluster, twice over. `None` if
 /// the checker cannot tell which nodes would suit it, or if it would take too many.
@@ -25,8 +28,12 @@ pub(super) fn new_nodes(view: &View, waiter: &Waiter) -> Option<Vec<NodeSpec>> {
         view.waiters().iter().filter(|it| terms.has_constraint() && it.app.id == waiter.app.id);
     let most_gpus = Devices::LIMIT as i64 * UNIT;
     let count = 2 + (demand[GPU] / most_gpus) as u64 + rivals.map(|it| it.wait.count).sum::<u64>();
-    let size =
-        Amount::from_fn(|kind| if kind == GPU { demand[GPU].min(most_gpus) } else { demand[kind] });
+    let all = demand + view.work().iter().map(|work| work.size).sum();
+    let size = Amount::from_fn(|kind| match kind {
+        GPU => demand[GPU].min(most_gpus),
+        _ if matches!(waiter.wait.cause, Cause::MasterLimit { .. }) => SMALLEST_PART * all[kind],
+        _ => demand[kind],
+    });
     // A node has some vcores even where only memory counts.
     let size = Resources::new(0, 1).overlaid(&view.show(size));
     let node = |number| {

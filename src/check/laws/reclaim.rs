@@ -2,7 +2,7 @@
 //! evicting preemptable work would make room for it on nodes that suit it.
 
 use super::limits::{
-    blocked_asks, is_behind_a_gang, is_within_guarantee, is_within_partition, is_within_user_limit,
+    blocked_asks, is_behind_a_gang, is_owed_by_user_limit, is_within_guarantee, is_within_partition,
 };
 use super::loans::is_loan;
 use super::trial::Trial;
@@ -40,7 +40,7 @@ fn has_the_right<'v>(trial: &Trial<'v>, claim: Claim<'v>) -> bool {
         other.app().shares_leaf_with(claim.app())
             && trial.clone().without_work(|_| true).without_holds(|_| true).fits(other)
     };
-    is_within_user_limit(trial, claim)
+    is_owed_by_user_limit(trial, claim)
         && !is_behind_a_gang(trial, claim)
         && !blocked_asks(&Trial::of(trial.view()), claim).any(blocks_the_leaf)
 }

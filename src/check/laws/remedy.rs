@@ -28,10 +28,11 @@ pub(super) enum Remedy {
     TurnOnPreemption,
     TurnOffObserveOnly,
     ShortenGrace,
+    ShortenBalanceGrace,
     LowerHostDelay,
 }
 
-const VOCABULARY: [(&str, Remedy); 22] = [
+const VOCABULARY: [(&str, Remedy); 23] = [
     ("add a node", Remedy::AddNodes),
     ("add nodes", Remedy::AddNodes),
     ("add a larger node", Remedy::AddNodes),
@@ -56,6 +57,7 @@ const VOCABULARY: [(&str, Remedy); 22] = [
     ("turn on preemption", Remedy::TurnOnPreemption),
     ("turn off observe-only", Remedy::TurnOffObserveOnly),
     ("shorten the grace of preemption", Remedy::ShortenGrace),
+    ("shorten the grace of balance", Remedy::ShortenBalanceGrace),
     ("lower host-delay (in Hadoop node-locality-delay)", Remedy::LowerHostDelay),
 ];
 
@@ -126,9 +128,9 @@ impl Remedy {
             Self::Priority => (app.priority >= admission.max_priority, "it is the highest allowed"),
             Self::TurnOnPreemption => (preemption.is_some(), "it is on"),
             Self::TurnOffObserveOnly => (preemption.is_none_or(|it| !it.observe_only), "it is off"),
-            Self::ShortenGrace => (
-                preemption
-                    .is_none_or(|it| it.grace.max(it.balance_grace.unwrap_or_default()).is_zero()),
+            Self::ShortenGrace => (preemption.is_none_or(|it| it.grace.is_zero()), "there is none"),
+            Self::ShortenBalanceGrace => (
+                preemption.and_then(|it| it.balance_grace).is_none_or(|grace| grace.is_zero()),
                 "there is none",
             ),
             Self::LowerHostDelay => (locality.heartbeat_interval.is_zero(), "there is none"),
@@ -200,6 +202,9 @@ impl Remedy {
             Self::TurnOnPreemption => Some(settings.preemption(Preemption::new())),
             Self::TurnOffObserveOnly => Some(settings.preemption(preemption?.observe_only(false))),
             Self::ShortenGrace => Some(settings.preemption(preemption?.grace(Duration::ZERO))),
+            Self::ShortenBalanceGrace => {
+                Some(settings.preemption(preemption?.balance(Duration::ZERO)))
+            }
             Self::LowerHostDelay => Some(settings.host_delay(0).rack_delay(0)),
             _ => None,
         }

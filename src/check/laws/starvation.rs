@@ -14,7 +14,7 @@ use super::{NOBODY_STARVES, Violation};
 use crate::{AppId, AppOrder, Container, ContainerId};
 
 /// An ask that is passed in so many turnovers in a row is passed for ever.
-const FOR_EVER: u32 = 4;
+const FOR_EVER: u32 = 16;
 
 pub(super) fn judge_empty_partitions(view: &View) -> Result<(), Violation> {
     let is_empty = |partition| view.work().iter().all(|work| work.node.partition != partition);

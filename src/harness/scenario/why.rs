@@ -24,11 +24,17 @@ fn sentence(cluster: &Cluster, wait: &Wait) -> String {
         let client = cluster.clients.iter().find(|client| client.app.id() == id);
         client.map_or_else(|| id.to_string(), |client| client.name.clone())
     };
-    let mut sentence = wait.to_string();
-    if let Cause::GangAhead { app, .. } = wait.cause
-        && let Some((before, after)) = sentence.rsplit_once(&app.to_string())
-    {
-        sentence = format!("{before}{}{after}", name_of(app));
-    }
-    sentence.replacen(&wait.app.to_string(), &name_of(wait.app), 1)
+    let others = match &wait.cause {
+        Cause::GangAhead { app, .. } => std::slice::from_ref(app),
+        Cause::Held { apps, .. } => apps,
+        _ => &[],
+    };
+    let rename = |word: &str| {
+        let id = word.trim_end_matches([',', ';']);
+        match others.iter().chain([&wait.app]).find(|app| app.to_string() == id) {
+            Some(&app) => word.replacen(id, &name_of(app), 1),
+            None => word.to_owned(),
+        }
+    };
+    Vec::from_iter(wait.to_string().split(' ').map(rename)).join(" ")
 }

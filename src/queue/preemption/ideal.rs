@@ -1,107 +1,120 @@
-//! What each queue would hold if the partition were shared out afresh.
+//! What each queue would use if the partition were shared out afresh.
 
-use slotmap::SecondaryMap;
+use rustc_hash::FxHashMap;
 
-use super::super::Queues;
-use super::super::cluster::PartitionId;
-use super::super::tree::QueueId;
 use crate::model::Vector;
+use crate::queue::books::Books;
+use crate::queue::ids::{PartitionId, Pool, QueueId, UserId};
+use crate::queue::tree::{Claim, fill};
 
-/// One queue in one round.
+/// One queue's claim on its parent's ideal.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Standing {
-    /// Without reservations, which are demand.
-    pub(super) used: Vector,
-    /// What it asks for, as far as user limits allow.
-    pub(super) pending: Vector,
-    pub(super) ideal: Vector,
-    /// What it holds and may be made to give up.
+struct Standing {
+    used: Vector,
+    /// What it asks for, as far as it could be given that.
+    pending: Vector,
+    /// What it uses and may be made to give up.
     yieldable: Vector,
 }
 
-pub(super) type Standings = SecondaryMap<QueueId, Standing>;
-
-/// One child's claim on one type.
-struct Claim {
-    least: f64,
-    most: f64,
-    weight: f64,
-}
-
-impl Queues {
-    /// Fills in the parents, and every ideal, from the leaves' use and demand.
-    pub(super) fn share_out(
-        &self,
-        standings: &mut Standings,
-        partition: PartitionId,
-        balance: bool,
-    ) {
-        let queues = self.tree.subtree(self.tree.root);
-        for &id in queues.iter().rev() {
-            let (queue, own) = (&self.tree[id], &mut standings[id]);
-            let excess = (own.used - queue.accounts[partition].allotment.guarantee).non_negative();
-            own.yieldable = match queue.leaf {
-                Some(_) if queue.rules.preemptable => excess,
-                Some(_) => Vector::ZERO,
-                None => own.yieldable.least(&excess),
-            };
-            let (own, Some(parent)) = (*own, queue.parent) else { continue };
-            standings[parent].used += own.used;
-            standings[parent].pending.add_times(&own.pending, 1);
-            standings[parent].yieldable += own.yieldable;
+/// The ideal of every queue that uses or asks for something. `askers` are the leaves whose demand
+/// counts. Unless told to `balance`, preemption restores their guarantees and leaves the rest.
+pub(super) fn share_out(
+    books: &Books,
+    partition: PartitionId,
+    askers: &[QueueId],
+    balance: bool,
+) -> FxHashMap<QueueId, Vector> {
+    let (tree, account) = (&books.tree, |queue| books.parents.account(queue, partition));
+    let mut standings = FxHashMap::<QueueId, Standing>::default();
+    for &leaf in askers {
+        let most = if balance { account(leaf).maximum() } else { account(leaf).guarantee() };
+        let room = (*most - account(leaf).usage().used()).non_negative();
+        standings.entry(leaf).or_default().pending =
+            demand(books, leaf, Pool::own(partition), room);
+    }
+    let mut queues = tree.subtree(tree.root());
+    for &id in queues.iter().rev() {
+        let used = account(id).usage().used();
+        if used.is_zero() && !standings.contains_key(&id) {
+            continue;
         }
-        standings[self.tree.root].ideal = *self.total(partition);
-        for &parent in &queues {
-            let children = &self.tree[parent].children;
-            for kind in self.arithmetic.kinds() {
-                let claim = |&child: &QueueId| {
-                    let (queue, own) = (&self.tree[child], &standings[child]);
-                    let allotment = &queue.accounts[partition].allotment;
-                    let (used, guarantee) = (own.used[kind], allotment.guarantee[kind]);
-                    // Unless told to balance, preemption restores guarantees and leaves the rest.
-                    let cap = if queue.leaf.is_some() && !balance {
-                        guarantee.max(used)
-                    } else {
-                        i64::MAX
-                    };
-                    let least = used - own.yieldable[kind];
-                    let most =
-                        (used + own.pending[kind]).min(allotment.maximum[kind]).min(cap).max(least);
-                    Claim { least: least as f64, most: most as f64, weight: guarantee as f64 }
-                };
-                let claims: Vec<_> = children.iter().map(claim).collect();
-                let amounts = fill(claims, standings[parent].ideal[kind] as f64);
-                for (&child, amount) in children.iter().zip(amounts) {
-                    standings[child].ideal[kind] = amount.round() as i64;
+        let (own, excess) =
+            (standings.entry(id).or_default(), (-account(id).unused()).non_negative());
+        own.used = used;
+        own.yieldable = match tree[id].is_leaf {
+            true if tree[id].rules.preemptable => excess,
+            true => Vector::ZERO,
+            false => own.yieldable.least(&excess),
+        };
+        let (own, Some(parent)) = (*own, tree[id].parent) else { continue };
+        let above = standings.entry(parent).or_default();
+        above.pending.add_times(&own.pending, 1);
+        above.yieldable += own.yieldable;
+    }
+    queues.retain(|id| standings.contains_key(id));
+    let mut ideals = FxHashMap::from_iter([(tree.root(), *books.parents.total(partition))]);
+    for parent in queues {
+        let children =
+            Vec::from_iter(tree[parent].children.iter().filter(|it| standings.contains_key(it)));
+        for kind in books.arithmetic.kinds() {
+            let claim = |&&child: &&QueueId| {
+                let Standing { used, pending, yieldable } = standings[&child];
+                let least = used[kind] - yieldable[kind];
+                let most =
+                    (used[kind] + pending[kind]).min(account(child).maximum()[kind]).max(least);
+                Claim {
+                    least: least as f64,
+                    most: most as f64,
+                    weight: account(child).guarantee()[kind] as f64,
                 }
+            };
+            let amounts =
+                fill_all(children.iter().map(claim).collect(), ideals[&parent][kind] as f64);
+            for (&&child, amount) in children.iter().zip(amounts) {
+                ideals.entry(child).or_default()[kind] = amount.round() as i64;
             }
         }
     }
+    ideals
 }
 
-/// Raises the claims together, in proportion to their weights, until `available` is used up.
-/// Those without a weight share evenly what the others leave.
-fn fill(mut claims: Vec<Claim>, available: f64) -> Vec<f64> {
-    let raise = |claims: &[Claim]| {
-        let at =
-            |level: f64| claims.iter().map(move |it| (level * it.weight).clamp(it.least, it.most));
-        let weighted = claims.iter().filter(|claim| claim.weight > 0.0);
-        let (mut low, mut high) = (0.0, weighted.map(|it| it.most / it.weight).fold(0.0, f64::max));
-        if at(high).sum::<f64>() <= available {
-            return at(high).collect::<Vec<_>>();
-        }
-        for _ in 0..64 {
-            let middle = (low + high) / 2.0;
-            *(if at(middle).sum::<f64>() <= available { &mut low } else { &mut high }) = middle;
-        }
-        at(low).collect()
-    };
-    let amounts = raise(&claims);
+/// What a leaf's listed asks want of `room`, within their users' ceilings. It reads only as many
+/// asks as fill that room.
+fn demand(books: &Books, leaf: QueueId, pool: Pool, room: Vector) -> Vector {
+    let (state, arithmetic) = (&books.leaves[leaf], &books.arithmetic);
+    let (users, mut after, mut left) = (state.users(), None, room);
+    let mut left_to = FxHashMap::<UserId, Vector>::default();
+    let below_ceiling =
+        |user| users.ceiling(user, pool) - users[user].usage(pool.partition()).used();
+    while let Some(entry) = state.search(pool, after, |user, bulk| {
+        let own =
+            user.map(|user| left_to.get(&user).copied().unwrap_or_else(|| below_ceiling(user)));
+        arithmetic.covers(&own.map_or(left, |own| own.least(&left)), &bulk.whole)
+    }) {
+        after = Some(entry.position);
+        let (ask, own) = (
+            state.ask(entry.ask),
+            left_to.entry(entry.user).or_insert_with(|| below_ceiling(entry.user)),
+        );
+        let (room, needed) =
+            (own.least(&left), arithmetic.kinds().filter(|&kind| ask.size[kind] > 0));
+        let count =
+            needed.map(|kind| room[kind] / ask.size[kind]).fold(ask.outstanding(), i64::min);
+        *own -= ask.size.times(count);
+        left -= ask.size.times(count);
+    }
+    room - left
+}
+
+/// Like [`fill`], but those without a weight then share evenly what the others leave.
+fn fill_all(mut claims: Vec<Claim>, available: f64) -> Vec<f64> {
+    let amounts = fill(&claims, available);
     for (claim, amount) in claims.iter_mut().zip(amounts) {
         *claim = match claim.weight {
             0.0 => Claim { weight: 1.0, ..*claim },
             _ => Claim { least: amount, most: amount, weight: 0.0 },
         };
     }
-    raise(&claims)
+    fill(&claims, available)
 }

@@ -1,153 +1,129 @@
-//! Taking back what was lent. Each round chooses its victims afresh; one that is chosen is warned,
-//! and is killed if it is still chosen when its grace is over.
+//! Taking back what was lent: a function from the books, which it only reads, to a list of rescues.
+//!
+//! Nothing is chosen unless it lets a named ask run, and nothing is taken from a queue for one that
+//! has no better right to it. So preemption stops when it has helped, and cannot go round.
 
+mod candidates;
+mod census;
+mod draft;
+mod grounds;
 mod ideal;
-mod round;
+mod planner;
 mod search;
-mod site;
-mod stock;
+#[cfg(test)]
+mod tests;
 
-use std::mem;
+use std::collections::BTreeSet;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use self::round::{Round, Victim};
-use super::Queues;
-use super::books::UserId;
-use super::cluster::{PartitionId, Pool};
-use super::tree::QueueId;
-use crate::config::{LimitStyle, Preemption};
-use crate::model::{ContainerId, Exit, Time, Vector};
-use crate::protocol::{ContainerEvent, Context};
+pub(super) use self::candidates::{Phase, Warned, Warning};
+pub(super) use self::census::Census;
+pub(super) use self::planner::Rescue;
 
-pub(super) struct Rounds {
-    next: Time,
-    warned: FxHashMap<ContainerId, Time>,
+use self::candidates::Candidates;
+use self::grounds::Round;
+use self::planner::Planner;
+use super::books::Books;
+use super::ids::{PartitionId, QueueId};
+use super::obstacle;
+use crate::config::Preemption;
+use crate::ledger::Ledger;
+
+/// The asks that held room must yield to: loans to the leaves that are `owed`, and the holds in those
+/// that are `outranked` to higher priorities there. That takes no victim.
+pub(super) fn plan_recalls(
+    books: &Books,
+    ledger: &Ledger,
+    partition: PartitionId,
+    owed: BTreeSet<QueueId>,
+    outranked: BTreeSet<QueueId>,
+) -> Vec<Rescue> {
+    let mut planner = Planner::new(books, ledger, partition, None);
+    // A priority counts only in its own leaf, so it must not take what another leaf is owed.
+    by_use(books, partition, owed).into_iter().for_each(|it| planner.recall_loans_for(it));
+    by_use(books, partition, outranked).into_iter().for_each(|it| planner.recall_by_priority(it));
+    planner.into_rescues()
 }
 
-impl Default for Rounds {
-    fn default() -> Self {
-        Self { next: Time::NEVER, warned: FxHashMap::default() }
-    }
+/// Whether a round might find anything to do. Most need not read a single container.
+pub(super) fn is_contested(books: &Books, partition: PartitionId, settings: &Preemption) -> bool {
+    let is_between = donors(books, partition, settings).next().is_some()
+        && (settings.balance_grace.is_some()
+            || books.backlog.underserved(partition).next().is_some()
+            || obstacle::owed_holders(books, partition).next().is_some());
+    is_between || !preempting_within(books, partition, settings).is_empty()
 }
 
-impl Queues {
-    /// Rounds run only while something is asked for, so an idle engine sleeps.
-    pub(super) fn arm_preemption(&mut self, cx: &mut Context<'_>) {
-        if let Some(settings) = &self.plan.preemption
-            && self.preemption.next == Time::NEVER
-            && self.hungry_asks > 0
-        {
-            self.preemption.next = cx.now.next_beat(settings.interval);
-            cx.out.wake_at(self.preemption.next);
-        }
-    }
+/// The rescues of one round in one partition, in the order in which they are to be carried out.
+pub(super) fn plan_round(
+    books: &Books,
+    ledger: &Ledger,
+    partition: PartitionId,
+    settings: &Preemption,
+    census: &Census,
+    warned: &Warned,
+    phase: Phase,
+) -> Vec<Rescue> {
+    let mut donors = Vec::from_iter(donors(books, partition, settings));
+    let holders = obstacle::owed_holders(books, partition);
+    let askers = by_use(
+        books,
+        partition,
+        match settings.balance_grace {
+            _ if donors.is_empty() => BTreeSet::new(),
+            Some(_) => books.backlog.pending(partition).chain(holders).collect(),
+            None => books.backlog.underserved(partition).chain(holders).collect(),
+        },
+    );
+    let ideals = match askers.is_empty() {
+        true => FxHashMap::default(),
+        false => ideal::share_out(books, partition, &askers, settings.balance_grace.is_some()),
+    };
+    let within = preempting_within(books, partition, settings);
+    donors.extend(&within);
+    let candidates =
+        Candidates::new(books, partition, census, &donors.into_iter().collect(), warned, phase);
+    let round = Round { settings, phase, ideals, candidates };
+    let mut planner = Planner::new(books, ledger, partition, Some(&round));
+    askers.into_iter().for_each(|leaf| planner.between_queues(leaf));
+    within.into_iter().for_each(|leaf| planner.within_queue(leaf));
+    planner.into_rescues()
+}
 
-    pub(super) fn run_preemption(&mut self, cx: &mut Context<'_>) {
-        if cx.now < self.preemption.next {
-            return cx.out.wake_at(self.preemption.next);
-        }
-        self.preemption.next = Time::NEVER;
-        let warned = mem::take(&mut self.preemption.warned);
-        let Some(settings) = self.plan.preemption.filter(|_| !self.is_paused) else { return };
-        for partition in 0..self.cluster.partitions.len() {
-            for (victim, balancing) in self.choose_victims(partition, &settings, cx) {
-                let container = victim.container;
-                let grace = settings.balance_grace.filter(|_| balancing).unwrap_or(settings.grace);
-                let since = warned.get(&container).copied();
-                if settings.observe_only {
-                    tracing::info!(%container, "would be preempted");
-                } else if since.is_some_and(|since| since + grace < cx.now) {
-                    // Released from here, all victims of a round make their room in one step.
-                    self.tally.preempted +=
-                        cx.ledger.release(victim.node, [(container, Exit::Preempted)], cx.out)
-                            as u64;
-                } else {
-                    if since.is_none() {
-                        cx.out.tell_container(container, ContainerEvent::Warned);
-                    }
-                    self.preemption.warned.insert(container, since.unwrap_or(cx.now));
-                }
-            }
-        }
-    }
+/// The leaves that other queues may take from.
+pub(super) fn donors(
+    books: &Books,
+    partition: PartitionId,
+    settings: &Preemption,
+) -> impl Iterator<Item = QueueId> {
+    books.backlog.borrowing(partition).filter(move |&leaf| {
+        let account = books.parents.account(leaf, partition);
+        let (used, guarantee) = (account.usage().used(), account.guarantee());
+        let is_excess = |kind| grounds::is_intolerable(used[kind], guarantee[kind], settings);
+        books.tree[leaf].rules.preemptable && books.arithmetic.kinds().any(is_excess)
+    })
+}
 
-    fn choose_victims(
-        &mut self,
-        partition: PartitionId,
-        settings: &Preemption,
-        cx: &mut Context<'_>,
-    ) -> Vec<Victim> {
-        let mut hungry = self.tree.leaves();
-        hungry.retain(|&leaf| self.tree[leaf].leaf().active_users > 0);
-        let user_limits: FxHashMap<_, _> = hungry
-            .into_iter()
-            .map(|leaf| (leaf, self.user_limit(leaf, Pool::own(partition))))
-            .collect();
-        let (mut standings, mut wants) = self.take_stock(partition, &user_limits);
-        self.share_out(&mut standings, partition, settings.balance_grace.is_some());
-        let is_starved = |leaf: QueueId| {
-            self.arithmetic.any_positive(&(standings[leaf].ideal - standings[leaf].used))
-        };
-        let within = |leaf: QueueId| {
-            let queue = &self.tree[leaf];
-            settings
-                .within_queues
-                .filter(|_| queue.rules.preempts_within && queue.leaf().active_apps > 1)
-        };
-        // Reading every container is the costly part, and most rounds need not.
-        wants.retain(|&(leaf, _)| is_starved(leaf) || within(leaf).is_some());
-        let has_excess = |leaf: QueueId| {
-            let (queue, standing) = (&self.tree[leaf], &standings[leaf]);
-            let tolerated = self.arithmetic.scale_down(
-                &queue.accounts[partition].allotment.guarantee,
-                1.0 + settings.tolerance,
-            );
-            queue.rules.preemptable
-                && !self.arithmetic.fits_in(&standing.used, &standing.ideal.most(&tolerated))
-        };
-        let donors = self
-            .tree
-            .leaves()
-            .into_iter()
-            .filter(|&leaf| has_excess(leaf) || within(leaf).is_some());
-        let donors: FxHashSet<_> = donors.collect();
-        if wants.is_empty() || donors.is_empty() {
-            return Vec::new();
-        }
-        wants.sort_by_key(|&(leaf, _)| {
-            let used = self.arithmetic.dominant_share(self.total(partition), &standings[leaf].used);
-            (used / self.tree[leaf].accounts[partition].full_share).to_bits()
-        });
-        let site = self.site(partition, &donors, cx);
-        let mut round = Round::new(self, settings, partition, standings, &user_limits, site);
-        wants.iter().for_each(|(leaf, asks)| round.between_queues(*leaf, asks, cx));
-        for (leaf, asks) in &wants {
-            within(*leaf).inspect(|&rules| round.within_queue(*leaf, asks, rules, cx));
-        }
-        if !settings.observe_only {
-            round
-                .displaced
-                .iter()
-                .for_each(|ask| cx.ledger.withdraw(ask.account(), usize::MAX, cx.out));
-        }
-        round.victims
-    }
+/// The leaves whose applications may take from each other now.
+fn preempting_within(books: &Books, partition: PartitionId, settings: &Preemption) -> Vec<QueueId> {
+    let Some(rules) = settings.within_queues else { return Vec::new() };
+    let (arithmetic, total) = (&books.arithmetic, books.parents.total(partition));
+    let mut leaves = Vec::from_iter(books.backlog.pending(partition));
+    leaves.retain(|&leaf| {
+        let account = books.parents.account(leaf, partition);
+        let threshold = arithmetic.scale_down(account.guarantee(), rules.threshold);
+        books.tree[leaf].rules.preempts_within
+            && books.leaves[leaf].masters().active_apps() > 1
+            && arithmetic.compare(total, &account.usage().used(), &threshold).is_ge()
+    });
+    leaves
+}
 
-    /// How much a user's asks may preempt for. `base` is her leaf's user limit.
-    fn preemption_limit(
-        &self,
-        leaf: QueueId,
-        user: UserId,
-        partition: PartitionId,
-        base: &Vector,
-    ) -> Vector {
-        let queue = &self.tree[leaf];
-        let unshared =
-            self.plan.limits == LimitStyle::Exact && queue.rules.minimum_user_share >= 1.0;
-        self.weighted(
-            if unshared { &queue.leaf().accounts[partition].user_ceiling } else { base },
-            user,
-        )
-    }
+fn by_use(books: &Books, partition: PartitionId, leaves: BTreeSet<QueueId>) -> Vec<QueueId> {
+    let (total, mut leaves) = (books.parents.total(partition), Vec::from_iter(leaves));
+    leaves.sort_by_cached_key(|&leaf| {
+        books.parents.account(leaf, partition).utilization(total, &books.arithmetic).to_bits()
+    });
+    leaves
 }

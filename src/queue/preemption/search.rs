@@ -1,141 +1,361 @@
-//! Finding the victims that make room for one container.
+//! Finding the victims that make room for the containers of one shape, one after another.
 
-use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::ControlFlow::Break;
+use std::rc::Rc;
 
-use super::super::books::AskId;
-use super::super::tree::QueueId;
-use super::round::Round;
-use super::site::{Candidate, Room, RoomRules};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::candidates::{Class, Order, Victim};
+use super::draft::Draft;
+use super::grounds::{Asker, Floor, Grounds, Round, Verdict};
+use crate::ledger::{Room, ShapeId};
 use crate::model::{NodeId, Vector};
+use crate::queue::books::Books;
+use crate::queue::ids::{AskId, QueueId, UserId};
+use crate::queue::leaf::AskAt;
+use crate::queue::obstacle;
+use crate::queue::rooms::{Level, Node, Space};
 
-impl Round<'_> {
-    /// The first node on which victims, taken in their order, add up to room for one container.
-    pub(super) fn clear_a_node(
-        &self,
-        id: AskId,
-        nodes: &[NodeId],
-        rooms: &mut FxHashMap<NodeId, Room>,
-        pledged: &mut Vec<Candidate>,
-        yields: &impl Fn(&Self, &Candidate, &[Candidate]) -> bool,
-    ) -> Option<NodeId> {
-        let (size, rules) = (&self.queues.asks[id].demand.size, self.site.rules);
-        let room_of = |node: &NodeId| rooms.get(node).unwrap_or(&self.site.rooms[node]);
-        let usable = |node: &NodeId| {
-            room_of(node).reserved_for.is_none_or(|other| other == id || self.may_displace(other))
-        };
-        if let Some(&node) =
-            nodes.iter().find(|node| usable(node) && room_of(node).fits(size, rules))
-        {
-            return Some(node);
-        }
-        let mut trials: FxHashMap<NodeId, (Room, Vec<Candidate>)> = FxHashMap::default();
-        for victim in self.candidates() {
-            let chosen = trials.get(&victim.node).map_or(&pledged[..], |(_, chosen)| chosen);
-            if !yields(self, victim, chosen)
-                || nodes.binary_search(&victim.node).is_err()
-                || !usable(&victim.node)
-                || chosen.iter().any(|it| it.container == victim.container)
-            {
-                continue;
-            }
-            let (room, chosen) = trials
-                .entry(victim.node)
-                .or_insert_with(|| (room_of(&victim.node).clone(), pledged.clone()));
-            room.vacate(victim, rules);
-            chosen.push(*victim);
-            if room.fits(size, rules) {
-                // One that was taken early may have turned out not to be needed.
-                let mut room = room_of(&victim.node).clone();
-                for needed in
-                    spare_the_needless(chosen.split_off(pledged.len()), &room, size, rules)
-                {
-                    room.vacate(&needed, rules);
-                    pledged.push(needed);
-                }
-                rooms.insert(victim.node, room);
-                return Some(victim.node);
-            }
-        }
-        None
-    }
+/// Once victims would do on one node, so many more are looked at for a node on which fewer would.
+const LOOK_AHEAD: usize = 64;
 
-    /// Takes more, on any node, where a queue on the asker's path is at its maximum.
-    pub(super) fn clear_the_limits(
-        &self,
-        leaf: QueueId,
-        need: &Vector,
-        rooms: &mut FxHashMap<NodeId, Room>,
-        pledged: &mut Vec<Candidate>,
-        yields: &impl Fn(&Self, &Candidate, &[Candidate]) -> bool,
-    ) -> bool {
-        let (queues, tree) = (self.queues, &self.queues.tree);
-        for queue in tree.lineage(leaf) {
-            let below = |victim: &Candidate| {
-                tree.lineage(queues.apps[victim.app].leaf).any(|it| it == queue)
-            };
-            let mut room =
-                tree[queue].accounts[self.partition].allotment.maximum - self.standings[queue].used;
-            room += pledged.iter().filter(|it| below(it)).map(|it| it.size).sum();
-            let mut candidates = self.candidates();
-            while !queues.arithmetic.covers(&room, need) {
-                let is_new =
-                    |victim: &Candidate| !pledged.iter().any(|it| it.container == victim.container);
-                let helps = |victim: &Candidate| {
-                    queues
-                        .arithmetic
-                        .kinds()
-                        .any(|kind| need[kind] > room[kind] && victim.size[kind] > 0)
-                };
-                let Some(victim) = candidates
-                    .find(|it| below(it) && helps(it) && is_new(it) && yields(self, it, pledged))
-                else {
-                    return false;
-                };
-                room += victim.size;
-                rooms
-                    .entry(victim.node)
-                    .or_insert_with(|| self.site.rooms[&victim.node].clone())
-                    .vacate(victim, self.site.rules);
-                pledged.push(*victim);
-            }
-        }
-        true
-    }
-
-    /// A queue that has all that is due to it must give up the nodes that it has reserved.
-    fn may_displace(&self, id: AskId) -> bool {
-        let ask = &self.queues.asks[id];
-        !self.has_right(&self.standings[self.queues.apps[ask.app].leaf], &ask.demand.size)
-    }
-
-    /// The containers that are not chosen yet, in their order, for as long as the round may look.
-    fn candidates(&self) -> impl Iterator<Item = &Candidate> {
-        let rest = self.site.candidates[self.passed..].iter().take_while(|_| self.look(1));
-        rest.filter(|it| !self.chosen.contains(&it.container))
-    }
-
-    /// Returns whether the round has not looked at too much yet.
-    pub(super) fn look(&self, at: usize) -> bool {
-        self.looks_left.replace(self.looks_left.get().saturating_sub(at)) > 0
-    }
+/// What a search is for. Asks that agree in it can go on with the same search.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Goal {
+    pub(super) asker: Asker,
+    pub(super) shape: ShapeId,
+    pub(super) members: u32,
+    /// The ask, if it holds room of its own.
+    pub(super) holder: Option<AskId>,
 }
 
-fn spare_the_needless(
-    mut chosen: Vec<Candidate>,
-    room: &Room,
-    size: &Vector,
-    rules: RoomRules,
-) -> Vec<Candidate> {
-    for spared in (0..chosen.len()).rev() {
-        let mut without = room.clone();
-        chosen
-            .iter()
-            .enumerate()
-            .filter(|&(at, _)| at != spared)
-            .for_each(|(_, it)| without.vacate(it, rules));
-        if without.fits(size, rules) {
-            chosen.remove(spared);
+/// A node on which the victims that have been seen would do. The least is taken first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Cleared {
+    /// That of the last victim.
+    class: Option<Class>,
+    /// The bits of the share of the partition that the victims lose.
+    share: u64,
+    /// Where the last victim stands in the order, and in its group.
+    last: Option<(usize, usize)>,
+    node: NodeId,
+}
+
+pub(super) struct Search<'a> {
+    goal: Goal,
+    at: AskAt,
+    size: Vector,
+    round: Option<&'a Round<'a>>,
+    order: Rc<Order>,
+    /// A first sweep takes cheap victims from queues above their ideal, so that all give evenly. A
+    /// second takes what it must.
+    floor: Floor,
+    /// The next victim: a place in `order`, and one in that group.
+    next: (usize, usize),
+    /// Whether a victim was spared only for this round, so that a worse one must not be taken.
+    must_wait: bool,
+    /// The slot from which the index is still to be read for nodes that need no victim.
+    unread: Option<usize>,
+    /// How many of the draft's vacated nodes have been looked at.
+    vacated: usize,
+    /// The nodes that may have room as they are.
+    roomy: Vec<NodeId>,
+    /// The victims that have been seen on each node and not chosen, and what they add up to.
+    seen: FxHashMap<NodeId, (Vec<Victim>, Vector)>,
+    cleared: BinaryHeap<Reverse<Cleared>>,
+    is_cleared: FxHashSet<NodeId>,
+    /// The nodes that are not to be used again.
+    spent: FxHashSet<NodeId>,
+    keeps: FxHashMap<AskId, bool>,
+    /// How many nodes and victims it has looked at.
+    looks: usize,
+}
+
+impl<'a> Search<'a> {
+    pub(super) fn new(
+        goal: Goal,
+        at: AskAt,
+        size: Vector,
+        round: Option<&'a Round<'a>>,
+        order: Rc<Order>,
+    ) -> Self {
+        Self {
+            goal,
+            at,
+            size,
+            round,
+            order,
+            floor: Floor::Ideal,
+            next: (0, 0),
+            must_wait: false,
+            unread: Some(0),
+            vacated: 0,
+            roomy: Vec::new(),
+            seen: FxHashMap::default(),
+            cleared: BinaryHeap::new(),
+            is_cleared: FxHashSet::default(),
+            spent: FxHashSet::default(),
+            keeps: FxHashMap::default(),
+            looks: 0,
         }
     }
-    chosen
+
+    pub(super) fn goal(&self) -> &Goal {
+        &self.goal
+    }
+
+    pub(super) fn take_looks(&mut self) -> usize {
+        std::mem::take(&mut self.looks)
+    }
+
+    /// Whether a hold keeps its room from this asker.
+    pub(super) fn keeps(&mut self, books: &Books, holder: AskId) -> bool {
+        let (at, goal) = (self.at, &self.goal);
+        *self.keeps.entry(holder).or_insert_with(|| {
+            goal.holder != Some(holder)
+                && !obstacle::yields(books, holder, at, goal.asker.grounds.recalls_loans())
+        })
+    }
+
+    pub(super) fn available(&mut self, draft: &mut Draft<'_>, node: NodeId) -> Room {
+        let books = draft.books;
+        draft.available(node, |holder| self.keeps(books, holder))
+    }
+
+    /// Rules a node out, on which the next container could break a constraint on tags.
+    pub(super) fn spend(&mut self, node: NodeId) {
+        self.spent.insert(node);
+    }
+
+    /// A node for one more container, and the victims that make room for it there.
+    pub(super) fn clear_a_node(&mut self, draft: &mut Draft<'_>) -> Option<(NodeId, Vec<Victim>)> {
+        if let Some(node) = self.roomy_node(draft) {
+            return Some((node, Vec::new()));
+        }
+        loop {
+            self.look_at_victims(draft);
+            let Some(Reverse(Cleared { node, .. })) = self.cleared.pop() else {
+                // Balance never takes a queue below its ideal, and within a queue there is no floor.
+                let has_guarantee = matches!(
+                    self.goal.asker.grounds,
+                    Grounds::WholeGuarantee | Grounds::Guarantee(_)
+                );
+                if self.floor == Floor::Guarantee || self.must_wait || !has_guarantee {
+                    return None;
+                }
+                (self.floor, self.next) = (Floor::Guarantee, (0, 0));
+                self.seen.clear();
+                continue;
+            };
+            self.is_cleared.remove(&node);
+            // Victims that were chosen since may have used up what their queue has too much of.
+            if let Some(victims) = self.victims_on(draft, node) {
+                return Some((node, victims));
+            }
+        }
+    }
+
+    /// Victims on any node that together free `missing` below `queue`.
+    pub(super) fn clear_a_maximum(
+        &mut self,
+        draft: &mut Draft<'_>,
+        queue: QueueId,
+        mut missing: Vector,
+        chosen: &mut Vec<Victim>,
+    ) -> bool {
+        let (Some(round), books) = (self.round, draft.books) else { return false };
+        let floor = if matches!(self.goal.asker.grounds, Grounds::Balance(_)) {
+            Floor::Ideal
+        } else {
+            Floor::Guarantee
+        };
+        for &(_, index) in self.order.groups() {
+            let group = &round.candidates.groups()[index];
+            self.looks += 1;
+            for victim in (0..).map(|position| Victim { group: index, position }) {
+                let helps =
+                    books.arithmetic.kinds().any(|kind| missing[kind] > 0 && group.loss[kind] > 0);
+                if !helps
+                    || !books.tree.is_below(group.leaf, queue)
+                    || round.judge(draft, &self.goal.asker, group, &[], floor) != Verdict::Yields
+                    || round.candidates.containers(victim).is_empty()
+                {
+                    break;
+                }
+                if !draft.is_chosen(victim) {
+                    draft.evict(&round.candidates, victim, 1);
+                    chosen.push(victim);
+                    missing -= group.loss;
+                }
+            }
+            if !books.arithmetic.any_positive(&missing) {
+                return true;
+            }
+        }
+        false
+    }
+
+    fn roomy_node(&mut self, draft: &mut Draft<'_>) -> Option<NodeId> {
+        let (books, ledger) = (draft.books, draft.ledger);
+        let nodes = books.suitable(self.goal.shape, ledger);
+        for at in std::mem::replace(&mut self.vacated, draft.vacated().len())..self.vacated {
+            let node = draft.vacated()[at];
+            self.looks += 1;
+            if nodes.contains(node) {
+                self.roomy.push(node);
+                self.note_if_cleared(draft, node);
+            }
+        }
+        loop {
+            while let Some(&node) = self.roomy.last() {
+                self.looks += 1;
+                if !self.spent.contains(&node)
+                    && self.available(draft, node).fits(&self.size, ledger.rules())
+                {
+                    return Some(node);
+                }
+                self.roomy.pop();
+            }
+            let fits = |space: Space<'_>| space.fits(&self.size, Level::Unclaimed);
+            let next = nodes.walk(self.unread?, fits, Break);
+            self.unread = next.map(|node| node.seat() + 1);
+            self.roomy.extend(next.map(Node::id));
+        }
+    }
+
+    /// Goes on through the victims until they would do on some node, and then a little further.
+    fn look_at_victims(&mut self, draft: &mut Draft<'_>) {
+        let Some(round) = self.round else { return };
+        let nodes = draft.books.suitable(self.goal.shape, draft.ledger);
+        let has_second_sweep =
+            matches!(self.goal.asker.grounds, Grounds::WholeGuarantee | Grounds::Guarantee(_));
+        let (mut ahead, mut class_found) = (LOOK_AHEAD.saturating_sub(self.cleared.len()), None);
+        while let Some(&(class, index)) = self.order.groups().get(self.next.0) {
+            if !self.cleared.is_empty() {
+                let last = self.order.groups()
+                    [self.next.0 - usize::from(self.next.1 == 0 && self.next.0 > 0)]
+                .0;
+                if ahead == 0 || *class_found.get_or_insert(last) != class {
+                    return;
+                }
+                ahead -= 1;
+            }
+            self.looks += 1;
+            let (victim, group) =
+                (Victim { group: index, position: self.next.1 }, &round.candidates.groups()[index]);
+            let is_costly = class.is_master || class.is_wasteful;
+            let verdict = match is_costly && has_second_sweep && self.floor == Floor::Ideal {
+                true => Verdict::Stays,
+                false => round.judge(draft, &self.goal.asker, group, &[], self.floor),
+            };
+            self.must_wait |= verdict == Verdict::Later;
+            if verdict != Verdict::Yields || round.candidates.containers(victim).is_empty() {
+                self.next = (self.next.0 + 1, 0);
+                continue;
+            }
+            self.next.1 += 1;
+            if draft.is_chosen(victim) {
+                continue;
+            }
+            for running in
+                round.candidates.containers(victim).iter().filter(|it| nodes.contains(it.node))
+            {
+                let (victims, sum) = self.seen.entry(running.node).or_default();
+                *sum += group.size;
+                if victims.last() != Some(&victim) {
+                    victims.push(victim);
+                }
+                self.note_if_cleared(draft, running.node);
+            }
+        }
+    }
+
+    fn note_if_cleared(&mut self, draft: &mut Draft<'_>, node: NodeId) {
+        let Some((round, &(_, sum))) = self.round.zip(self.seen.get(&node)) else { return };
+        let arithmetic = &draft.books.arithmetic;
+        if self.is_cleared.contains(&node)
+            || !arithmetic.covers(&(*self.available(draft, node).amount() + sum), &self.size)
+        {
+            return;
+        }
+        if let Some(victims) = self.victims_on(draft, node) {
+            let loss =
+                victims.iter().map(|victim| round.candidates.groups()[victim.group].loss).sum();
+            let share =
+                arithmetic.dominant_share(draft.books.parents.total(draft.partition), &loss);
+            let last = victims.iter().map(|it| (self.order.place_of(it.group), it.position)).max();
+            let class = last.map(|(place, _)| self.order.groups()[place].0);
+            self.cleared.push(Reverse(Cleared { class, share: share.to_bits(), last, node }));
+            self.is_cleared.insert(node);
+        }
+    }
+
+    /// Those of the victims seen on a node that make room for one container there, and no others.
+    fn victims_on(&mut self, draft: &mut Draft<'_>, node: NodeId) -> Option<Vec<Victim>> {
+        let round = self.round.filter(|_| !self.spent.contains(&node))?;
+        let (room, (seen, _)) = (self.available(draft, node), self.seen.get_mut(&node)?);
+        seen.retain(|&victim| !draft.is_chosen(victim));
+        let mut seen = seen.clone();
+        self.looks += seen.len();
+        if let Some(victims) = self.take_until_it_fits(draft, node, &room, &seen) {
+            return Some(victims);
+        }
+        // Small victims may have used up what a queue can lose, where a large one would do.
+        let (arithmetic, groups) = (&draft.books.arithmetic, round.candidates.groups());
+        let share = |it: &Victim| arithmetic.dominant_share(&self.size, &groups[it.group].size);
+        seen.sort_by_key(|victim| Reverse(share(victim).to_bits()));
+        self.take_until_it_fits(draft, node, &room, &seen).or_else(|| {
+            // Or an early one had the only type of which its queue has too much.
+            let types = |it: &Victim| groups[it.group].size.0.iter().filter(|&&it| it > 0).count();
+            seen.sort_by_key(types);
+            self.take_until_it_fits(draft, node, &room, &seen)
+        })
+    }
+
+    fn take_until_it_fits(
+        &self,
+        draft: &Draft<'_>,
+        node: NodeId,
+        room: &Room,
+        seen: &[Victim],
+    ) -> Option<Vec<Victim>> {
+        let (round, rules, mut room) = (self.round?, draft.ledger.rules(), room.clone());
+        let on_node = |victim: Victim| {
+            round.candidates.containers(victim).iter().filter(move |it| it.node == node)
+        };
+        let (mut taken, mut pledged) = (Vec::new(), Vec::<(QueueId, UserId, Vector)>::new());
+        for &victim in seen {
+            let group = &round.candidates.groups()[victim.group];
+            let lacking = self.size - room.largest(rules).non_negative();
+            let helps =
+                rules.arithmetic().kinds().any(|kind| lacking[kind] > 0 && group.size[kind] > 0);
+            if helps
+                && round.judge(draft, &self.goal.asker, group, &pledged, self.floor)
+                    == Verdict::Yields
+            {
+                on_node(victim).for_each(|it| room.vacate(&group.size, it.devices, rules));
+                match pledged.iter_mut().find(|it| (it.0, it.1) == (group.leaf, group.user)) {
+                    Some((.., loss)) => *loss += group.loss,
+                    None => pledged.push((group.leaf, group.user, group.loss)),
+                }
+                taken.push(victim);
+            }
+        }
+        if !room.fits(&self.size, rules) {
+            return None;
+        }
+        // One that was taken early may have turned out not to be needed.
+        for position in (0..taken.len()).rev() {
+            let (mut without, size) =
+                (room.clone(), round.candidates.groups()[taken[position].group].size);
+            on_node(taken[position]).for_each(|it| without.occupy(&size, it.devices, rules));
+            if without.fits(&self.size, rules) {
+                room = without;
+                taken.remove(position);
+            }
+        }
+        Some(taken)
+    }
 }

@@ -256,10 +256,10 @@ impl Manager {
             named.fold(Resources::default(), |all, (kind, sum)| all.with(&kind.name, sum as f64));
         let percent =
             |whole: Option<&Resources>| whole.map_or(0.0, |whole| 100.0 * view.ratio(&used, whole));
-        let held_nodes = app.handle.as_ref().and_then(|it| view.held_nodes.get(&it.id()));
+        let holds = app.handle.as_ref().and_then(|it| view.holds.get(&it.id()));
         ApplicationResourceUsageReport {
             num_used_containers: state.running().count() as i32,
-            num_reserved_containers: held_nodes.copied().unwrap_or(0),
+            num_reserved_containers: holds.copied().unwrap_or(0),
             used_resources: self.units.to_wire(&used),
             reserved_resources: self.units.to_wire(&Resources::default()),
             needed_resources: self.units.to_wire(&used),

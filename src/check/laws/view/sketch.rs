@@ -134,6 +134,7 @@ impl Sketch {
         self.view.waiters.push(Waiter {
             size: self.view.types.amount(&size),
             wait: Wait {
+                held_nodes: Vec::new(),
                 app: app.id,
                 queue,
                 ask: Some(id),

@@ -192,7 +192,7 @@ function about(node, { types }) {
       ["Health", node.healthReport && usersText(node.healthReport)],
       ["Label", labelName(node.label)],
       ["Rack", node.rack],
-      ["Containers", `${node.containers}${node.isHeld ? ", and held for one more" : ""}`],
+      ["Containers", `${node.containers}${node.isHeld ? ", and room is held for more" : ""}`],
       ["Last heard", `${duration(node.silentSeconds)} ago`],
       ["Attributes", attributes.length > 0 && attributes],
     ]),

@@ -22,6 +22,10 @@ const CAUSES = new Map([
   ["lent", "Guarantee is lent out"],
   ["others-ahead", "Others are ahead"],
   ["gang-ahead", "A gang is ahead"],
+  ["held", "Room is held for others"],
+  ["preempting", "Preemption is under way"],
+  ["too-few-nodes", "Too few nodes for the gang"],
+  ["paused", "Scheduling is paused"],
 ]);
 
 /** @type {(cause: string) => string} */

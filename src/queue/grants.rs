@@ -1,0 +1,222 @@
+//! The life of a ticket in the books: charged first, so that no limit depends on how the schedulers
+//! race, and discharged exactly once.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::books::Books;
+use super::ids::{AskId, PartitionId, Pool};
+use super::leaf::AskAt;
+use super::rooms::Level;
+use super::tickets::Supply;
+use super::usage::Booking;
+use super::waiting::Blocker;
+use crate::ledger::{Charge, Ledger, Refund, ShapeId, Ticket};
+use crate::model::{Exit, NodeId, Time};
+use crate::protocol::{AdoptedAt, AppEvent, Context};
+
+/// Issues a ticket for one container, which a scheduler will place.
+#[inline]
+pub(super) fn send(books: &mut Books, at: AskAt, shape: ShapeId, cx: &mut Context<'_>) {
+    let ticket = issue(books, at, shape);
+    let near = books.leaves[at].near.as_ref().map(|near| (near.preference(), near.reach(cx.now)));
+    books.tickets.send(ticket, near, cx.out);
+    books.trim_holds(at, cx.ledger);
+}
+
+/// Grants one pick of an ask, each container on the next of `nodes`. Returns false if a node has
+/// changed meanwhile and no longer takes its container. The ask then loses its holds.
+pub(super) fn pin(
+    books: &mut Books,
+    at: AskAt,
+    shape: ShapeId,
+    mut nodes: impl Iterator<Item = NodeId>,
+    cx: &mut Context<'_>,
+) -> bool {
+    let (id, members) = (books.leaves[at].id, books.leaves[at].members());
+    let (first, wanted) =
+        (issue(books, at, shape), Arc::clone(books.tickets.shapes()[shape].shape()));
+    let mut granted = SmallVec::<[_; 1]>::new();
+    for member in 0..members {
+        let container = first.container.later_by(member.into());
+        let ticket = Ticket { container, ..first };
+        match nodes.next().filter(|&node| cx.ledger.claim_on(node, ticket, &wanted, cx.out)) {
+            Some(node) => granted.push((node, container)),
+            None => break,
+        }
+    }
+    granted.iter().for_each(|&(node, _)| books.forget_hold(id, node, 1));
+    let missing = members - granted.len() as u32;
+    if missing > 0 {
+        // An application that is granted part of a gang, and loses it, asks for the gang afresh.
+        if granted.is_empty() {
+            books.leaves.edit(at.leaf).want_again(at.slot, missing);
+        }
+        for &(node, container) in &granted {
+            cx.ledger.release(node, [(container, Exit::Released)], cx.out);
+        }
+        books.tickets.count_refunded(missing);
+        discharge(books, first.charge, missing);
+        books.drop_holds(id, cx.ledger);
+    }
+    books.trim_holds(at, cx.ledger);
+    match missing {
+        0 => granted.iter().for_each(|&(node, _)| books.read_room(node, cx.ledger)),
+        _ => books.read_rooms(cx.ledger),
+    }
+    missing == 0
+}
+
+/// Books a container that an earlier engine granted. It runs already, so no limit applies.
+pub(super) fn adopt(books: &mut Books, at: AskAt, site: AdoptedAt, cx: &mut Context<'_>) {
+    let cluster = books.tree.cluster();
+    let label = cluster.member(site.node).map(|member| &member.partition);
+    let Some((label, partition)) = label.and_then(|label| Some((label, cluster.find(label)?)))
+    else {
+        return disown(books, at, cx);
+    };
+    let shape = books.tickets.shapes_mut().intern(partition, label, books.leaves[at].size, None);
+    let ticket = issue(books, at, shape);
+    books.tickets.shapes_mut().release(shape, 1);
+    if !cx.ledger.adopt(
+        site.node,
+        ticket,
+        books.tickets.shapes()[shape].shape(),
+        site.devices,
+        cx.out,
+    ) {
+        books.leaves.edit(at.leaf).want_again(at.slot, 1);
+        books.tickets.count_refunded(1);
+        discharge(books, ticket.charge, 1);
+        disown(books, at, cx);
+    }
+}
+
+/// Tells an application that a container cannot be booked where it runs.
+pub(super) fn disown(books: &Books, at: AskAt, cx: &mut Context<'_>) {
+    let app = books.leaves[books.leaves.owner(at)].id;
+    cx.out.tell_app(app, AppEvent::Disowned(books.leaves[at].key));
+}
+
+#[inline]
+pub(super) fn on_released(books: &mut Books, charge: Charge, count: u32) {
+    books.tickets.count_released(charge.shape, count);
+    discharge(books, charge, count);
+}
+
+pub(super) fn on_refunded(
+    books: &mut Books,
+    charge: Charge,
+    count: u32,
+    why: Refund,
+    cx: &mut Context<'_>,
+) {
+    let entry = &mut books.tickets.shapes_mut()[charge.shape];
+    if why == Refund::NoFit || entry.supply() != Supply::Plenty {
+        entry.set_supply(Supply::Unknown);
+    }
+    if let Some(at) = charge.account.map(|account| books.locate(account.into())) {
+        books.leaves.edit(at.leaf).want_again(at.slot, count);
+        let bid = books.leaves[at].bids.iter().find(|bid| bid.shape == charge.shape);
+        if let Some(pool) = bid.map(|bid| bid.pool).filter(|_| why == Refund::NotNear) {
+            delay(books, at, pool, cx);
+        }
+    }
+    books.tickets.count_refunded(count);
+    discharge(books, charge, count);
+}
+
+/// Takes an ask whose preferred places are full out of a pool's order, until it may go further or a
+/// preferred host has room. Returns false if either is so already.
+pub(super) fn delay(books: &mut Books, at: AskAt, pool: Pool, cx: &mut Context<'_>) -> bool {
+    let Some(deadline) = books.leaves[at].near.as_ref().and_then(|near| near.next_step(cx.now))
+    else {
+        return false;
+    };
+    books.read_rooms(cx.ledger);
+    let ask = &books.leaves[at];
+    let (Some(near), Some(bid)) = (&ask.near, ask.bid(pool)) else { return false };
+    let (hosts, nodes) = (&near.preference().nodes, books.suitable(bid.shape, cx.ledger));
+    let has_room = |&host: &NodeId| {
+        let open = books.rooms.node(host).map(|node| node.room(Level::Open));
+        open.is_some_and(|open| open.fits(&ask.size, cx.ledger.rules())) && nodes.contains(host)
+    };
+    if hosts.iter().any(has_room) {
+        return false;
+    }
+    let hosts = hosts.iter().copied().map(Blocker::Host);
+    books.file(at, pool, hosts.chain([Blocker::Delay(deadline)]).collect());
+    cx.out.wake_at(deadline);
+    true
+}
+
+/// Wakes the asks whose delay is over, and returns when the next will be.
+pub(super) fn end_delays(books: &mut Books, now: Time) -> Time {
+    while let Some(deadline) = books.waiting.next_deadline().filter(|&deadline| deadline <= now) {
+        books.wake_all(Blocker::Delay(deadline));
+    }
+    books.waiting.next_deadline().unwrap_or(Time::NEVER)
+}
+
+/// Charges the containers of a node that has been relabelled to its new partition.
+pub(super) fn recharge(books: &mut Books, node: NodeId, partition: PartitionId, ledger: &Ledger) {
+    let label = &books.tree.cluster().partitions()[partition].label;
+    let (shapes, mut moved) = (books.tickets.shapes_mut(), Vec::new());
+    ledger.recharge(node, |charge| {
+        let old = &shapes[charge.shape];
+        (old.partition() != partition).then_some(())?;
+        let (size, filter) = (*old.size(), old.shape().filter.clone());
+        let shape = shapes.intern(partition, label, size, filter);
+        moved.push((charge, shape));
+        Some(Arc::clone(shapes[shape].shape()))
+    });
+    for (old, shape) in moved {
+        // The new charge comes first, so that the ask is never without one.
+        book(books, Charge { shape, ..old }, 1);
+        discharge(books, old, 1);
+    }
+}
+
+/// Charges one pick of an ask, and returns the first of its tickets.
+#[inline]
+fn issue(books: &mut Books, at: AskAt, shape: ShapeId) -> Ticket {
+    let (partition, moment) = (books.tickets.shapes()[shape].partition(), books.tickets.moment());
+    let leaf = books.leaves.edit(at.leaf);
+    let container = leaf.issue(at.slot, partition, moment);
+    let ask = leaf.ask(at.slot);
+    books.parents.book(at.leaf, partition, Booking::Used, &ask.need());
+    let charge = Charge { account: Some(ask.id.into()), shape };
+    let ticket = Ticket { container, ask: ask.key, charge };
+    books.tickets.issue(&ticket, ask.members());
+    if !ask.is_master {
+        books.tickets.count_workers(partition, ask.members().into());
+    }
+    ticket
+}
+
+#[inline]
+fn discharge(books: &mut Books, charge: Charge, count: u32) {
+    let payer = book(books, charge, -i64::from(count));
+    books.tickets.shapes_mut().release(charge.shape, count);
+    books.is_due = true;
+    if let Some(at) = payer
+        && books.leaves.remove_ask_if_spent(at)
+    {
+        books.tree.vacate(at.leaf);
+    }
+}
+
+/// Books so many containers to whoever pays for them, by their own size and partition.
+#[inline]
+fn book(books: &mut Books, charge: Charge, count: i64) -> Option<AskAt> {
+    let at = books.locate(AskId::from(charge.account?));
+    let entry = &books.tickets.shapes()[charge.shape];
+    let (partition, amount) = (entry.partition(), entry.size().times(count));
+    books.leaves.edit(at.leaf).book(at.slot, partition, &amount, count);
+    books.parents.book(at.leaf, partition, Booking::Used, &amount);
+    if !books.leaves[at].is_master {
+        books.tickets.count_workers(partition, count);
+    }
+    Some(at)
+}

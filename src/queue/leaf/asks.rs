@@ -1,0 +1,212 @@
+//! The life of an ask in its leaf: opened, changed, charged for tickets, and closed.
+
+use std::mem;
+
+use smallvec::SmallVec;
+
+use super::app::{AppSlot, Ask, AskSlot, Bid, Stage};
+use super::order::{Entry, Position};
+use super::{Leaf, Peers};
+use crate::config::AppOrder;
+use crate::ledger::ShapeId;
+use crate::model::{ContainerId, Time, Vector};
+use crate::queue::ids::{PartitionId, Pool};
+use crate::queue::usage::Booking;
+
+impl Leaf {
+    #[inline]
+    pub(in crate::queue) fn ask(&self, slot: AskSlot) -> &Ask {
+        &self.asks[slot]
+    }
+
+    /// Its asks, also those that are closed and still charged.
+    pub(in crate::queue) fn asks(&self) -> impl Iterator<Item = (AskSlot, &Ask)> {
+        self.asks.iter()
+    }
+
+    pub(in crate::queue) fn open_asks(&self, app: AppSlot) -> Vec<AskSlot> {
+        self.apps[app].asks.values().copied().collect()
+    }
+
+    pub(in crate::queue) fn add_ask(&mut self, ask: Ask) -> AskSlot {
+        let (app, key) = (&mut self.apps[ask.app], ask.key);
+        self.gangs += u32::from(ask.gang.is_some());
+        let slot = self.asks.insert(ask);
+        app.asks.insert(key, slot);
+        app.entries += 1;
+        slot
+    }
+
+    /// The application wants so many more containers, or fewer.
+    #[inline]
+    pub(in crate::queue) fn want(&mut self, slot: AskSlot, change: i64, now: Time, moment: u64) {
+        self.change_ask(slot, |ask| {
+            if ask.outstanding() == 0 {
+                (ask.since, ask.served_at) = (now, moment);
+            }
+            ask.pending += change;
+        });
+    }
+
+    /// Closes an ask that has no bids. It stays until its last ticket has come back.
+    pub(in crate::queue) fn close(&mut self, slot: AskSlot) {
+        self.change_ask(slot, |ask| ask.is_open = false);
+        let ask = &self.asks[slot];
+        self.gangs -= u32::from(ask.gang.is_some());
+        self.apps[ask.app].asks.remove(&ask.key);
+    }
+
+    /// Drops an ask that is closed, once nothing refers to it.
+    #[inline]
+    pub(in crate::queue) fn remove_ask_if_spent(&mut self, slot: AskSlot) -> Option<AppSlot> {
+        let Ask { app, is_open, charged, .. } = self.asks[slot];
+        (!is_open && charged == 0).then(|| {
+            self.asks.remove(slot);
+            self.apps[app].entries -= 1;
+            app
+        })
+    }
+
+    /// Replaces the pools that an ask takes part in, and returns its old bids.
+    pub(in crate::queue) fn set_bids(
+        &mut self,
+        slot: AskSlot,
+        bids: impl IntoIterator<Item = (Pool, ShapeId)>,
+        is_filtered: bool,
+    ) -> SmallVec<[Bid; 1]> {
+        (0..self.asks[slot].bids.len()).for_each(|bid| self.list(slot, bid, false));
+        let bid = |(pool, shape)| Bid { pool, shape, is_listed: false, is_filed: false };
+        let ask = &mut self.asks[slot];
+        let old = mem::replace(&mut ask.bids, bids.into_iter().map(bid).collect());
+        ask.is_filtered = is_filtered;
+        self.sync_bids(slot);
+        old
+    }
+
+    /// Takes an ask out of a pool's order, or lets it back. Returns whether it is listed there.
+    pub(in crate::queue) fn set_filed(
+        &mut self,
+        slot: AskSlot,
+        pool: Pool,
+        is_filed: bool,
+    ) -> bool {
+        let bids = &mut self.asks[slot].bids;
+        bids.iter_mut().filter(|bid| bid.pool == pool).for_each(|bid| bid.is_filed = is_filed);
+        self.sync_bids(slot);
+        self.asks[slot].bid(pool).is_some_and(|bid| bid.is_listed)
+    }
+
+    /// Files an ask behind one of its peers that stays listed, so none has to take its place.
+    pub(in crate::queue) fn file_behind_peer(&mut self, slot: AskSlot, pool: Pool) {
+        let unlisted = self.changes.unlisted.len();
+        self.set_filed(slot, pool, true);
+        self.changes.unlisted.truncate(unlisted);
+    }
+
+    pub(in crate::queue) fn peers(&self, slot: AskSlot, bid: &Bid) -> Peers {
+        let ask = &self.asks[slot];
+        let (user, members) = (self.apps[ask.app].user, ask.members());
+        Peers { user, pool: bid.pool, shape: bid.shape, members }
+    }
+
+    #[inline]
+    pub(in crate::queue) fn entry(&self, slot: AskSlot) -> Entry {
+        let Ask { app, priority, key, .. } = self.asks[slot];
+        let (user, rank) = (self.apps[app].user, self.apps[app].rank);
+        Entry { position: Position { rank, priority, key }, user, app, ask: slot }
+    }
+
+    /// Charges one pick of an ask. Returns the first of its containers, which are numbered in a row.
+    #[inline]
+    pub(in crate::queue) fn issue(
+        &mut self,
+        slot: AskSlot,
+        partition: PartitionId,
+        moment: u64,
+    ) -> ContainerId {
+        let ask = &self.asks[slot];
+        let (app, count, need) = (ask.app, i64::from(ask.members()), ask.need());
+        let is_master = ask.is_master;
+        self.charge(app, partition, Booking::Used, &need, count);
+        self.change_ask(slot, |ask| {
+            ask.pending -= count;
+            ask.charged += count;
+            ask.served_at = moment;
+        });
+        let app = &mut self.apps[app];
+        let mut sequence = ContainerId::MASTER;
+        if !is_master {
+            sequence += app.attempt.issued + 1;
+            app.attempt.issued += count as u64;
+        }
+        ContainerId::new(app.id, app.attempt.number, sequence)
+    }
+
+    /// Wants again the containers of tickets that were not used. They must still be discharged.
+    pub(in crate::queue) fn want_again(&mut self, slot: AskSlot, count: u32) {
+        self.change_ask(slot, |ask| ask.pending += i64::from(count));
+    }
+
+    /// Books `amount` for so many of an ask's tickets. Both are negative when tickets come back.
+    #[inline]
+    pub(in crate::queue) fn book(
+        &mut self,
+        slot: AskSlot,
+        partition: PartitionId,
+        amount: &Vector,
+        tickets: i64,
+    ) {
+        let ask = &mut self.asks[slot];
+        ask.charged += tickets;
+        assert!(ask.charged >= 0, "a ticket came back twice");
+        let app = ask.app;
+        self.charge(app, partition, Booking::Used, amount, tickets);
+    }
+
+    /// Changes what an ask wants, and brings its application and the order in line.
+    #[inline]
+    fn change_ask(&mut self, slot: AskSlot, change: impl FnOnce(&mut Ask)) {
+        let ask = &mut self.asks[slot];
+        let before = ask.outstanding();
+        change(ask);
+        let (after, app_slot) = (ask.outstanding(), ask.app);
+        let app = &mut self.apps[app_slot];
+        app.pending_memory += i128::from(after - before) * i128::from(ask.size.memory());
+        if (before > 0) != (after > 0) {
+            match after > 0 {
+                true => app.pending.insert((ask.priority, ask.key)),
+                false => app.pending.remove((ask.priority, ask.key)),
+            }
+            self.sync_asking(app_slot);
+            self.sync_bids(slot);
+        }
+        if self.app_order == AppOrder::FairBySize {
+            self.rerank(app_slot);
+        }
+    }
+
+    /// Lists an ask in the pools where it could be served, and in no others.
+    #[inline]
+    pub(super) fn sync_bids(&mut self, slot: AskSlot) {
+        let ask = &self.asks[slot];
+        let is_servable = ask.outstanding() > 0 && self.apps[ask.app].stage == Stage::Active;
+        for bid in 0..ask.bids.len() {
+            self.list(slot, bid, is_servable && !self.asks[slot].bids[bid].is_filed);
+        }
+    }
+
+    #[inline]
+    fn list(&mut self, slot: AskSlot, bid: usize, is_listed: bool) {
+        let ask = &mut self.asks[slot];
+        if mem::replace(&mut ask.bids[bid].is_listed, is_listed) == is_listed {
+            return;
+        }
+        let bid = ask.bids[bid];
+        if ask.is_filtered && !is_listed {
+            self.changes.unlisted.push(self.peers(slot, &bid));
+        }
+        let entry = self.entry(slot);
+        self.orders[bid.pool.index()].set(entry, is_listed);
+        self.changes.touch(bid.pool.partition());
+    }
+}

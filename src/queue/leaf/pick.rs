@@ -1,0 +1,113 @@
+//! What a leaf answers when it is asked who is next.
+
+use super::Leaf;
+use super::order::{Entry, HeldBack, Order, Position};
+use crate::config::Ranking;
+use crate::queue::bulk::Bulk;
+use crate::queue::ids::{DEFAULT, Pool, UserId};
+use crate::queue::line::Summary;
+use crate::queue::parent::Standing;
+
+impl Leaf {
+    /// It has never had an ask or a charge in this partition, or in a later one.
+    #[inline]
+    pub(in crate::queue) fn partitions(&self) -> usize {
+        self.orders.len().div_ceil(2).max(self.partitions_charged)
+    }
+
+    #[inline]
+    pub(in crate::queue) fn standing(&self, pool: Pool) -> Standing {
+        let Some(order) = self.order(pool).filter(|order| order.has_demand()) else {
+            let awaits = pool == Pool::own(DEFAULT) && self.masters.await_descent(DEFAULT);
+            return if awaits { Standing::Asking } else { Standing::Idle };
+        };
+        let any_may_reach = self.policies.ranking == Ranking::GuaranteeFirst;
+        let first = (any_may_reach || self.gangs > 0).then(|| order.first()).flatten();
+        match first.map(|entry| &self.asks[entry.ask]) {
+            Some(ask) if any_may_reach || ask.gang.is_some() => Standing::AskingFor(ask.need()),
+            _ => Standing::Asking,
+        }
+    }
+
+    #[inline]
+    pub(in crate::queue) fn first(&self, pool: Pool) -> Option<Entry> {
+        self.order(pool)?.first()
+    }
+
+    /// The first listed ask beyond `after` that is `wanted`. That is asked about stretches of asks
+    /// too, with their user if they have only one, and must hold for a stretch if it does for an ask.
+    pub(in crate::queue) fn search(
+        &self,
+        pool: Pool,
+        after: Option<Position>,
+        wanted: impl Fn(Option<UserId>, &Bulk) -> bool,
+    ) -> Option<Entry> {
+        self.order(pool)?.search(after, &|_, ask| self.asks[ask].bulk(), wanted)
+    }
+
+    /// The least that any listed ask needs.
+    pub(in crate::queue) fn summary(&self, pool: Pool) -> Bulk {
+        let bulk = |_, ask| self.asks[ask].bulk();
+        self.order(pool).map_or(Bulk::NOTHING, |order| order.summary(&bulk))
+    }
+
+    /// The least that any listed ask of one user needs.
+    pub(in crate::queue) fn summary_of(&self, user: UserId, pool: Pool) -> Bulk {
+        let bulk = |_, ask| self.asks[ask].bulk();
+        self.order(pool).map_or(Bulk::NOTHING, |order| order.summary_of_user(user, &bulk))
+    }
+
+    /// Whether a listed user is within the user limit. One who is not leaves the order, until the
+    /// limit has caught up.
+    #[inline]
+    pub(in crate::queue) fn admits(&mut self, user: UserId, pool: Pool) -> bool {
+        let partition = pool.partition();
+        if self.users.is_below_floor(user, pool, self.users[user].charged(partition)) {
+            return true;
+        }
+        self.users.catch_up(partition);
+        // A master that had to wait has not made its user active, who would then have no share at all.
+        if let Some(app) = self.orders[pool.index()].first_app_of(user)
+            && !self.users[user].is_active()
+        {
+            self.sync_asking(app);
+        }
+        let users = &self.users;
+        let is_over = users.is_over(user, pool, users[user].charged(partition), &users.limit(pool));
+        if is_over {
+            let why = HeldBack::OverLimit(
+                users[user].weight().to_bits(),
+                users.shares_of(user, partition),
+            );
+            self.orders[pool.index()].hold_back(user, why);
+        }
+        !is_over
+    }
+
+    /// Takes a listed user out of the order, none of whose asks fits below the user's ceiling.
+    pub(in crate::queue) fn hold_at_ceiling(&mut self, user: UserId, pool: Pool) {
+        self.orders[pool.index()].hold_back(user, HeldBack::AtCeiling);
+        self.changes.touch(pool.partition());
+    }
+
+    /// Lets back the users whom the limit has caught up with.
+    #[inline]
+    pub(in crate::queue) fn readmit(&mut self, pool: Pool) {
+        if self.has_users_over_limit(pool) {
+            self.users.catch_up(pool.partition());
+            let (users, limit) = (&self.users, self.users.limit(pool));
+            let is_over = |id| users.is_over(id, pool, users[id].charged(pool.partition()), &limit);
+            self.orders[pool.index()].readmit_within_limit(is_over);
+        }
+    }
+
+    #[inline]
+    pub(in crate::queue) fn has_users_over_limit(&self, pool: Pool) -> bool {
+        self.order(pool).is_some_and(Order::has_users_over_limit)
+    }
+
+    #[inline]
+    fn order(&self, pool: Pool) -> Option<&Order> {
+        self.orders.get(pool.index())
+    }
+}

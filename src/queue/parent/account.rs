@@ -1,0 +1,120 @@
+//! What a parent knows of one child in one partition, and where that puts the child in its order.
+
+use crate::config::QueueOrder;
+use crate::model::{Arithmetic, Vector};
+use crate::queue::tree::Allotment;
+use crate::queue::usage::Usage;
+
+/// The bit of a key that says that the child's next ask reaches beyond its leaf's guarantee.
+const REACHES: u128 = 1;
+
+#[derive(Debug, Clone, Default)]
+pub(in crate::queue) struct Account {
+    pub(super) usage: Usage,
+    guarantee: Vector,
+    maximum: Vector,
+    /// Whether its maximum is below the partition's total in some type.
+    pub(super) is_capped: bool,
+    has_no_share: bool,
+    /// The share of the partition at which it counts as fully used.
+    full_share: f64,
+    /// Its place among siblings that are used alike.
+    tie: u64,
+    /// For a parent: the headroom that this descent has kept for its blocked children.
+    pub(super) withheld: Vector,
+}
+
+impl Account {
+    pub(in crate::queue) fn usage(&self) -> &Usage {
+        &self.usage
+    }
+
+    pub(in crate::queue) fn guarantee(&self) -> &Vector {
+        &self.guarantee
+    }
+
+    pub(in crate::queue) fn maximum(&self) -> &Vector {
+        &self.maximum
+    }
+
+    /// How much of its guarantee its tickets leave.
+    pub(in crate::queue) fn unused(&self) -> Vector {
+        self.guarantee - self.usage.used()
+    }
+
+    /// How far it is below its maximum.
+    #[inline]
+    pub(in crate::queue) fn room(&self) -> Vector {
+        self.maximum - *self.usage.charged()
+    }
+
+    /// What its maximum allows beside its holds, in the types in which that is less than `total`.
+    /// In the others the nodes decide.
+    #[inline]
+    pub(super) fn capped_room(&self, total: &Vector) -> Option<Vector> {
+        self.is_capped.then(|| {
+            let room = self.room() - *self.usage.held();
+            let is_capped = |kind| self.maximum[kind] < total[kind];
+            Vector::from_fn(
+                |kind| if is_capped(kind) { room[kind] } else { Vector::UNBOUNDED[kind] },
+            )
+        })
+    }
+
+    /// What it is charged, as a multiple of its guarantee.
+    #[inline]
+    pub(in crate::queue) fn utilization(&self, total: &Vector, arithmetic: &Arithmetic) -> f64 {
+        arithmetic.dominant_share(total, self.usage.charged()) / self.full_share
+    }
+
+    pub(super) fn allot(
+        &mut self,
+        allotment: &Allotment,
+        seniority: u32,
+        total: &Vector,
+        arithmetic: &Arithmetic,
+    ) {
+        let full = arithmetic.larger(total, &allotment.guarantee, &arithmetic.minimum);
+        let full_share = arithmetic.dominant_share(total, &full);
+        // A maximum that only its rounding keeps below the total is no cap.
+        let unrounded = |kind: usize| match allotment.maximum[kind] {
+            most if (1..arithmetic.grain).contains(&(total[kind] - most)) => total[kind],
+            most => most,
+        };
+        (self.guarantee, self.maximum) = (allotment.guarantee, Vector::from_fn(unrounded));
+        self.is_capped = !arithmetic.fits_in(total, &self.maximum);
+        self.has_no_share = allotment.share == 0.0;
+        self.full_share = if self.has_no_share || full_share == 0.0 { 1.0 } else { full_share };
+        self.tie = u64::from(allotment.size_rank) << 32 | u64::from(seniority);
+    }
+
+    /// The child's place under its parent, as one number. From the top: those with a guarantee
+    /// first; those that stay within it; under the priority policy, the more important; the least
+    /// used; the fixed order of ties.
+    #[inline]
+    pub(super) fn key(
+        &self,
+        utilization: f64,
+        reaches: bool,
+        order: QueueOrder,
+        priority: i32,
+    ) -> u128 {
+        // In single precision, because where Hadoop sees a tie so must this.
+        let utilization = utilization as f32;
+        let unimportance = match order {
+            QueueOrder::Utilization => 0,
+            QueueOrder::PriorityUtilization => i32::MAX.abs_diff(priority),
+        };
+        u128::from(self.has_no_share) << 127
+            | u128::from(utilization >= 1.0 || reaches) << 126
+            | u128::from(unimportance) << 94
+            | u128::from(utilization.to_bits()) << 62
+            | u128::from(self.tie) << 1
+            | u128::from(reaches && utilization < 1.0)
+    }
+}
+
+/// Whether the child with this key is below its guarantee, and its next ask reaches beyond.
+pub(super) fn reaches(key: u128) -> bool {
+    key & REACHES != 0
+}

@@ -1,0 +1,224 @@
+//! The parent actors: each one's order of its children, and the descent to the leaf that is next.
+//!
+//! They know what each queue is charged, and nothing of users or asks. Every ticket changes the
+//! order at the root, so all parents share one lane, and a message between them is a call.
+
+mod account;
+mod descent;
+mod heap;
+#[cfg(test)]
+mod tests;
+
+use std::iter;
+
+use slotmap::SecondaryMap;
+
+pub(super) use self::account::Account;
+pub(super) use self::descent::Offer;
+
+use self::descent::Passed;
+use self::heap::Heap;
+use super::ids::{PartitionId, Pool, QueueId, Sparse};
+use super::tree::Queue;
+use super::usage::Booking;
+use crate::config::QueueOrder;
+use crate::model::{Arithmetic, Vector};
+
+pub(super) struct Parents {
+    arithmetic: Arithmetic,
+    root: QueueId,
+    queues: SecondaryMap<QueueId, Child>,
+    /// By partition.
+    totals: Vec<Vector>,
+    passed: Passed,
+}
+
+/// One queue as the parents know it.
+struct Child {
+    /// Its parent, and its seat there.
+    above: Option<(QueueId, usize)>,
+    priority: i32,
+    /// How many applications are in and below it.
+    apps: u32,
+    /// Set unless it is a leaf.
+    parent: Option<Box<Parent>>,
+    /// By partition.
+    accounts: Sparse<Account>,
+}
+
+/// One parent's own state.
+#[derive(Default)]
+struct Parent {
+    ranking: QueueOrder,
+    /// By seat.
+    children: Vec<QueueId>,
+    free_seats: Vec<usize>,
+    /// By pool.
+    orders: Sparse<Heap>,
+}
+
+/// What a leaf tells its parent whenever its charges or its asks have changed.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Standing {
+    /// It has nothing to ask.
+    Idle,
+    Asking,
+    /// It is ranked with those above their guarantee if this much more would take it above.
+    AskingFor(Vector),
+}
+
+impl Parents {
+    pub(super) fn new(root: QueueId, arithmetic: Arithmetic) -> Self {
+        let (queues, passed) = (SecondaryMap::new(), Passed::default());
+        Self { arithmetic, root, queues, totals: Vec::new(), passed }
+    }
+
+    /// Adds a queue, or takes its new rules and allotments. Its parent must be known, and the
+    /// leaves below it must then be [listed](Self::list) again.
+    pub(super) fn allot(&mut self, id: QueueId, queue: &Queue) {
+        if !self.queues.contains_key(id) {
+            let above = queue.parent.map(|parent| (parent, self.parent_mut(parent).seat(id)));
+            let accounts = Sparse::default();
+            self.queues.insert(id, Child { above, priority: 0, apps: 0, parent: None, accounts });
+        }
+        if id == self.root {
+            self.totals = queue.allotments.iter().map(|allotment| allotment.maximum).collect();
+        }
+        let child = &mut self.queues[id];
+        child.priority = queue.rules.priority;
+        match queue.is_leaf {
+            true => child.parent = None,
+            false => child.parent.get_or_insert_default().ranking = queue.rules.child_order,
+        }
+        for (partition, (allotment, total)) in queue.allotments.iter().zip(&self.totals).enumerate()
+        {
+            child.accounts[partition].allot(allotment, queue.seniority, total, &self.arithmetic);
+        }
+    }
+
+    /// Forgets a queue that is charged nothing.
+    pub(super) fn remove(&mut self, id: QueueId) {
+        let above = self.queues.remove(id).and_then(|child| child.above);
+        if let Some((above, seat)) = above
+            && let Some(parent) = self.queues.get_mut(above).and_then(|it| it.parent.as_mut())
+        {
+            parent.orders.iter_mut().for_each(|(_, order)| order.set(seat, None));
+            parent.free_seats.push(seat);
+        }
+    }
+
+    #[inline]
+    pub(super) fn account(&self, queue: QueueId, partition: PartitionId) -> &Account {
+        &self.queues[queue].accounts[partition]
+    }
+
+    #[inline]
+    pub(super) fn total(&self, partition: PartitionId) -> &Vector {
+        &self.totals[partition]
+    }
+
+    /// What is not charged to anybody in a partition.
+    #[inline]
+    pub(super) fn free(&self, partition: PartitionId) -> Vector {
+        self.account(self.root, partition).room()
+    }
+
+    /// How many applications are in and below a queue.
+    pub(super) fn apps(&self, queue: QueueId) -> u32 {
+        self.queues[queue].apps
+    }
+
+    /// Each queue from `leaf` up whose maximum is below the partition's total, with what that
+    /// maximum allows. What is only borrowed counts against none.
+    #[inline]
+    pub(super) fn caps(
+        &self,
+        leaf: QueueId,
+        pool: Pool,
+    ) -> impl Iterator<Item = (QueueId, Vector)> {
+        let (partition, first) = (pool.partition(), Some(leaf).filter(|_| !pool.is_borrowing()));
+        iter::successors(first, |&id| self.queues[id].above.map(|(parent, _)| parent)).filter_map(
+            move |id| Some((id, self.account(id, partition).capped_room(self.total(partition))?)),
+        )
+    }
+
+    /// Books `amount` for a leaf and its ancestors. The leaf must then be [listed](Self::list) again.
+    #[inline]
+    pub(super) fn book(
+        &mut self,
+        leaf: QueueId,
+        partition: PartitionId,
+        booking: Booking,
+        amount: &Vector,
+    ) {
+        self.update_lineage(leaf, |queue| queue.accounts[partition].usage.book(booking, amount));
+    }
+
+    pub(super) fn count_apps(&mut self, leaf: QueueId, change: i32) {
+        self.update_lineage(leaf, |queue| queue.apps = queue.apps.wrapping_add_signed(change));
+    }
+
+    /// Puts a leaf and its ancestors in their places, or takes them out of the order.
+    #[inline]
+    pub(super) fn list(&mut self, leaf: QueueId, pool: Pool, standing: Standing) {
+        let partition = pool.partition();
+        let reaches = match standing {
+            Standing::Idle => None,
+            Standing::Asking => Some(false),
+            Standing::AskingFor(need) => {
+                Some(!self.arithmetic.covers(&self.account(leaf, partition).unused(), &need))
+            }
+        };
+        self.rank_ancestors(leaf, pool, reaches);
+    }
+
+    /// Ranks a queue and those above it. `reaches` is `None` if the queue has nothing to ask.
+    #[inline]
+    fn rank_ancestors(&mut self, mut id: QueueId, pool: Pool, mut reaches: Option<bool>) {
+        while let Some((above, seat)) = self.queues[id].above {
+            let key = reaches.map(|reaches| self.key(id, above, pool.partition(), reaches));
+            let order = &mut self.parent_mut(above).orders[pool.index()];
+            order.set(seat, key);
+            reaches = order.first().map(|(key, _)| account::reaches(key));
+            id = above;
+        }
+    }
+
+    #[inline]
+    fn key(&self, id: QueueId, above: QueueId, partition: PartitionId, reaches: bool) -> u128 {
+        let child = &self.queues[id];
+        let account = &child.accounts[partition];
+        let utilization = account.utilization(&self.totals[partition], &self.arithmetic);
+        let ranking = self.queues[above].parent.as_ref().map(|parent| parent.ranking);
+        account.key(utilization, reaches, ranking.unwrap_or_default(), child.priority)
+    }
+
+    #[inline]
+    fn parent_mut(&mut self, id: QueueId) -> &mut Parent {
+        self.queues[id].parent.as_mut().expect("a queue with children is a parent")
+    }
+
+    #[inline]
+    fn update_lineage(&mut self, leaf: QueueId, mut update: impl FnMut(&mut Child)) {
+        let mut next = Some(leaf);
+        while let Some(id) = next {
+            let queue = &mut self.queues[id];
+            update(queue);
+            next = queue.above.map(|(parent, _)| parent);
+        }
+    }
+}
+
+impl Parent {
+    fn seat(&mut self, child: QueueId) -> usize {
+        let seat = self.free_seats.pop().unwrap_or(self.children.len());
+        self.children.resize(self.children.len().max(seat + 1), child);
+        self.children[seat] = child;
+        seat
+    }
+
+    #[inline]
+    fn first(&self, pool: Pool) -> Option<QueueId> {
+        self.orders.get(pool.index())?.first().map(|(_, seat)| self.children[seat])
+    }
+}

@@ -1,0 +1,240 @@
+//! Carrying out what [`preemption`] plans: recalling held room at once, and taking containers after a
+//! warning. A victim is killed in the same step that grants its room, so no kill is wasted.
+
+use std::collections::BTreeSet;
+use std::mem;
+
+use rustc_hash::FxHashMap;
+
+use super::books::Books;
+use super::ids::{AskId, PartitionId};
+use super::preemption::{self, Census, Phase, Rescue, Warned};
+use super::rooms::Level;
+use super::{grants, obstacle};
+use crate::config::Preemption;
+use crate::ledger::{Change, Sink};
+use crate::model::{Exit, Time};
+use crate::protocol::{ContainerEvent, Context};
+
+/// Each round chooses its victims afresh. One that is chosen is warned, and is killed if it is still
+/// needed when its grace is over.
+pub(super) struct Rounds {
+    next: Time,
+    /// Whether anything has changed since the last round.
+    is_needed: bool,
+    warned: Warned,
+    beneficiaries: FxHashMap<AskId, Beneficiary>,
+    census: Census,
+    preempted: u64,
+}
+
+/// An ask for which containers have been warned.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Beneficiary {
+    pub(super) warned: u32,
+    /// Whether its first rescue only evens out what is borrowed, which has a grace of its own.
+    pub(super) is_balancing: bool,
+}
+
+impl Default for Rounds {
+    fn default() -> Self {
+        Self {
+            next: Time::NEVER,
+            is_needed: false,
+            warned: Warned::default(),
+            beneficiaries: FxHashMap::default(),
+            census: Census::default(),
+            preempted: 0,
+        }
+    }
+}
+
+impl Rounds {
+    /// How many containers have been killed so far.
+    pub(super) fn preempted(&self) -> u64 {
+        self.preempted
+    }
+
+    pub(super) fn beneficiary(&self, ask: AskId) -> Option<Beneficiary> {
+        self.beneficiaries.get(&ask).copied()
+    }
+
+    pub(super) fn note_change(&mut self) {
+        self.is_needed = true;
+    }
+
+    pub(super) fn call_off(&mut self) {
+        self.next = Time::NEVER;
+        self.warned.clear();
+        self.beneficiaries.clear();
+    }
+
+    /// Rounds run only after a change or a warning, so an idle engine sleeps.
+    pub(super) fn arm(&mut self, books: &Books, cx: &mut Context<'_>) {
+        let Some(settings) = &books.plan.preemption else { return self.call_off() };
+        if self.next == Time::NEVER && (self.is_needed || !self.warned.is_empty()) {
+            self.next = cx.now.next_beat(settings.interval);
+        }
+        cx.out.wake_at(self.next);
+    }
+
+    /// Returns false if a round is due and must wait until the tickets in flight have been placed.
+    #[inline]
+    pub(super) fn run_if_due(&mut self, books: &mut Books, cx: &mut Context<'_>) -> bool {
+        let Some(settings) = books.plan.preemption.filter(|_| self.next <= cx.now) else {
+            return true;
+        };
+        books.read_backlog();
+        let partitions = 0..books.tree.cluster().partitions().len();
+        let contested =
+            Vec::from_iter(partitions.filter(|&it| preemption::is_contested(books, it, &settings)));
+        if !contested.is_empty() && !books.tickets.are_settled() {
+            return false;
+        }
+        let warned = mem::take(&mut self.warned);
+        self.call_off();
+        self.is_needed = false;
+        contested
+            .into_iter()
+            .for_each(|partition| self.run(books, partition, &settings, &warned, cx));
+        true
+    }
+
+    fn run(
+        &mut self,
+        books: &mut Books,
+        partition: PartitionId,
+        settings: &Preemption,
+        warned: &Warned,
+        cx: &mut Context<'_>,
+    ) {
+        // Room that has only just come free is for the next pass to give out, in its order.
+        let is_quiet = !books.is_due;
+        let is_worth_doing =
+            |it: &Rescue| is_quiet || !it.victims.is_empty() || !it.displaced.is_empty();
+        if !settings.observe_only && warned.values().any(|warning| warning.is_due(cx.now)) {
+            let rescues = self.plan(books, partition, settings, warned, Phase::Kill(cx.now), cx);
+            rescues.iter().filter(|it| is_worth_doing(it)).all(|it| self.carry_out(books, it, cx));
+        }
+        let mut is_real = !settings.observe_only;
+        for rescue in self.plan(books, partition, settings, warned, Phase::Warn, cx) {
+            // From the first victim on, the plan counts on room that is not free yet.
+            is_real &= rescue.victims.is_empty();
+            if is_real && is_worth_doing(&rescue) {
+                is_real = self.carry_out(books, &rescue, cx);
+            }
+            self.warn(&rescue, settings, warned, cx);
+        }
+    }
+
+    fn plan(
+        &mut self,
+        books: &mut Books,
+        partition: PartitionId,
+        settings: &Preemption,
+        warned: &Warned,
+        phase: Phase,
+        cx: &Context<'_>,
+    ) -> Vec<Rescue> {
+        books.read_rooms(cx.ledger);
+        books.reorder();
+        books.read_backlog();
+        self.census.catch_up(books.rooms.take_unread(), books.tickets.shapes(), cx.ledger);
+        preemption::plan_round(books, cx.ledger, partition, settings, &self.census, warned, phase)
+    }
+
+    fn warn(
+        &mut self,
+        rescue: &Rescue,
+        settings: &Preemption,
+        warned: &Warned,
+        cx: &mut Context<'_>,
+    ) {
+        let grace = settings.grace_for(rescue.is_balancing);
+        for victim in &rescue.victims {
+            let container = victim.container;
+            if settings.observe_only {
+                tracing::info!(%container, "would be preempted");
+                continue;
+            }
+            let since = warned.get(&container).map(|warning| warning.since);
+            if since.is_none() {
+                tracing::debug!(%container, "warned of preemption");
+                cx.out.tell_container(container, ContainerEvent::Warned);
+            }
+            let since = since.unwrap_or(cx.now);
+            self.warned.insert(container, preemption::Warning { since, until: since + grace });
+            let first = Beneficiary { warned: 0, is_balancing: rescue.is_balancing };
+            self.beneficiaries.entry(rescue.ask).or_insert(first).warned += 1;
+        }
+    }
+
+    fn carry_out(&mut self, books: &mut Books, rescue: &Rescue, cx: &mut Context<'_>) -> bool {
+        let killed = carry_out(books, rescue, cx);
+        self.preempted += killed.unwrap_or_else(|killed| killed);
+        killed.is_ok()
+    }
+}
+
+/// Gives asks the held room that yields to them. Returns whether any was granted, or `None` if that
+/// must wait until the tickets in flight have been placed.
+pub(super) fn recall_loans(books: &mut Books, cx: &mut Context<'_>) -> Option<bool> {
+    let mut has_granted = false;
+    if !books.holds.has_any_apart() && !obstacle::reservations_yield(books) {
+        return Some(false);
+    }
+    for partition in 0..books.tree.cluster().partitions().len() {
+        books.reorder();
+        books.read_backlog();
+        let holders =
+            || books.holds.in_partition(partition).filter(|(_, it)| obstacle::may_yield(books, it));
+        let outranked = holders().filter(|&(id, it)| obstacle::is_outranked(books, id, it));
+        let outranked = BTreeSet::from_iter(outranked.map(|(_, holder)| holder.terms().leaf));
+        let mut owed = BTreeSet::new();
+        if holders().any(|(id, holder)| obstacle::is_loan(books, id, holder)) {
+            let (rooms, rules) = (&books.rooms, cx.ledger.rules());
+            owed.extend(obstacle::owed_holders(books, partition));
+            owed.extend(books.backlog.starved(partition, &books.leaves, |bulk| {
+                rooms.have_places(partition, Level::Unclaimed, &bulk.member, bulk.members, rules)
+            }));
+        }
+        let rescues = preemption::plan_recalls(books, cx.ledger, partition, owed, outranked);
+        if !rescues.is_empty() && !books.tickets.are_settled() {
+            return None;
+        }
+        has_granted |= !rescues.is_empty();
+        rescues.iter().all(|rescue| carry_out(books, rescue, cx).is_ok());
+    }
+    Some(has_granted)
+}
+
+/// Kills a rescue's victims and grants its ask. Returns how many were killed, as an error if a node
+/// or a tag has changed since the plan was made, so that the rest of it cannot be trusted.
+fn carry_out(books: &mut Books, rescue: &Rescue, cx: &mut Context<'_>) -> Result<u64, u64> {
+    let at = books.locate(rescue.ask);
+    let nodes = books.suitable(rescue.shape, cx.ledger);
+    if books.leaves[at].outstanding() == 0 || !rescue.nodes.iter().all(|&node| nodes.contains(node))
+    {
+        return Err(0);
+    }
+    let (mut changes, mut killed) = (Vec::new(), 0);
+    for victim in &rescue.victims {
+        killed +=
+            cx.ledger.release(victim.node, [(victim.container, Exit::Preempted)], &mut changes)
+                as u64;
+    }
+    for change in changes {
+        // The victims are discharged here and now, or a queue would be above its maximum for a turn.
+        match change {
+            Change::Released { container, charge, exit } => {
+                grants::on_released(books, charge, 1);
+                cx.out.tell_container(container, ContainerEvent::Ended(exit));
+            }
+            other => cx.out.note(other),
+        }
+    }
+    rescue.displaced.iter().for_each(|&(holder, node)| books.displace(holder, node, cx.ledger));
+    let is_granted = grants::pin(books, at, rescue.shape, rescue.nodes.iter().copied(), cx);
+    tracing::debug!(app = %books.leaves[books.leaves.owner(at)].id, killed, is_granted, "made room");
+    if is_granted { Ok(killed) } else { Err(killed) }
+}

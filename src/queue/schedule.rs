@@ -1,0 +1,122 @@
+//! All that the queues do at the end of a turn, in its order:
+//!
+//! 1. A round of preemption, if one is due.
+//! 2. Holds move to room that fits them, and those that nobody can claim are granted if ready.
+//! 3. A pass over each pool.
+//! 4. Asks that are still waiting take the held room that yields to them.
+//! 5. The remaining holds are granted if ready.
+
+use std::mem;
+
+use super::books::Books;
+use super::holding;
+use super::ids::Pool;
+use super::pass::{self, End};
+use super::rescue::{self, Rounds};
+use crate::ledger::Placer;
+use crate::protocol::{Context, QueueEvent};
+
+/// Ready holds wait for so many passes in a row that end early, and are then granted all the same.
+const PATIENCE: u32 = 8;
+
+pub(super) struct Schedule {
+    placer: Placer,
+    rounds: Rounds,
+    /// A [`QueueEvent::Continue`] is on its way.
+    is_continuing: bool,
+    /// How many passes in a row have ended before the ready holds were granted.
+    postponed: u32,
+}
+
+impl Schedule {
+    pub(super) fn new(placer: Placer) -> Self {
+        Self { placer, rounds: Rounds::default(), is_continuing: false, postponed: 0 }
+    }
+
+    pub(super) fn rounds(&self) -> &Rounds {
+        &self.rounds
+    }
+
+    pub(super) fn on_continue(&mut self) {
+        self.is_continuing = false;
+    }
+
+    pub(super) fn run(&mut self, books: &mut Books, cx: &mut Context<'_>) {
+        books.reorder();
+        if books.is_paused {
+            return self.rounds.call_off();
+        }
+        if books.tickets.await_receipts() {
+            return;
+        }
+        if !self.rounds.run_if_due(books, cx) {
+            return books.tickets.ask_for_receipts(cx.out);
+        }
+        books.reorder();
+        if books.is_due {
+            self.rounds.note_change();
+            let (end, is_worth_repeating) = self.serve(books, cx);
+            books.reorder();
+            books.is_due = end != End::Complete || is_worth_repeating;
+            if end == End::Unsettled {
+                books.tickets.ask_for_receipts(cx.out);
+            } else if books.is_due && !mem::replace(&mut self.is_continuing, true) {
+                cx.out.tell_queues(QueueEvent::Continue);
+            }
+            books.tickets.flush(cx.out);
+        }
+        self.rounds.arm(books, cx);
+    }
+
+    /// Returns how it ended, and whether it may have made way for an ask that it had passed.
+    fn serve(&mut self, books: &mut Books, cx: &mut Context<'_>) -> (End, bool) {
+        let reopened = books.reopened;
+        for partition in 0..books.tree.cluster().partitions().len() {
+            // A review reads every leaf that asks, which a turnover must be long enough to pay for.
+            if books.tickets.turn_over(partition, books.backlog.pending_leaves(partition)) {
+                holding::review(books, partition, &mut self.placer, cx);
+            }
+        }
+        if !books.holds.is_empty() || books.waiting.next_deadline().is_some() {
+            books.read_rooms(cx.ledger);
+            holding::follow_room(books, &mut self.placer, cx);
+            holding::convert(books, false, cx);
+        }
+        let (mut end, mut is_worth_repeating) = self.serve_pools(books, cx);
+        if !books.holds.is_empty() {
+            if end == End::Complete {
+                match rescue::recall_loans(books, cx) {
+                    Some(has_granted) => is_worth_repeating |= has_granted,
+                    None => end = End::Unsettled,
+                }
+            }
+            self.postponed += 1;
+            if end == End::Complete || self.postponed > PATIENCE {
+                self.postponed = 0;
+                let issued = books.tickets.tally().issued;
+                holding::convert(books, true, cx);
+                is_worth_repeating |= books.tickets.tally().issued != issued;
+            }
+        }
+        // Room that is no longer held may suit an ask or a hold that had its turn before.
+        (end, is_worth_repeating || books.reopened != reopened)
+    }
+
+    fn serve_pools(&mut self, books: &mut Books, cx: &mut Context<'_>) -> (End, bool) {
+        let (mut end, mut is_worth_repeating) = (End::Complete, false);
+        let partitions = 0..books.tree.cluster().partitions().len();
+        for pool in partitions.clone().map(Pool::own).chain(partitions.map(Pool::borrowing)) {
+            // Only what nobody wants under its own label is lent.
+            let is_exclusive = books.tree.cluster().partitions()[pool.partition()].is_exclusive;
+            if pool.is_borrowing() && (is_exclusive || end != End::Complete || is_worth_repeating) {
+                continue;
+            }
+            let outcome = pass::serve(books, pool, &mut self.placer, cx);
+            is_worth_repeating |= outcome.is_worth_repeating;
+            if end != End::Unsettled && outcome.end != End::Complete {
+                end = outcome.end;
+            }
+        }
+        (end, is_worth_repeating)
+    }
+}

@@ -1,0 +1,291 @@
+//! Queues that are created on demand: the one entry that creates them, and their upkeep.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::Tree;
+use crate::config::{Creation, Found, QueueDirectory};
+use crate::model::{Label, Time};
+use crate::protocol::Error;
+use crate::queue::ids::{DEFAULT, QueueId};
+
+/// How many of its youngest siblings a queue looks at for one with the same rules.
+const PEERS: usize = 8;
+
+pub(super) struct Created {
+    /// False for a legacy leaf for whose guarantee the parent has no room.
+    is_entitled: bool,
+    last_used: Time,
+    /// Its place among the legacy leaves that wait for a guarantee.
+    turn: u64,
+}
+
+impl Created {
+    pub(super) fn is_entitled(&self) -> bool {
+        self.is_entitled
+    }
+}
+
+/// The created queues that upkeep has to look at, so that it need not read the others.
+#[derive(Default)]
+pub(super) struct Upkeep {
+    count: usize,
+    next_turn: u64,
+    /// The flexible queues that are empty, and whether the last sweep found them so.
+    empty: BTreeMap<QueueId, bool>,
+    /// By their parent.
+    legacy: BTreeMap<QueueId, LegacyLeaves>,
+    /// When the next rebalancing and the next sweep are due, while there is a created queue.
+    due: Option<(Time, Time)>,
+}
+
+#[derive(Default)]
+struct LegacyLeaves {
+    entitled: BTreeSet<QueueId>,
+    /// The leaves that have applications and no guarantee, the longest waiting first.
+    waiting: BTreeSet<(u64, QueueId)>,
+}
+
+impl Tree {
+    /// Creates the leaf at `path` with any parents that it lacks, in the legacy or the flexible way
+    /// as its nearest existing ancestor says. Returns the topmost new queue, and the leaf.
+    pub(in crate::queue) fn create_leaf(
+        &mut self,
+        path: &str,
+        now: Time,
+    ) -> Result<(QueueId, QueueId), Error> {
+        let (ancestor, names) = self.plan_creation(path)?;
+        let mut created = Vec::new();
+        for (position, name) in names.iter().enumerate() {
+            let parent = created.last().copied().unwrap_or(ancestor);
+            let is_leaf = position + 1 == names.len();
+            let path = format!("{}.{name}", self[parent].path);
+            let rules = self.plan.created_rules(&path, is_leaf, &self[parent].rules);
+            let id = self.add(parent, name, rules);
+            let queue = &mut self.queues[id];
+            queue.is_leaf = is_leaf;
+            queue.created = Some(Created { is_entitled: true, last_used: now, turn: 0 });
+            self.changes.created.push(queue.path.clone());
+            self.upkeep.count += 1;
+            created.push(id);
+        }
+        let (top, leaf) = (created[0], created[created.len() - 1]);
+        if let Some(Creation::Legacy { refuse_when_full, .. }) = self[ancestor].rules.creation
+            && !self.entitle(ancestor, leaf)
+            && refuse_when_full
+        {
+            self.remove_created(&[leaf]);
+            return Err(cannot_create(path, "its parent has no capacity left for another leaf"));
+        }
+        self.allot_created(top);
+        Ok((top, leaf))
+    }
+
+    /// Removes created queues that are empty, with all below them.
+    pub(in crate::queue) fn remove_created(&mut self, queues: &[QueueId]) {
+        let mut lost: BTreeMap<QueueId, f64> = BTreeMap::new();
+        for &id in queues {
+            let Some(parent) = self[id].parent else { continue };
+            *lost.entry(parent).or_default() += self.part_of_parent(id);
+            self.remove(id);
+        }
+        for &parent in lost.keys() {
+            let mut children = std::mem::take(&mut self.queues[parent].children);
+            children.retain(|&child| self.queues.contains_key(child));
+            if children.is_empty() && self[parent].is_created() {
+                self.upkeep.empty.insert(parent, false);
+            }
+            self.queues[parent].children = children;
+        }
+        lost.into_iter().for_each(|(parent, part)| _ = self.drift(parent, part));
+    }
+
+    /// Notes that an application has entered a leaf.
+    pub(in crate::queue) fn occupy(&mut self, leaf: QueueId, now: Time) {
+        let mut next = Some(leaf);
+        while let Some(id) = next {
+            let queue = &mut self.queues[id];
+            next = queue.parent;
+            if let Some(created) = &mut queue.created {
+                created.last_used = now;
+                self.upkeep.empty.remove(&id);
+            }
+        }
+        let queue = &mut self.queues[leaf];
+        if !std::mem::replace(&mut queue.is_occupied, true)
+            && let (Some(parent), Some(created)) = (queue.parent, &mut queue.created)
+            && !created.is_entitled
+        {
+            self.upkeep.next_turn += 1;
+            created.turn = self.upkeep.next_turn;
+            self.upkeep.legacy.entry(parent).or_default().waiting.insert((created.turn, leaf));
+        }
+    }
+
+    /// Notes that the last application has left a leaf.
+    pub(in crate::queue) fn vacate(&mut self, leaf: QueueId) {
+        self.queues[leaf].is_occupied = false;
+        self.stop_waiting(leaf);
+        if self[leaf].is_created() && !self.is_legacy(leaf) {
+            self.upkeep.empty.insert(leaf, false);
+        }
+    }
+
+    /// Whether it is a leaf that was created in the legacy way.
+    pub(in crate::queue) fn is_legacy(&self, id: QueueId) -> bool {
+        let creation = self[id].parent.and_then(|parent| self[parent].rules.creation);
+        self[id].is_created() && matches!(creation, Some(Creation::Legacy { .. }))
+    }
+
+    /// Does the upkeep that is due.
+    pub(in crate::queue) fn keep_up(&mut self, now: Time) {
+        let Some((rebalancing, sweep)) = self.upkeep.due.take() else { return };
+        if rebalancing <= now {
+            self.rebalance();
+        }
+        if sweep <= now {
+            self.sweep(now);
+        }
+    }
+
+    /// When upkeep is due next. It runs on a fixed beat, but only while there is a created queue.
+    pub(in crate::queue) fn next_upkeep(&mut self, now: Time) -> Time {
+        let (rebalancing, sweep) = self.upkeep.due.unwrap_or((Time::NEVER, Time::NEVER));
+        let next = |due: Time, interval: Option<Duration>| {
+            interval.map_or(Time::NEVER, |interval| due.min(now.next_beat(interval)))
+        };
+        let due =
+            (next(rebalancing, self.plan.upkeep.rebalance), next(sweep, self.plan.upkeep.expiry));
+        self.upkeep.due = Some(due).filter(|_| self.upkeep.count > 0);
+        self.upkeep.due.map_or(Time::NEVER, |(rebalancing, sweep)| rebalancing.min(sweep))
+    }
+
+    /// For a queue that is removed, or that the settings now name.
+    pub(super) fn stop_upkeep_of(&mut self, id: QueueId) {
+        self.stop_waiting(id);
+        if self.queues[id].created.take().is_some() {
+            self.upkeep.count -= 1;
+            self.upkeep.empty.remove(&id);
+            if let Some(leaves) = self[id].parent.and_then(|it| self.upkeep.legacy.get_mut(&it)) {
+                leaves.entitled.remove(&id);
+            }
+        }
+        self.upkeep.legacy.retain(|_, it| !(it.entitled.is_empty() && it.waiting.is_empty()));
+    }
+
+    fn stop_waiting(&mut self, id: QueueId) {
+        if let (Some(parent), Some(created)) = (self.queues[id].parent, &self.queues[id].created)
+            && let Some(leaves) = self.upkeep.legacy.get_mut(&parent)
+        {
+            leaves.waiting.remove(&(created.turn, id));
+        }
+    }
+
+    /// The existing ancestor of `path`, and the names to create below it.
+    fn plan_creation<'p>(&self, path: &'p str) -> Result<(QueueId, Vec<&'p str>), Error> {
+        let (mut rest, mut names) = (path, Vec::new());
+        let ancestor = loop {
+            let (parent, name) = rest.rsplit_once('.').ok_or_else(|| self.unknown_queue(path))?;
+            if name.is_empty() || name.contains(|c: char| c.is_whitespace() || c.is_control()) {
+                return Err(cannot_create(path, "a part of its path is empty or has white space"));
+            }
+            names.push(name);
+            match self.find(parent)? {
+                Some(ancestor) => break ancestor,
+                None => rest = parent,
+            }
+        };
+        names.reverse();
+        let parent = &self[ancestor];
+        let created_above = self.lineage(ancestor).take_while(|&it| self[it].is_created()).count();
+        let (max_queues, max_depth) = match parent.rules.creation.filter(|_| !parent.is_leaf) {
+            Some(Creation::Legacy { max_queues, .. }) => (max_queues, 1),
+            Some(Creation::Flexible { max_queues, max_depth }) => (max_queues, max_depth),
+            None => return Err(self.unknown_queue(path)),
+        };
+        if created_above + names.len() > max_depth as usize {
+            Err(cannot_create(path, &format!("only {max_depth} levels may be created there")))
+        } else if parent.children.len() >= max_queues as usize {
+            let why = format!("`{}` already has its limit of {max_queues} children", parent.path);
+            Err(cannot_create(path, &why))
+        } else {
+            Ok((ancestor, names))
+        }
+    }
+
+    fn allot_created(&mut self, id: QueueId) {
+        let Some(parent) = self[id].parent else { return };
+        let entitled = self.upkeep.legacy.get(&parent).into_iter().flat_map(|it| &it.entitled);
+        let youngest = self[parent].children.iter().rev().take(PEERS);
+        self.allot(id, &Vec::from_iter(youngest.chain(entitled.take(PEERS)).copied()));
+    }
+
+    /// Gives a legacy leaf its template's guarantee if its parent has room for that.
+    fn entitle(&mut self, parent: QueueId, leaf: QueueId) -> bool {
+        self.set_entitled(parent, leaf, true);
+        let entitled = self.upkeep.legacy[&parent].entitled.iter();
+        let rules = Vec::from_iter(entitled.map(|&it| self.rules_in(it, &Label::default())));
+        let has_room = self.divider(DEFAULT).has_room(&self[parent].allotments[DEFAULT], &rules);
+        self.set_entitled(parent, leaf, has_room);
+        has_room
+    }
+
+    fn set_entitled(&mut self, parent: QueueId, leaf: QueueId, is_entitled: bool) {
+        let entitled = &mut self.upkeep.legacy.entry(parent).or_default().entitled;
+        _ = if is_entitled { entitled.insert(leaf) } else { entitled.remove(&leaf) };
+        if let Some(created) = &mut self.queues[leaf].created {
+            created.is_entitled = is_entitled;
+        }
+    }
+
+    /// Passes the guarantees of idle legacy leaves to busy ones, the longest waiting first.
+    fn rebalance(&mut self) {
+        for parent in Vec::from_iter(self.upkeep.legacy.keys().copied()) {
+            let entitled = self.upkeep.legacy[&parent].entitled.iter().copied();
+            for idle in Vec::from_iter(entitled.filter(|&leaf| !self[leaf].is_occupied)) {
+                self.set_entitled(parent, idle, false);
+                self.allot_created(idle);
+            }
+            while let Some(&(_, busy)) = self.upkeep.legacy[&parent].waiting.first()
+                && self.entitle(parent, busy)
+            {
+                self.stop_waiting(busy);
+                self.allot_created(busy);
+            }
+        }
+    }
+
+    /// Removes the flexible queues that two sweeps in a row have found empty.
+    fn sweep(&mut self, now: Time) {
+        let mut expired = Vec::new();
+        for (&id, was_found_empty) in &mut self.upkeep.empty {
+            let queue = &self.queues[id];
+            let is_old = |it: &Created| it.last_used.after(self.plan.upkeep.expiry) <= now;
+            if *was_found_empty && queue.rules.expires && queue.created.as_ref().is_some_and(is_old)
+            {
+                expired.push(id);
+            }
+            *was_found_empty = queue.rules.expires;
+        }
+        self.remove_created(&expired);
+    }
+}
+
+fn cannot_create(path: &str, why: &str) -> Error {
+    Error::Rejected { reason: format!("queue `{path}` cannot be created: {why}") }
+}
+
+impl QueueDirectory for Tree {
+    fn find(&self, name_or_path: &str) -> Found {
+        match self.find(name_or_path).map(|found| found.map(|queue| &self[queue])) {
+            Err(_) => Found::Ambiguous,
+            Ok(None) => Found::Missing,
+            Ok(Some(queue)) if queue.is_leaf => Found::Leaf(queue.path.clone()),
+            Ok(Some(queue)) => Found::Parent(queue.path.clone()),
+        }
+    }
+
+    fn can_create(&self, path: &str) -> bool {
+        self.plan_creation(path).is_ok()
+    }
+}

@@ -1,0 +1,99 @@
+//! Putting settings into force: first a check that changes nothing, then a change that cannot fail.
+
+use std::mem;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Tree;
+use crate::config::{ConfigError, Plan, QueuePlan, QueueState};
+use crate::queue::ids::QueueId;
+
+impl Tree {
+    /// Whether `next` may replace the settings. `apps` counts the applications in and below a queue.
+    pub(in crate::queue) fn check(
+        &self,
+        next: &Plan,
+        apps: impl Fn(QueueId) -> u32,
+    ) -> Result<(), ConfigError> {
+        let state_of = |path: &str| self.by_path.get(path).map(|&id| self[id].state(apps(id)));
+        self.plan.check_successor(next, &state_of)?;
+        self.check_nobody_is_evicted(self.root, &next.root)
+    }
+
+    /// Takes settings that have passed [`check`](Self::check).
+    pub(in crate::queue) fn apply(&mut self, plan: &Arc<Plan>) {
+        self.plan = Arc::clone(plan);
+        for (label, &is_exclusive) in &plan.partitions.declared {
+            self.cluster.declare(label, is_exclusive);
+        }
+        self.reshape(self.root, &plan.root);
+        self.divide_all();
+    }
+
+    fn check_nobody_is_evicted(&self, id: QueueId, plan: &QueuePlan) -> Result<(), ConfigError> {
+        let refuse = |id: QueueId, what: &str| {
+            let cause = format!("it still has applications, so it cannot {what}");
+            let remedy = "stop it and wait until it has drained, or move them";
+            Err(ConfigError::of_queue(&self[id].path, cause, remedy))
+        };
+        if self[id].is_occupied && !is_leaf(plan) {
+            return refuse(id, "become a parent");
+        }
+        let planned = FxHashMap::from_iter(plan.children.iter().map(|it| (&*it.name, it)));
+        for &child in &self[id].children {
+            let is_occupied = || self.subtree(child).into_iter().any(|it| self[it].is_occupied);
+            match planned.get(self[child].name()) {
+                Some(plan) => self.check_nobody_is_evicted(child, plan)?,
+                None if self.survives(child, plan) || !is_occupied() => {}
+                None => return refuse(child, "be removed"),
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a child that the settings do not name stays.
+    fn survives(&self, child: QueueId, parent: &QueuePlan) -> bool {
+        self[child].is_created() && !is_leaf(parent)
+    }
+
+    fn reshape(&mut self, id: QueueId, plan: &QueuePlan) {
+        let under_stopped = self[id].parent.is_some_and(|parent| self[parent].is_stopped);
+        self.stop_upkeep_of(id);
+        let queue = &mut self.queues[id];
+        (queue.rules, queue.is_leaf) = (plan.rules.clone(), is_leaf(plan));
+        // A queue that was stopped starts again only if the settings say so.
+        let stays_stopped = queue.is_stopped || under_stopped;
+        queue.is_stopped = plan.rules.state.map_or(stays_stopped, |it| it != QueueState::Running);
+
+        let (path, before) = (queue.path.clone(), mem::take(&mut queue.children));
+        for child in &plan.children {
+            let known = self.by_path.get(&*format!("{path}.{}", child.name)).copied();
+            self.queues[id].children.extend(known);
+            let child_id = known.unwrap_or_else(|| self.add(id, &child.name, child.rules.clone()));
+            self.reshape(child_id, child);
+        }
+        let named = FxHashSet::from_iter(self[id].children.iter().copied());
+        for child in before.into_iter().filter(|child| !named.contains(child)) {
+            if self.survives(child, plan) {
+                self.queues[id].children.push(child);
+                self.reread_templates(child);
+            } else {
+                self.remove(child);
+            }
+        }
+    }
+
+    fn reread_templates(&mut self, top: QueueId) {
+        for id in self.subtree(top) {
+            let Some(parent) = self[id].parent.map(|parent| &self[parent]) else { continue };
+            let rules = self.plan.created_rules(&self[id].path, self[id].is_leaf, &parent.rules);
+            let is_stopped = rules.state.map_or(parent.is_stopped, |it| it != QueueState::Running);
+            (self.queues[id].rules, self.queues[id].is_stopped) = (rules, is_stopped);
+        }
+    }
+}
+
+fn is_leaf(plan: &QueuePlan) -> bool {
+    plan.children.is_empty() && plan.rules.creation.is_none()
+}
