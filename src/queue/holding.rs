@@ -196,7 +196,7 @@ pub(super) fn review(
     // the one that has waited longest gets a turn.
     let shut_out = books.backlog.pending(partition).filter(|&leaf| {
         let used = books.parents.account(leaf, partition).usage().used();
-        books.arithmetic.fits_in(&used, &books.leaves[leaf].masters().taken(partition))
+        books.arithmetic.fits_in(&used, &books.leaves[leaf].masters().taken_anywhere())
     });
     let mut asks = Vec::from_iter(
         shut_out.flat_map(|leaf| overdue(books, leaf, partition, &Vector::UNBOUNDED, cx.now)),

@@ -107,6 +107,11 @@ impl Masters {
         self.shares[partition].taken
     }
 
+    /// The same in all partitions. A master whose node is relabelled still counts where it began.
+    pub(in crate::queue) fn taken_anywhere(&self) -> Vector {
+        self.shares.iter().map(|share| share.taken).sum()
+    }
+
     /// What masters may take of the leaf.
     pub(in crate::queue) fn limit(&self, partition: PartitionId) -> Vector {
         let (arithmetic, share) = (&self.arithmetic, &self.shares[partition]);

@@ -76,12 +76,7 @@ impl Account {
     ) {
         let full = arithmetic.larger(total, &allotment.guarantee, &arithmetic.minimum);
         let full_share = arithmetic.dominant_share(total, &full);
-        // A maximum that only its rounding keeps below the total is no cap.
-        let unrounded = |kind: usize| match allotment.maximum[kind] {
-            most if (1..arithmetic.grain).contains(&(total[kind] - most)) => total[kind],
-            most => most,
-        };
-        (self.guarantee, self.maximum) = (allotment.guarantee, Vector::from_fn(unrounded));
+        (self.guarantee, self.maximum) = (allotment.guarantee, allotment.maximum);
         self.is_capped = !arithmetic.fits_in(total, &self.maximum);
         self.has_no_share = allotment.share == 0.0;
         self.full_share = if self.has_no_share || full_share == 0.0 { 1.0 } else { full_share };

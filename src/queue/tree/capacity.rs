@@ -96,7 +96,9 @@ impl Divider<'_> {
                 let share = parent.share * self.relative(&child.capacity, weights).unwrap_or(0.0);
                 let max_share = parent.max_share * fraction(child.maximum.0[0]).unwrap_or(1.0);
                 let guarantee = arithmetic.scale_down(total, share);
-                let maximum = arithmetic.scale_down(total, max_share);
+                // Rounding must not make a cap of 100%, as it would while a part of a GPU drains.
+                let maximum =
+                    if max_share < 1.0 { arithmetic.scale_down(total, max_share) } else { *total };
                 return Allotment { guarantee, maximum, max_share, ..Allotment::default() };
             };
             let shrunk = Vector::from_fn(|kind| {
@@ -126,7 +128,7 @@ impl Divider<'_> {
             let ceiling = parent.maximum[kind];
             for (allotment, child) in allotments.iter_mut().zip(children) {
                 let maximum = match child.maximum.0[kind] {
-                    Term::Absolute(0) | Term::Weight(_) => ceiling,
+                    Term::Absolute(0) | Term::Fraction(1.0..) | Term::Weight(_) => ceiling,
                     Term::Absolute(amount) => amount,
                     Term::Fraction(part) => round(ceiling as f64 * part, f64::floor),
                 };
