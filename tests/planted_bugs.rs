@@ -60,8 +60,8 @@ const BUGS: [Bug; 22] = [
         "the lock is let go between finding room and taking it",
         Net::Loom,
         "ledger/placer.rs",
-        "Found::Node(index) => return Some((stripe, index)),",
-        "Found::Node(index) => { drop(stripe); return Some((self.lock(ledger, step, stripes), index)) }",
+        "Found::Node(index) => return Some((number, index)),",
+        "Found::Node(index) => { grip.let_go(); return Some((number, index)) }",
     ),
     (
         "a change of a node is not marked for the queues",
@@ -102,7 +102,7 @@ const BUGS: [Bug; 22] = [
         "a grant for an application that is gone is dropped",
         Net::Checker,
         "runtime/shard.rs",
-        "cx.ledger.release(node, [(id, Exit::AppEnded)], cx.out);",
+        "cx.ledger.release(node, [(container, Exit::AppEnded)], cx.out);",
         "let _ = node;",
     ),
     (
@@ -127,11 +127,11 @@ const BUGS: [Bug; 22] = [
         "if purpose != Purpose::Work {",
     ),
     (
-        "a container is preempted before its grace is over",
+        "a container is preempted without a warning",
         Net::Checker,
-        "queue/preemption/candidates.rs",
-        "self.until < now",
-        "self.since < now",
+        "queue/rescue.rs",
+        "cx.out.tell_container(container, ContainerEvent::Warned);",
+        "",
     ),
     (
         "an ask that fits no node stops all that are behind it",

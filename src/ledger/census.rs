@@ -1,7 +1,7 @@
-//! Reading the ledger, for reports, audits, holds and preemption. None of this is on the hot path.
+//! Reading the ledger, for reports, audits, holds and preemption.
 
-use std::mem;
 use std::ops::ControlFlow::{self, Break, Continue};
+use std::{hint, mem};
 
 use super::Ledger;
 use super::holds::{self, Gathered, Hold};
@@ -81,6 +81,10 @@ impl Ledger {
             let mut stripe = stripe.lock();
             let changed = mem::take(&mut stripe.changed);
             let stripe = &*stripe;
+            // Another core has written these. A short loop fetches many of them at once.
+            for slot in changed.iter().filter_map(|index| stripe.slots[index].as_ref()) {
+                hint::black_box((slot.free.memory(), slot.id, slot.revision));
+            }
             for index in changed.iter() {
                 let books = |slot| NodeBooks { slot, stripe, ledger: self };
                 read(number * self.stripe_len + index, stripe.slots[index].as_ref().map(books));

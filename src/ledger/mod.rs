@@ -9,6 +9,7 @@ mod bits;
 mod census;
 mod claims;
 mod fragmentation;
+mod grip;
 mod holds;
 mod placer;
 mod policy;
@@ -26,6 +27,7 @@ pub use fragmentation::{GpuMix, LeastFragmentation};
 pub use policy::{AskView, LeastBusy, NodeView, Pack, Placement, Spread};
 
 pub(crate) use census::NodeBooks;
+pub(crate) use grip::Grip;
 pub(crate) use holds::Hold;
 pub(crate) use placer::{Placer, Preference, Reach, Route};
 pub(crate) use room::Room;

@@ -140,6 +140,7 @@ impl NodeView<'_> {
     }
 
     /// The largest part of any type that is granted or held, from 0 to 1.
+    #[inline]
     pub fn allocated_share(&self) -> f64 {
         let total = &self.slot.spec.total;
         self.rules.arithmetic.dominant_share(total, &(*total - self.slot.visibly_free()))

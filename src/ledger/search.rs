@@ -46,8 +46,44 @@ impl Search<'_> {
     }
 }
 
+/// The gap shuffle: one of the best `gap` nodes that fit, each as likely as the others.
+struct Shuffle<'a> {
+    ranking: &'a Ranking,
+    among: Bits,
+    worst_rank: u8,
+    gap: usize,
+}
+
+impl Shuffle<'_> {
+    /// Walking to a random one of the first `gap` needs no list. If there turn out to be fewer, a
+    /// second walk is made to a random one of those, which keeps the choice even.
+    fn draw(&self, dice: &mut Rng, fits: impl Fn(usize) -> bool) -> Option<Found> {
+        let mut choices = self.gap;
+        while choices > 0 {
+            let (wanted, mut fitting, mut misses) = (dice.usize(..choices), 0, 0);
+            let walked = self.ranking.walk(&self.among, |rank, index| {
+                if !fits(index) {
+                    misses += usize::from(fitting > 0);
+                    return if misses > PATIENCE { Break(None) } else { Continue(()) };
+                }
+                fitting += 1;
+                match fitting {
+                    1 if rank > self.worst_rank => Break(Some(Found::Outranked(rank))),
+                    _ if fitting > wanted => Break(Some(Found::Node(index))),
+                    _ => Continue(()),
+                }
+            });
+            if let Break(Some(found)) = walked {
+                return Some(found);
+            }
+            choices = fitting;
+        }
+        None
+    }
+}
+
 impl Stripe {
-    /// The gap shuffle: one of the best `gap` nodes that fit, each as likely as the others.
+    /// A node by the gap [`Shuffle`].
     pub(super) fn pick(
         &mut self,
         search: Search<'_>,
@@ -56,30 +92,18 @@ impl Stripe {
         gap: usize,
         dice: &mut Rng,
     ) -> Found {
-        // Walking to a random one of the first `gap` needs no list. If there turn out to be fewer,
-        // a second walk is made to a random one of those, which keeps the choice even.
-        let mut wanted = dice.usize(..gap);
-        while let Some((ranking, among)) = self.candidates(search, racks) {
-            let (mut fitting, mut misses) = (0, 0);
-            let walked = ranking.walk(&among, |rank, index| {
-                if !search.accepts(self.slot(index)) {
-                    misses += usize::from(fitting > 0);
-                    return if misses > PATIENCE { Break(None) } else { Continue(()) };
-                }
-                fitting += 1;
-                match fitting {
-                    1 if rank > worst_rank => Break(Some(Found::Outranked(rank))),
-                    _ if fitting > wanted => Break(Some(Found::Node(index))),
-                    _ => Continue(()),
-                }
-            });
-            if let Break(Some(found)) = walked {
-                return found;
+        // Most shapes need only amounts, and the walk for those is much shorter.
+        let Search { shape, rules, .. } = search;
+        let is_plain = shape.filter.is_none() && rules.devices_needed(&shape.size).0 == 0;
+        let found = self.candidates(search, racks).and_then(|(ranking, among)| {
+            let shuffle = Shuffle { ranking, among, worst_rank, gap };
+            match is_plain {
+                true => shuffle.draw(dice, |it| rules.fits(&shape.size, &self.slot(it).free)),
+                false => shuffle.draw(dice, |it| search.accepts(self.slot(it))),
             }
-            if fitting == 0 {
-                break;
-            }
-            wanted = dice.usize(..fitting);
+        });
+        if let Some(found) = found {
+            return found;
         }
         self.found_nothing(search, racks);
         Found::Nothing
@@ -109,6 +133,7 @@ impl Stripe {
     }
 
     /// The open nodes that may fit, and their ranking. With `racks`, only those in one of them.
+    #[inline]
     fn candidates(&self, search: Search<'_>, racks: &[Name]) -> Option<(&Ranking, Bits)> {
         let shape = search.shape;
         let is_full = self.watches.iter().any(|&(watched, _)| watched == shape.id);

@@ -7,7 +7,7 @@ use super::claims::{Claim, Claims};
 use super::holds::{self, Holds};
 use super::policy::{AskView, NodeView};
 use super::room::Room;
-use super::ticket::{Shape, Ticket};
+use super::ticket::{Filter, Shape, Ticket};
 use crate::model::{ContainerId, Devices, Label, MILLI, Name, NodeId, Scope, Vector};
 
 /// What a node offers.
@@ -158,7 +158,11 @@ impl Slot {
         shape: &Shape,
         tagged: impl Fn(Scope, &Name) -> Option<u32>,
     ) -> bool {
-        let Some(filter) = &shape.filter else { return true };
+        shape.filter.as_ref().is_none_or(|filter| self.passes(filter, tagged))
+    }
+
+    #[inline(never)]
+    fn passes(&self, filter: &Filter, tagged: impl Fn(Scope, &Name) -> Option<u32>) -> bool {
         let places = [&self.spec.host, &self.spec.rack];
         (filter.only.is_empty() || places.iter().any(|&place| filter.only.contains(place)))
             && !places.iter().any(|&place| filter.avoid.contains(place))

@@ -123,10 +123,10 @@ impl Stripe {
         rules: &Rules,
         sink: &mut impl Sink,
     ) {
-        let slot = self.slot_mut(index);
-        slot.take(&ticket, &shape.size, devices, rules);
-        sink.note(Change::Granted { ticket, node: slot.id, devices });
+        sink.note(Change::Granted { ticket, node: self.slot(index).id, devices });
         self.shapes.entry(shape.id).or_insert_with(|| (Arc::clone(shape), 0)).1 += 1;
+        // The claim is written late, since it misses the cache and holds up every write behind it.
+        self.slot_mut(index).take(&ticket, &shape.size, devices, rules);
         self.reindex(index, rules);
     }
 

@@ -104,8 +104,10 @@ impl Arithmetic {
     }
 
     /// The largest part of `total` that `amount` is of any type.
+    #[inline]
     pub(crate) fn dominant_share(&self, total: &Vector, amount: &Vector) -> f64 {
-        self.shares(total, amount).fold(0.0, f64::max)
+        // No share is NaN, which `f64::max` would spend time on.
+        self.shares(total, amount).fold(0.0, |most, share| if share > most { share } else { most })
     }
 
     /// The type of which `amount` is the largest part of `total`.

@@ -27,7 +27,7 @@ pub(crate) use devices::ones;
 pub(crate) use resource_type::ResourceTypes;
 pub(crate) use resources::{GPU, MEMORY, VCORES};
 pub(crate) use time::Time;
-pub(crate) use vector::{MAX_TYPES, MILLI, Vector};
+pub(crate) use vector::{FIRST_CUSTOM_TYPE, MAX_TYPES, MILLI, Vector};
 
 /// A name that is cheap to copy: of a host, a rack, a user or a queue.
 pub(crate) type Name = std::sync::Arc<str>;

@@ -6,6 +6,9 @@ use std::ops::{Add, AddAssign, Index, IndexMut, Neg, Sub, SubAssign};
 /// A fixed width makes a vector one cache line that is copied and added without a branch.
 pub(crate) const MAX_TYPES: usize = 8;
 
+/// Memory and vcores come first among the types.
+pub(crate) const FIRST_CUSTOM_TYPE: usize = 2;
+
 /// Amounts are held in thousandths of a type's unit.
 pub(crate) const MILLI: i64 = 1000;
 

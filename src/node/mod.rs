@@ -13,7 +13,7 @@ use self::lifecycle::Step;
 use self::roster::Roster;
 use crate::config::ShrunkNode;
 use crate::ledger::Hardware;
-use crate::model::{AppId, Exit, NodeId, Resources, Time, Vector};
+use crate::model::{AppId, Exit, FIRST_CUSTOM_TYPE, NodeId, Resources, Time, Vector};
 use crate::protocol::{
     ContainerEvent, Context, Departure, Heartbeat, HoldReport, Member, NodeCall, NodeEvent,
     NodeLink, NodeReport, NodeState, NoticeKind, QueueEvent, ShardEvent, Utilization,
@@ -287,8 +287,9 @@ impl NodeActor {
         // The queues are still charged for all that runs here, so that much must count, or it would
         // be missing on other nodes. Hadoop counts a shrunk node's memory and vcores as they are.
         let used = cx.ledger.read(self.id(), |books| books.used()).unwrap_or_default();
-        let as_registered =
-            |kind| kind < 2 && cx.plan.policies.shrunk_node == ShrunkNode::CountsSize;
+        let as_registered = |kind| {
+            kind < FIRST_CUSTOM_TYPE && cx.plan.policies.shrunk_node == ShrunkNode::CountsSize
+        };
         let total = Vector::from_fn(|kind| match open {
             true if as_registered(kind) => total[kind],
             true => total[kind].max(used[kind]),

@@ -8,8 +8,8 @@ use futures_channel::oneshot;
 
 use super::ask::AskTerms;
 use super::{
-    Allocate, Allocation, AppReport, AppSpec, Ask, Container, ContainerReport, Departure, Error,
-    NodeLink, NodeReport, NodeSpec, Outcome, Responder, Survey, Wait,
+    Allocate, Allocation, AppReport, AppSpec, Ask, Bulletin, Container, ContainerReport, Departure,
+    Error, NodeLink, NodeReport, NodeSpec, Outcome, Responder, Survey, Wait,
 };
 use crate::config::{Identity, Plan};
 use crate::ledger::{AskKey, Charge, Hardware, Preference, Reach, Refund, Shape, Ticket};
@@ -21,8 +21,8 @@ use crate::model::{
 pub(crate) enum Event {
     Node(NodeId, NodeEvent),
     App(AppId, AppEvent),
-    /// For the actor of the container's application.
-    Container(ContainerId, ContainerEvent),
+    /// For the applications of this shard.
+    Containers(usize, Bulletin),
     Shard(usize, ShardEvent),
     Queue(QueueEvent),
     Scheduler(usize, Box<Batch>),

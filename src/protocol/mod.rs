@@ -3,6 +3,7 @@
 mod allocate;
 mod app;
 mod ask;
+mod bulletin;
 mod error;
 mod event;
 mod node;
@@ -27,6 +28,7 @@ pub use queue_settings::QueueSettings;
 pub use snapshot::{Audit, PartitionReport, QueueReport, QueueShare, Snapshot};
 pub use wait::{Cause, Wait};
 
+pub(crate) use bulletin::{Bulletin, Items};
 pub(crate) use event::*;
 pub(crate) use node::NodeLink;
 pub(crate) use outbox::{Context, Layout, Outbox, Responder};

@@ -5,7 +5,8 @@ use futures_channel::oneshot;
 use rustc_hash::FxBuildHasher;
 
 use super::{
-    AppEvent, ContainerEvent, Error, Event, NodeEvent, Notice, NoticeKind, QueueEvent, ShardEvent,
+    AppEvent, Bulletin, ContainerEvent, Error, Event, NodeEvent, Notice, NoticeKind, QueueEvent,
+    ShardEvent,
 };
 use crate::config::Plan;
 use crate::ledger::{Change, Charge, Ledger, Sink};
@@ -38,10 +39,9 @@ impl Layout {
         let shard = match event {
             Event::Queue(_) => return 0,
             Event::Scheduler(scheduler, _) => return 1 + scheduler,
-            Event::Shard(shard, _) => *shard,
+            Event::Shard(shard, _) | Event::Containers(shard, _) => *shard,
             Event::Node(node, _) => node.index() % self.shards,
             Event::App(app, _) => self.shard_of(*app),
-            Event::Container(container, _) => self.shard_of(container.app()),
         };
         1 + self.schedulers + shard
     }
@@ -153,10 +153,22 @@ impl Outbox {
         self.send(Event::App(app, event));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn tell_container(&mut self, container: ContainerId, event: ContainerEvent) {
-        let lane = 1 + self.layout.schedulers + self.layout.shard_of(container.app());
-        self.batches[lane].push(Event::Container(container, event));
+        self.bulletin_for(container.app()).push(container, event);
+    }
+
+    /// The bulletin at the end of the batch for an application's shard, which is begun if need be.
+    fn bulletin_for(&mut self, app: AppId) -> &mut Bulletin {
+        let shard = self.layout.shard_of(app);
+        let batch = &mut self.batches[1 + self.layout.schedulers + shard];
+        if !matches!(batch.last(), Some(Event::Containers(..))) {
+            batch.push(Event::Containers(shard, Bulletin::default()));
+        }
+        match batch.last_mut() {
+            Some(Event::Containers(_, bulletin)) => bulletin,
+            _ => unreachable!("the batch ends in a bulletin"),
+        }
     }
 
     pub(crate) fn tell_node(&mut self, node: NodeId, event: NodeEvent) {
@@ -197,7 +209,7 @@ impl Context<'_> {
 
 /// Whoever changes the ledger tells those concerned, so each ticket is accounted for exactly once.
 impl Sink for Outbox {
-    #[inline]
+    #[inline(always)]
     fn note(&mut self, change: Change) {
         match change {
             Change::Granted { ticket, node, devices } => {

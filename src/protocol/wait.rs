@@ -105,6 +105,9 @@ impl Remedy {
     pub(crate) const NODES: &str = "add nodes";
     pub(crate) const CAPACITY: &str = "raise the queue's capacity";
     pub(crate) const CAPACITY_OR_NODES: &str = "raise the queue's capacity, or add nodes";
+    pub(crate) const CAPACITY_ABOVE: &str = "raise the capacity of a queue above it";
+    pub(crate) const CAPACITY_ABOVE_OR_NODES: &str =
+        "raise the capacity of a queue above it, or add nodes";
     pub(crate) const PRIORITY_OR_NODES: &str = "raise its priority, or add nodes";
     pub(crate) const USER_LIMIT_FACTOR: &str = "raise user-limit-factor";
     pub(crate) const MINIMUM_USER_PERCENT: &str =
@@ -256,6 +259,7 @@ impl fmt::Display for Cause {
                 write!(f, "{}only {free} is free and others are ahead", run_out(lacks))?;
                 match ahead {
                     0 => Ok(()),
+                    1 => write!(f, " (1 application of its own queue)"),
                     _ => write!(f, " ({ahead} applications of its own queue)"),
                 }
             }

@@ -7,6 +7,7 @@ use std::mem;
 use std::ops::ControlFlow;
 
 use slotmap::SecondaryMap;
+use smallvec::SmallVec;
 
 use super::bulk::Bulk;
 use super::ids::{PartitionId, Pool, QueueId, Sparse};
@@ -18,7 +19,8 @@ use crate::model::{Arithmetic, Vector};
 #[derive(Default)]
 pub(super) struct Backlog {
     stale: Vec<QueueId>,
-    is_stale: SecondaryMap<QueueId, bool>,
+    /// The partitions in which each of those has changed.
+    stale_in: SecondaryMap<QueueId, SmallVec<[PartitionId; 2]>>,
     /// By pool: the leaves with a listed ask that their own maximum may allow.
     asking: Sparse<Line<QueueId, Bulk>>,
     /// By partition.
@@ -40,16 +42,18 @@ struct Standings {
 
 impl Backlog {
     #[inline]
-    pub(super) fn mark(&mut self, leaf: QueueId) {
-        match self.is_stale.get_mut(leaf) {
-            Some(true) => return,
-            Some(is_stale) => *is_stale = true,
-            None => _ = self.is_stale.insert(leaf, true),
+    pub(super) fn mark(&mut self, leaf: QueueId, partition: PartitionId) {
+        let Some(partitions) = self.stale_in.entry(leaf).map(|it| it.or_default()) else { return };
+        if partitions.is_empty() {
+            self.stale.push(leaf);
         }
-        self.stale.push(leaf);
+        if !partitions.contains(&partition) {
+            partitions.push(partition);
+        }
     }
 
     pub(super) fn remove(&mut self, leaf: QueueId) {
+        self.stale_in.remove(leaf);
         self.asking.iter_mut().for_each(|(_, asking)| asking.remove(leaf));
         for (_, standings) in self.standings.iter_mut() {
             standings.starved.remove(leaf);
@@ -59,16 +63,16 @@ impl Backlog {
         }
     }
 
+    /// The leaves that were marked, each with a partition in which it was.
+    pub(super) fn marked(&self) -> impl Iterator<Item = (QueueId, PartitionId)> {
+        let partitions = |leaf| self.stale_in.get(leaf).into_iter().flatten();
+        self.stale.iter().flat_map(move |&leaf| partitions(leaf).map(move |&it| (leaf, it)))
+    }
+
     /// Reads the leaves that were marked. The other methods answer as of the last call of this.
-    pub(super) fn catch_up(
-        &mut self,
-        leaves: &mut Leaves,
-        parents: &Parents,
-        arithmetic: &Arithmetic,
-    ) {
+    pub(super) fn catch_up(&mut self, leaves: &Leaves, parents: &Parents, arithmetic: &Arithmetic) {
         for id in mem::take(&mut self.stale) {
-            self.is_stale.remove(id);
-            for partition in 0..leaves.get(id).map_or(0, |leaf| leaf.partitions()) {
+            for partition in self.stale_in.remove(id).into_iter().flatten() {
                 self.read(id, partition, leaves, parents, arithmetic);
             }
         }
@@ -138,14 +142,11 @@ impl Backlog {
         &mut self,
         id: QueueId,
         partition: PartitionId,
-        leaves: &mut Leaves,
+        leaves: &Leaves,
         parents: &Parents,
         arithmetic: &Arithmetic,
     ) {
         for pool in [Pool::own(partition), Pool::borrowing(partition)] {
-            if leaves[id].has_users_over_limit(pool) {
-                leaves.edit(id).readmit(pool);
-            }
             let own_cap = parents.caps(id, pool).next().filter(|&(queue, _)| queue == id);
             let room = own_cap.map_or(Vector::UNBOUNDED, |(_, room)| room);
             let is_asking = leaves[id].first(pool).is_some()
@@ -175,4 +176,55 @@ impl Backlog {
 
 fn set(leaves: &mut BTreeSet<QueueId>, leaf: QueueId, is_member: bool) {
     _ = if is_member { leaves.insert(leaf) } else { leaves.remove(&leaf) };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::{Identity, Policies};
+    use crate::ledger::{AskKey, ShapeId};
+    use crate::model::{AppId, Calculator, Time};
+    use crate::queue::fixture::{demand, gib, tree};
+    use crate::queue::ids::DEFAULT;
+    use crate::queue::leaf::{App, Ask, Leaf, Stage};
+    use crate::queue::usage::Booking;
+
+    #[test]
+    fn it_sorts_the_marked_leaves_by_their_asks_and_their_guarantees() {
+        let tree = tree("queues = { a = {}, b = {}, c = {}, d = {} }", 16);
+        let arithmetic = Arithmetic::new(Calculator::Memory, 2, gib(1), 1);
+        let (mut parents, mut leaves) = (Parents::new(tree.root(), arithmetic), Leaves::default());
+        tree.subtree(tree.root()).into_iter().for_each(|id| parents.allot(id, &tree[id]));
+        let [a, b, c, d] = ["a", "b", "c", "d"].map(|name| tree.find_leaf(name).unwrap());
+        let mut backlog = Backlog::default();
+        // Each is guaranteed 4 GiB.
+        for (number, (id, uses, wants)) in (0..).zip([(a, 0, 4), (b, 2, 3), (c, 5, 1), (d, 0, 1)]) {
+            let (app, rules) = (AppId(number), &tree[id].rules);
+            leaves.insert(id, Leaf::new(arithmetic, Policies::NATIVE));
+            leaves.edit(id).allot(rules, &tree[id].allotments, tree.cluster());
+            leaves.add_app(id, App::new(app, Identity::new("u"), None, 0), rules);
+            let (app, size) = (leaves.find_app(app).unwrap().slot, demand(wants, false));
+            leaves.edit(id).set_stage(app, Stage::Active);
+            let ask =
+                leaves.add_ask(id, |it| Ask::new(it, app, AskKey(0), size, None, false, None));
+            leaves.edit(id).want(ask.slot, 1, Time::START, 0);
+            leaves.edit(id).set_bids(ask.slot, [(Pool::own(DEFAULT), ShapeId(0))], false);
+            parents.book(id, DEFAULT, Booking::Used, &gib(uses));
+        }
+        [a, b, c].into_iter().for_each(|leaf| backlog.mark(leaf, DEFAULT));
+        backlog.catch_up(&leaves, &parents, &arithmetic);
+        assert_eq!(Vec::from_iter(backlog.pending(DEFAULT)), [a, b, c]);
+        assert_eq!(backlog.starved(DEFAULT, &leaves, |_| true), [a]);
+        assert_eq!(Vec::from_iter(backlog.borrowing(DEFAULT)), [c]);
+        let is_small = |bulk: &Bulk| arithmetic.fits_in(&bulk.whole, &gib(2));
+        assert_eq!(
+            backlog.asking(Pool::own(DEFAULT), &leaves, is_small, ControlFlow::Break),
+            Some(c)
+        );
+
+        backlog.remove(a);
+        backlog.mark(d, DEFAULT);
+        backlog.catch_up(&leaves, &parents, &arithmetic);
+        assert_eq!(backlog.starved(DEFAULT, &leaves, |_| true), [d]);
+    }
 }

@@ -102,6 +102,11 @@ impl Books {
     #[inline]
     pub(super) fn reorder(&mut self) {
         while let Some((id, changes)) = self.leaves.pop_changes() {
+            if changes.is_reordered {
+                Vec::from_iter(self.waiting.behind_peers(id))
+                    .into_iter()
+                    .for_each(|it| _ = self.wake(it));
+            }
             for peers in changes.unlisted {
                 self.wake_first(Blocker::Peer(id, peers));
             }
@@ -110,7 +115,7 @@ impl Books {
                 if !self.tree.cluster().partitions()[partition].is_exclusive {
                     self.list(id, Pool::borrowing(partition));
                 }
-                self.backlog.mark(id);
+                self.backlog.mark(id, partition);
                 self.is_due = true;
             }
         }
@@ -118,7 +123,14 @@ impl Books {
 
     /// Brings the backlog up to date with the last [`reorder`](Self::reorder).
     pub(super) fn read_backlog(&mut self) {
-        self.backlog.catch_up(&mut self.leaves, &self.parents, &self.arithmetic);
+        for (leaf, partition) in self.backlog.marked() {
+            for pool in [Pool::own(partition), Pool::borrowing(partition)] {
+                if self.leaves[leaf].has_users_over_limit(pool) {
+                    self.leaves.edit(leaf).readmit(pool);
+                }
+            }
+        }
+        self.backlog.catch_up(&self.leaves, &self.parents, &self.arithmetic);
     }
 
     /// Takes an ask out of a pool's order until one of `blockers` wakes it.
@@ -162,6 +174,10 @@ impl Books {
         if ledger.hold(node, hold) {
             self.holds.add(id, terms, node, self.rooms.epoch());
             self.book_hold(at, &terms, 1);
+            // A ticket that is sent on trust, and comes back, would cost the ask this hold.
+            if let Some(shape) = self.shape_in(at, terms.partition) {
+                self.tickets.shapes_mut()[shape].doubt_supply();
+            }
         }
         self.read_room(node, ledger);
         self.holds.on_node(node.index()).contains(&(node, id))
@@ -301,7 +317,6 @@ impl Books {
     }
 
     fn act_on(&mut self, findings: Findings, ledger: &Ledger) {
-        self.rooms.settle();
         for (node, ask) in findings.lost_holds {
             if self.holds.on_node(node.index()).contains(&(node, ask)) {
                 self.displace(ask, node, ledger);

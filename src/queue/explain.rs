@@ -1,7 +1,9 @@
 //! Why something waits. It is read off the books when asked, so scheduling records nothing for it.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ops::ControlFlow::{Break, Continue};
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
@@ -11,6 +13,7 @@ use super::leaf::{App, AppAt, AskAt, Bid, Rank, Stage};
 use super::obstacle::{self, Obstacle};
 use super::rescue::{Beneficiary, Rounds};
 use super::rooms::{Level, Node, Space};
+use super::usage::Usage;
 use super::waiting::Limit;
 use super::{admission, preemption};
 use crate::config::{MasterLimit, UserLimit};
@@ -29,6 +32,10 @@ struct Explainer<'a> {
     asking: FxHashMap<QueueId, Vec<Rank>>,
     /// By shape and number of members.
     fits: FxHashMap<(ShapeId, u32), Fit>,
+    /// What [`Fit::Held`] means for those who hold nothing: by the same, and by whether they are gangs.
+    held: FxHashMap<(ShapeId, u32, bool), Cause>,
+    /// A backlog names the same few amounts many times.
+    shown: RefCell<FxHashMap<Vector, Resources>>,
     /// By partition: whether preemption, as it is set or by default, has anybody to take from.
     has_donors: FxHashMap<PartitionId, bool>,
 }
@@ -42,7 +49,7 @@ enum Fit {
     TooFew(u32),
     Open,
     /// It would fit but for these holds.
-    Held(Vec<(NodeId, AskId)>),
+    Held(Rc<[(NodeId, AskId)]>),
     /// It would fit but for its filter.
     Filtered,
     Full,
@@ -68,8 +75,9 @@ pub(super) fn waits(
         ),
     };
     apps.sort_by_cached_key(|&app| books.leaves[app].id);
-    let (asking, fits, has_donors) = Default::default();
-    let mut explainer = Explainer { books, rounds, ledger: cx.ledger, asking, fits, has_donors };
+    let (asking, fits, held, shown, has_donors) = Default::default();
+    let mut explainer =
+        Explainer { books, rounds, ledger: cx.ledger, asking, fits, held, shown, has_donors };
     let asks = if only.is_some() { usize::MAX } else { 1 };
     let mut waits = Vec::new();
     apps.into_iter().for_each(|app| explainer.explain(app, asks, cx.now, &mut waits));
@@ -79,12 +87,12 @@ pub(super) fn waits(
 impl Explainer<'_> {
     fn explain(&mut self, at: AppAt, most: usize, now: Time, waits: &mut Vec<Wait>) {
         let (books, app) = (self.books, &self.books.leaves[at]);
-        let wait = |size: &Vector, since: Time, cause| Wait {
+        let wait = |size, since: Time, cause| Wait {
             app: app.id,
             queue: books.tree[at.leaf].path.to_string(),
             ask: None,
             count: 1,
-            size: books.plan.types.resources(size),
+            size,
             since: since.since_start(),
             waited: now - since,
             held_nodes: Vec::new(),
@@ -92,7 +100,7 @@ impl Explainer<'_> {
         };
         if let Some(cause) = self.why_inactive(at) {
             return waits.push(wait(
-                &app.attempt.master.map_or(Vector::ZERO, |(_, size)| size),
+                self.show(&app.attempt.master.map_or(Vector::ZERO, |(_, size)| size)),
                 app.since,
                 cause,
             ));
@@ -109,7 +117,7 @@ impl Explainer<'_> {
                 ask: ask.public_id(),
                 count,
                 held_nodes,
-                ..wait(&ask.size, ask.since, cause)
+                ..wait(self.show(&ask.size), ask.since, cause)
             });
         }
     }
@@ -148,8 +156,9 @@ impl Explainer<'_> {
         let remedy = match rules.in_partition(label).master_share {
             _ if reached.is_users && rules.user_limit_factor.is_some() => Remedy::USER_LIMIT_FACTOR,
             ..1.0 => Remedy::MASTER_PERCENT,
-            _ if !is_of_maximum && self.could_raise_capacity(leaf, partition) => Remedy::CAPACITY,
-            _ => Remedy::NODES,
+            _ if is_of_maximum || !self.could_raise_capacity(leaf, partition) => Remedy::NODES,
+            _ if self.is_all_of_parent(leaf, partition) => Remedy::CAPACITY_ABOVE,
+            _ => Remedy::CAPACITY,
         };
         let user = reached.is_users.then(|| app.owner.user.to_string());
         Some(Cause::MasterLimit {
@@ -195,17 +204,19 @@ impl Explainer<'_> {
         if let Some(cause) = self.which_limit(at, bid.pool) {
             return cause;
         }
-        let in_the_way = match fit {
-            Fit::Held(holds) => {
-                Vec::from_iter(holds.iter().copied().filter(|&(_, holder)| holder != ask.id))
+        match fit {
+            Fit::Open if books.waiting.is_delayed((ask.id, bid.pool)) => Cause::Locality,
+            Fit::Held(holds) if holds.iter().any(|&(_, holder)| holder != ask.id) => {
+                let key = (bid.shape, ask.members(), ask.gang.is_some());
+                if books.holds.get(ask.id).is_some() {
+                    let others = holds.iter().copied().filter(|&(_, holder)| holder != ask.id);
+                    return self.held_for_others(at, &Vec::from_iter(others));
+                }
+                self.held.get(&key).cloned().unwrap_or_else(|| {
+                    let cause = self.held_for_others(at, holds);
+                    self.held.entry(key).or_insert(cause).clone()
+                })
             }
-            _ => Vec::new(),
-        };
-        match *fit {
-            _ if books.waiting.is_delayed((ask.id, bid.pool)) && *fit == Fit::Open => {
-                Cause::Locality
-            }
-            _ if !in_the_way.is_empty() => self.held_for_others(at, &in_the_way),
             Fit::Filtered => describe(filter),
             _ => self.why_no_room(at, bid.pool, *fit == Fit::Open),
         }
@@ -220,12 +231,11 @@ impl Explainer<'_> {
         );
         let (rules, charged) = (&books.tree[at.leaf].rules, users[user].charged(partition));
         // Its own holds count against its limits, and are no obstacle to itself.
-        let is_blocked =
-            match books.holds.get(ask.id).filter(|it| Pool::own(it.terms().partition) == pool) {
-                Some(_) => !obstacle::is_within_limits(books, at, pool, |usage| usage.used()),
-                None => true,
-            };
-        let limit = obstacle::limit(books, at.leaf, user, pool, &ask.bulk()).filter(|_| is_blocked);
+        let holder = books.holds.get(ask.id).filter(|it| Pool::own(it.terms().partition) == pool);
+        if holder.is_some() && obstacle::is_within_limits(books, at, pool, Usage::used) {
+            return None;
+        }
+        let limit = obstacle::limit(books, at.leaf, user, pool, &ask.bulk());
         let user_limit = |limit: Vector, remedy| Cause::UserLimit {
             user: users[user].name().to_string(),
             used: self.show(charged),
@@ -331,10 +341,9 @@ impl Explainer<'_> {
             && app.priority < books.plan.admission.max_priority;
         let remedy = match could_pass {
             true => Remedy::PRIORITY_OR_NODES,
-            false if !pool.is_borrowing() && self.would_capacity_help(at, partition) => {
-                Remedy::CAPACITY_OR_NODES
-            }
-            false => Remedy::NODES,
+            _ if pool.is_borrowing() || !self.would_capacity_help(at, partition) => Remedy::NODES,
+            _ if self.is_all_of_parent(at.leaf, partition) => Remedy::CAPACITY_ABOVE_OR_NODES,
+            _ => Remedy::CAPACITY_OR_NODES,
         };
         Cause::OthersAhead {
             free: self.show(&free.non_negative()),
@@ -348,6 +357,14 @@ impl Explainer<'_> {
     fn could_raise_capacity(&self, leaf: QueueId, partition: PartitionId) -> bool {
         let guarantee = self.books.parents.account(leaf, partition).guarantee();
         !self.books.arithmetic.fits_in(self.books.parents.total(partition), guarantee)
+    }
+
+    /// Whether a leaf's guarantee can grow only with its parent's.
+    fn is_all_of_parent(&self, leaf: QueueId, partition: PartitionId) -> bool {
+        let books = self.books;
+        let guarantee = |queue| books.parents.account(queue, partition).guarantee();
+        let parent = books.tree[leaf].parent.filter(|&it| it != books.tree.root());
+        parent.is_some_and(|it| books.arithmetic.fits_in(guarantee(it), guarantee(leaf)))
     }
 
     /// Whether a larger guarantee would have room for one more pick of an ask.
@@ -386,7 +403,7 @@ impl Explainer<'_> {
                         holds.extend(books.holds.on_node(node.id().index()));
                         if holds.len() < 4 * NAMED_NODES { Continue(()) } else { Break(()) }
                     });
-                    Fit::Held(holds)
+                    Fit::Held(holds.into())
                 }
                 () if shape.filter.is_some() && anywhere(Level::Unclaimed, members) => {
                     Fit::Filtered
@@ -404,13 +421,13 @@ impl Explainer<'_> {
     }
 
     fn hosts(&self, nodes: impl Iterator<Item = NodeId>) -> Vec<String> {
-        let hosts =
-            nodes.filter_map(|node| Some(self.books.tree.cluster().member(node)?.host.to_string()));
-        BTreeSet::from_iter(hosts).into_iter().take(NAMED_NODES).collect()
+        let hosts = nodes.filter_map(|node| Some(&*self.books.tree.cluster().member(node)?.host));
+        BTreeSet::from_iter(hosts).into_iter().take(NAMED_NODES).map(String::from).collect()
     }
 
     fn show(&self, amount: &Vector) -> Resources {
-        self.books.plan.types.resources(amount)
+        let show = || self.books.plan.types.resources(amount);
+        self.shown.borrow_mut().entry(*amount).or_insert_with(show).clone()
     }
 }
 

@@ -173,7 +173,11 @@ pub(super) fn recharge(books: &mut Books, node: NodeId, partition: PartitionId, 
     });
     for (old, shape) in moved {
         // The new charge comes first, so that the ask is never without one.
-        book(books, Charge { shape, ..old }, 1);
+        let payer = book(books, Charge { shape, ..old }, 1);
+        if let Some(at) = payer.filter(|&at| books.leaves[at].is_master) {
+            let app = books.leaves[at].app;
+            books.leaves.edit(at.leaf).move_master(app, partition);
+        }
         discharge(books, old, 1);
     }
 }

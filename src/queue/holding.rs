@@ -8,19 +8,22 @@ use rustc_hash::FxHashSet;
 
 use super::books::Books;
 use super::bulk::Bulk;
-use super::holds::{Holder, Terms};
+use super::holds::{Holder, Review, Terms};
 use super::ids::{AskId, PartitionId, Pool, QueueId};
 use super::leaf::AskAt;
 use super::rooms::{Level, Node, Space};
 use super::usage::{Booking, Usage};
 use super::{grants, obstacle};
 use crate::config::Holding;
-use crate::ledger::{Ledger, Placer, Preference, Reach, Route, ShapeId};
+use crate::ledger::{Ledger, Placer, Preference, Reach, ShapeId};
 use crate::model::{NodeId, Time, Vector};
 use crate::protocol::Context;
 
 /// How many of a leaf's asks a review looks at.
 const MOST_REVIEWED: usize = 32;
+
+/// How many more nodes a reservation looks at than the first. Hadoop takes the next that it hears from.
+const RESERVABLE: u32 = 8;
 
 /// The nodes with room for an ask, as the placement policy chooses them one after another. The
 /// caller takes room on each before it asks for the next.
@@ -32,20 +35,20 @@ pub(super) fn open_nodes<'a>(
     ledger: &'a Ledger,
     now: Time,
 ) -> impl Iterator<Item = NodeId> + use<'a> {
-    let mut route = Route::new(ledger, Arc::clone(books.tickets.shapes()[shape].shape()));
+    let shape = Arc::clone(books.tickets.shapes()[shape].shape());
     let near = books.leaves[at].near.as_ref();
     let near: Option<(Arc<Preference>, Reach)> =
         near.map(|it| (Arc::clone(it.preference()), it.reach(now)));
     std::iter::from_fn(move || {
-        placer.choose(ledger, &mut route, near.as_ref().map(|(places, reach)| (&**places, *reach)))
+        placer.choose(ledger, &shape, near.as_ref().map(|(places, reach)| (&**places, *reach)))
     })
 }
 
-/// Reserves the node that is nearest to fitting one container of an ask, if any is worth it.
+/// Reserves a node that is near to fitting one container of an ask, if any is worth it.
 pub(super) fn reserve(books: &mut Books, at: AskAt, shape: ShapeId, ledger: &Ledger) -> bool {
     let terms = terms(books, at, shape, Booking::Reserved);
     let is_worth_it = |space: Space<'_>| obstacle::is_reservable(books, &terms.bulk.member, space);
-    let node = books.suitable(shape, ledger).nearest_to_fitting(is_worth_it);
+    let node = books.suitable(shape, ledger).nearest_to_fitting(is_worth_it, RESERVABLE);
     node.is_some_and(|node| books.hold(at, terms, node, ledger))
 }
 
@@ -65,8 +68,8 @@ pub(super) fn take(
     let mut open = open_nodes(books, at, shape, placer, ledger, cx.now).fuse();
     for held in 0..members {
         let could_gather = |space: Space<'_>| space.fits(&size, Level::Attainable);
-        let node =
-            open.next().or_else(|| books.suitable(shape, ledger).nearest_to_fitting(could_gather));
+        let nearest = || books.suitable(shape, ledger).nearest_to_fitting(could_gather, u32::MAX);
+        let node = open.next().or_else(nearest);
         let is_held = node.is_some_and(|node| books.hold(at, terms, node, ledger));
         // A node that changes meanwhile may have cost the gang its earlier holds.
         let count = books.holds.get(books.leaves[at].id).map_or(0, |holder| holder.count().held);
@@ -181,8 +184,8 @@ pub(super) fn review(
 ) {
     if books.holds.in_partition(partition).next().is_some() {
         books.read_rooms(cx.ledger);
-        for (id, since) in books.holds.age(partition, books.rooms.epoch()) {
-            leave_still_nodes(books, id, since, cx.ledger);
+        for (id, review) in books.holds.age(partition, books.rooms.epoch()) {
+            move_on(books, id, review, cx.ledger);
         }
     }
     books.reorder();
@@ -271,9 +274,10 @@ fn hold_overdue(
         || (make_way(books, at, shape, yields, cx.ledger) && take(books, at, shape, placer, cx))
 }
 
-/// Moves the holds on nodes where nothing has ended since an epoch, each to the next node that could
-/// gather it. Going round in order finds a node whose containers do end, if there is one.
-fn leave_still_nodes(books: &mut Books, id: AskId, since: u64, ledger: &Ledger) {
+/// Moves the holds that a review gives up on, each to the next node that could gather it and is not
+/// still. Going round in order finds a node whose containers do end, if there is one.
+fn move_on(books: &mut Books, id: AskId, review: Review, ledger: &Ledger) {
+    let Review { since, is_restless } = review;
     let at = books.locate(id);
     let Some(terms) = books.holds.get(id).map(|holder| *holder.terms()) else { return };
     let Some(shape) = books.shape_in(at, terms.partition) else { return };
@@ -281,7 +285,8 @@ fn leave_still_nodes(books: &mut Books, id: AskId, since: u64, ledger: &Ledger) 
         return;
     }
     for from in waiting_members(books, id) {
-        let Some(still) = books.rooms.node(from).filter(|it| it.space.gained() <= since) else {
+        let is_given_up = |node: &Node<'_>| is_restless || node.space.gained() <= since;
+        let Some(left) = books.rooms.node(from).filter(is_given_up) else {
             continue;
         };
         let could_gather = |space: Space<'_>| {
@@ -291,7 +296,7 @@ fn leave_still_nodes(books: &mut Books, id: AskId, since: u64, ledger: &Ledger) 
             |node: Node<'_>| if node.id() == from { Continue(()) } else { Break(node.id()) };
         let nodes = books.suitable(shape, ledger);
         let to =
-            [still.seat(), 0].into_iter().find_map(|start| nodes.walk(start, could_gather, other));
+            [left.seat(), 0].into_iter().find_map(|start| nodes.walk(start, could_gather, other));
         if !to.is_some_and(|to| move_hold(books, id, from, to, ledger)) {
             return;
         }

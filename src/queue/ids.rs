@@ -53,6 +53,11 @@ impl Pool {
         Self(2 * partition + 1)
     }
 
+    /// The pool with this [index](Self::index).
+    pub(super) fn at(index: usize) -> Self {
+        Self(index)
+    }
+
     pub(super) fn index(self) -> usize {
         self.0
     }
@@ -102,8 +107,15 @@ impl<T: Default> IndexMut<usize> for Sparse<T> {
     #[inline]
     fn index_mut(&mut self, index: usize) -> &mut T {
         if index >= self.0.len() {
-            self.0.resize_with(index + 1, T::default);
+            self.extend_to(index);
         }
         &mut self.0[index]
+    }
+}
+
+impl<T: Default> Sparse<T> {
+    #[cold]
+    fn extend_to(&mut self, index: usize) {
+        self.0.resize_with(index + 1, T::default);
     }
 }

@@ -1,6 +1,6 @@
 //! The queue lane. It decides who is served, in exact order; the schedulers decide where.
 //!
-//! Its parts each own their state and call nobody: [`tree`], [`parent`], [`leaf`], [`waiting`],
+//! Its parts each own their state and change no other's: [`tree`], [`parent`], [`leaf`], [`waiting`],
 //! [`tickets`], [`holds`], [`rooms`] and [`backlog`]. [`books`] has them side by side, and the other
 //! modules are functions over the books. This file turns the lane's events into calls of those.
 

@@ -136,6 +136,18 @@ pub(super) fn might_take_room(books: &Books, pool: Pool, bulk: &Bulk, ledger: &L
         || (may_reserve && rooms.any(partition, |space| is_reservable(books, &bulk.member, space)))
 }
 
+/// Whether an ask of this bulk might fit if no room were held.
+pub(super) fn fits_without_holds(
+    books: &Books,
+    partition: PartitionId,
+    bulk: &Bulk,
+    ledger: &Ledger,
+) -> bool {
+    let (rooms, rules) = (&books.rooms, ledger.rules());
+    books.arithmetic.covers(&unused(books, partition), &bulk.whole)
+        && rooms.have_places(partition, Level::Unclaimed, &bulk.member, bulk.members, rules)
+}
+
 /// Whether one more pick of an ask keeps its leaf within its guarantee.
 pub(super) fn is_within_guarantee(books: &Books, at: AskAt, partition: PartitionId) -> bool {
     books
@@ -148,6 +160,19 @@ pub(super) fn is_within_guarantee(books: &Books, at: AskAt, partition: Partition
 pub(super) fn owed_holders(books: &Books, partition: PartitionId) -> impl Iterator<Item = QueueId> {
     let holders = books.holds.in_partition(partition).map(|(id, _)| books.locate(id));
     holders.filter(move |&at| is_within_guarantee(books, at, partition)).map(|at| at.leaf)
+}
+
+/// The leaves in which holders differ in priority. The higher may likewise be out of the order.
+pub(super) fn outranking_holders(
+    books: &Books,
+    partition: PartitionId,
+) -> impl Iterator<Item = QueueId> {
+    let ranked = || {
+        let holders = books.holds.in_partition(partition).map(|(id, _)| books.locate(id));
+        holders.map(|at| (at.leaf, books.leaves[books.leaves.owner(at)].priority))
+    };
+    let neighbours = ranked().zip(ranked().skip(1));
+    neighbours.filter(|(one, next)| one.0 == next.0 && one.1 != next.1).map(|(one, _)| one.0)
 }
 
 /// Whether a hold can yield at all.

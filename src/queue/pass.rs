@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::books::Books;
 use super::bulk::Bulk;
+use super::holds::Holder;
 use super::ids::{DEFAULT, Pool, QueueId, UserId};
 use super::leaf::{AskAt, Entry, Peers, Position};
 use super::obstacle::{self, Obstacle};
@@ -21,7 +22,7 @@ use super::waiting::Blocker;
 use super::{grants, holding};
 use crate::config::Holding;
 use crate::ledger::{Placer, ShapeId};
-use crate::model::Vector;
+use crate::model::{FIRST_CUSTOM_TYPE, Vector};
 use crate::protocol::Context;
 
 /// After so many tickets in one pool the turn ends, so that the schedulers can start on them.
@@ -29,9 +30,6 @@ const PASS_CAP: u32 = 1024;
 
 /// After so many of a leaf's asks have failed, the pass looks only at those that might be served.
 const FAILURES: usize = 8;
-
-/// Memory and vcores come first among the types.
-const FIRST_CUSTOM_TYPE: usize = 2;
 
 /// Why a pass ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -439,6 +437,10 @@ impl Pass<'_, '_> {
         if self.reserves(pick, obstacle) {
             return is_contested;
         }
+        // The room that seems contested, or scattered, may all lie on nodes that a filter rules out.
+        if holder.is_some() && pick.bulk.is_filtered {
+            return false;
+        }
         // One more hold, beyond the guarantee, would make a loan of those that are within it.
         let is_firm = |holder| !obstacle::is_loan(books, books.leaves[pick.at].id, holder);
         if holder.is_some_and(is_firm) && !self.is_owed(pick) {
@@ -512,11 +514,13 @@ impl Pass<'_, '_> {
     fn pass(&mut self, pick: &Pick, obstacle: Option<Obstacle>) {
         let (books, leaf, pool) = (&*self.books, pick.at.leaf, self.pool);
         let state = &books.leaves[leaf];
-        let holds = books.holds.get(state.ask(pick.at.slot).id).is_some();
+        let holder = books.holds.get(state.ask(pick.at.slot).id);
+        let holds = holder.is_some();
         // An equal ask behind a holder may hold too, while the guarantee or the free room lasts.
         let has_failed =
             obstacle.is_some() && !(holds && (self.is_owed(pick) || self.is_fragmented(pick)));
-        let share = self.share(pick);
+        // Where one ask has idled a node for long, the smaller ones behind it idle no more.
+        let share = if holder.is_some_and(Holder::is_restless) { 0.0 } else { self.share(pick) };
         let (after, priority) = (pick.entry.position, state.app(pick.entry.app).priority);
         let first = || Visit {
             after,
@@ -577,7 +581,7 @@ impl Pass<'_, '_> {
     fn has_place(&mut self, shape: ShapeId) -> bool {
         let (books, entry) = (&*self.books, &self.books.tickets.shapes()[shape]);
         if self.is_placing {
-            return books.suitable(shape, self.cx.ledger).places(Level::Open, 0, 1) > 0;
+            return books.suitable(shape, self.cx.ledger).has_place(Level::Open);
         }
         if entry.supply() != Supply::Plenty {
             self.read_rooms();

@@ -7,9 +7,8 @@ use std::mem;
 use rustc_hash::FxHashMap;
 
 use super::books::Books;
-use super::ids::{AskId, PartitionId};
+use super::ids::{AskId, PartitionId, QueueId};
 use super::preemption::{self, Census, Phase, Rescue, Warned};
-use super::rooms::Level;
 use super::{grants, obstacle};
 use crate::config::Preemption;
 use crate::ledger::{Change, Sink};
@@ -189,14 +188,24 @@ pub(super) fn recall_loans(books: &mut Books, cx: &mut Context<'_>) -> Option<bo
         let holders =
             || books.holds.in_partition(partition).filter(|(_, it)| obstacle::may_yield(books, it));
         let outranked = holders().filter(|&(id, it)| obstacle::is_outranked(books, id, it));
-        let outranked = BTreeSet::from_iter(outranked.map(|(_, holder)| holder.terms().leaf));
+        let outranked = outranked.map(|(_, holder)| holder.terms().leaf);
+        let outranked =
+            BTreeSet::from_iter(outranked.chain(obstacle::outranking_holders(books, partition)));
         let mut owed = BTreeSet::new();
-        if holders().any(|(id, holder)| obstacle::is_loan(books, id, holder)) {
-            let (rooms, rules) = (&books.rooms, cx.ledger.rules());
+        let borrower_besides = |leaf: Option<QueueId>| {
+            let mut others = holders().filter(|(_, holder)| Some(holder.terms().leaf) != leaf);
+            let loan = others.find(|&(id, holder)| obstacle::is_loan(books, id, holder));
+            loan.map(|(_, holder)| holder.terms().leaf)
+        };
+        if let Some(borrower) = borrower_besides(None) {
             owed.extend(obstacle::owed_holders(books, partition));
             owed.extend(books.backlog.starved(partition, &books.leaves, |bulk| {
-                rooms.have_places(partition, Level::Unclaimed, &bulk.member, bulk.members, rules)
+                obstacle::fits_without_holds(books, partition, bulk, cx.ledger)
             }));
+            // A loan does not yield within its own leaf.
+            if owed.contains(&borrower) && borrower_besides(Some(borrower)).is_none() {
+                owed.remove(&borrower);
+            }
         }
         let rescues = preemption::plan_recalls(books, cx.ledger, partition, owed, outranked);
         if !rescues.is_empty() && !books.tickets.are_settled() {

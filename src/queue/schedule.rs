@@ -71,6 +71,7 @@ impl Schedule {
     /// Returns how it ended, and whether it may have made way for an ask that it had passed.
     fn serve(&mut self, books: &mut Books, cx: &mut Context<'_>) -> (End, bool) {
         let reopened = books.reopened;
+        self.placer.look_afresh();
         for partition in 0..books.tree.cluster().partitions().len() {
             // A review reads every leaf that asks, which a turnover must be long enough to pay for.
             if books.tickets.turn_over(partition, books.backlog.pending_leaves(partition)) {

@@ -24,13 +24,10 @@ impl Usage {
     /// Adds `amount`, which is negative for a release.
     #[inline]
     pub(super) fn book(&mut self, booking: Booking, amount: &Vector) {
-        match booking {
-            Booking::Used => self.charged += *amount,
-            Booking::Held => self.held += *amount,
-            Booking::Reserved => {
-                self.charged += *amount;
-                self.reserved += *amount;
-            }
+        let sum = if booking == Booking::Held { &mut self.held } else { &mut self.charged };
+        *sum += *amount;
+        if booking == Booking::Reserved {
+            self.reserved += *amount;
         }
     }
 

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use super::hub::{Hub, Mail, Setup};
 use super::shard::Shard;
-use super::stats::{Kind, Work};
+use super::stats::{Load, Work};
 use crate::config::Plan;
 use crate::dispatch::Closed;
 use crate::ledger::Placer;
@@ -18,9 +18,6 @@ use crate::protocol::{Context, Event, Outbox, ShardEvent};
 use crate::queue::Queues;
 use crate::scheduler::Scheduler;
 use crate::sync::Receiver;
-
-/// Fewer events than this seldom have several for one application.
-const WORTH_GROUPING: usize = 1024;
 
 pub(crate) struct Lane {
     pub(super) index: usize,
@@ -122,11 +119,8 @@ impl Lane {
                     self.handle(event, now, hub);
                 }
                 Mail::Signal(event) => self.handle(event, now, hub),
-                Mail::Batch(mut batch) => {
-                    events += batch.len() - 1;
-                    if matches!(self.host, Host::Shard(_)) {
-                        group_by_app(&mut batch);
-                    }
+                Mail::Batch(batch) => {
+                    events += batch.iter().map(|event| Load::of(event).len()).sum::<usize>() - 1;
                     batch.into_iter().for_each(|event| self.handle(event, now, hub));
                 }
                 Mail::Alarm(_) => self.ring(now, hub),
@@ -150,7 +144,7 @@ impl Lane {
             self.plan = Arc::clone(plan);
         }
         let mut cx = Context { now, plan: &self.plan, ledger: &hub.ledger, out: &mut self.out };
-        self.work.count(Kind::of(&event), || match (&mut self.host, event) {
+        self.work.count(Load::of(&event), || match (&mut self.host, event) {
             (Host::Queues(queues, _), Event::Queue(event)) => queues.handle(event, &mut cx),
             (Host::Scheduler(scheduler), Event::Scheduler(_, batch)) => {
                 scheduler.handle(&batch, &mut cx)
@@ -182,20 +176,6 @@ impl Lane {
             self.out.notices.clear();
         }
         self.out.replies.drain(..).for_each(|reply| reply());
-    }
-}
-
-/// News of containers comes in the order of their nodes. Handled application by application, it
-/// finds each actor in the cache. The order for any one application stays as it was.
-fn group_by_app(batch: &mut [Event]) {
-    let app = |event: &Event| match event {
-        Event::Container(container, _) => Some(container.app()),
-        _ => None,
-    };
-    let runs = batch.chunk_by_mut(|one, next| app(one).is_some() == app(next).is_some());
-    for run in runs.filter(|run| run.len() >= WORTH_GROUPING && app(&run[0]).is_some()) {
-        // Applications whose numbers differ only above these bits merely stay mixed.
-        run.sort_by_cached_key(|event| app(event).map_or(0, |app| app.number() as u32));
     }
 }
 

@@ -16,8 +16,9 @@ use crate::dispatch::Exchange;
 use crate::model::{AppId, Exit, NodeId, Time};
 use crate::node::NodeActor;
 use crate::protocol::{
-    AppCall, AppEvent, AppReport, ContainerEvent, Context, Error, Event, NodeCall, NodeEvent,
-    NodeLink, NodeReport, QueueCall, QueueEvent, Registration, ShardEvent, Survey, SurveyScope,
+    AppCall, AppEvent, AppReport, ContainerEvent, Context, Error, Event, Items, NodeCall,
+    NodeEvent, NodeLink, NodeReport, QueueCall, QueueEvent, Registration, ShardEvent, Survey,
+    SurveyScope,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,20 +83,7 @@ impl Shard {
                     self.answer_for_ended(id, *call);
                 }
             }
-            Event::Container(id, event) => {
-                let handle = |app: &mut AppActor, event, cx: &mut Context<'_>| {
-                    app.handle_container(id, event, cx)
-                };
-                match self.visit_app(id.app(), event, handle, cx) {
-                    Some(ContainerEvent::Granted { node, .. }) => {
-                        cx.ledger.release(node, [(id, Exit::AppEnded)], cx.out);
-                    }
-                    Some(ContainerEvent::Launched(node)) => {
-                        cx.out.tell_node(node, NodeEvent::Stop(id))
-                    }
-                    _ => {}
-                }
-            }
+            Event::Containers(_, bulletin) => bulletin.by_app(|app, news| self.tell(app, news, cx)),
             Event::Shard(_, event) => self.handle_own(event, hub, cx),
             Event::Queue(_) | Event::Scheduler(..) => {
                 unreachable!("events are routed by their address")
@@ -116,6 +104,26 @@ impl Shard {
                     self.apps.entry(id).and_modify(|hosted| hosted.alarm = Time::NEVER);
                     self.visit_app(id, (), |app, (), cx| app.on_alarm(cx), cx);
                 }
+            }
+        }
+    }
+
+    #[inline]
+    fn tell(&mut self, app: AppId, mut news: Items<'_>, cx: &mut Context<'_>) {
+        let handle = |app: &mut AppActor, news: &mut Items<'_>, cx: &mut Context<'_>| {
+            news.for_each(|(container, event)| app.handle_container(container, event, cx));
+        };
+        // A panic leaves the rest of the news for the next visit.
+        while news.len() > 0 && self.visit_app(app, &mut news, handle, cx).is_none() {}
+        for (container, event) in news {
+            match event {
+                ContainerEvent::Granted { node, .. } => {
+                    cx.ledger.release(node, [(container, Exit::AppEnded)], cx.out);
+                }
+                ContainerEvent::Launched(node) => {
+                    cx.out.tell_node(node, NodeEvent::Stop(container))
+                }
+                ContainerEvent::Warned | ContainerEvent::Ended(_) => {}
             }
         }
     }

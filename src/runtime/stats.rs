@@ -5,9 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use crate::protocol::{
-    AppCall, AppEvent, ContainerEvent, Event, NodeEvent, QueueCall, QueueEvent, ShardEvent,
-};
+use crate::protocol::{AppCall, AppEvent, Event, NodeEvent, QueueCall, QueueEvent, ShardEvent};
 
 /// How hard an engine works. All figures count from its start.
 #[derive(Debug, Clone, Serialize)]
@@ -43,7 +41,8 @@ pub struct EventStats {
     pub handled: u64,
     /// How many wait.
     pub backlog: u64,
-    /// The mean time to handle one, from a sample of one in 64.
+    /// The mean time to handle one, from a sample of one in 64. Grants, launches and completions that
+    /// travel together are timed together.
     pub mean_time: Duration,
 }
 
@@ -92,12 +91,10 @@ const SAMPLE_EVERY: u64 = 64;
 
 impl Kind {
     #[inline]
-    pub(super) fn of(event: &Event) -> Self {
+    fn of(event: &Event) -> Self {
         use QueueEvent as Q;
         match event {
-            Event::Container(_, ContainerEvent::Granted { .. }) => Self::Grant,
-            Event::Container(_, ContainerEvent::Launched(_)) => Self::Launch,
-            Event::Container(..) => Self::Completion,
+            Event::Containers(..) => Self::Completion,
             Event::Node(_, NodeEvent::Heartbeat) => Self::Heartbeat,
             Event::Node(..)
             | Event::Shard(_, ShardEvent::Register(_))
@@ -127,6 +124,42 @@ impl Kind {
     }
 }
 
+/// How many events of which kinds travel as one.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Load {
+    One(Kind),
+    /// Grants, launches and completions.
+    News([u32; 3]),
+}
+
+impl Load {
+    #[inline]
+    pub(super) fn of(event: &Event) -> Self {
+        match event {
+            Event::Containers(_, bulletin) => Self::News(bulletin.counts()),
+            _ => Self::One(Kind::of(event)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn len(self) -> usize {
+        let mut all = 0;
+        self.each(|_, count| all += count as usize);
+        all
+    }
+
+    #[inline]
+    fn each(self, mut visit: impl FnMut(usize, u64)) {
+        match self {
+            Self::One(kind) => visit(kind as usize, 1),
+            Self::News(counts) => [Kind::Grant, Kind::Launch, Kind::Completion]
+                .into_iter()
+                .zip(counts)
+                .for_each(|(kind, count)| visit(kind as usize, count.into())),
+        }
+    }
+}
+
 /// What a lane counts for itself.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Work {
@@ -139,18 +172,27 @@ pub(super) struct Work {
 #[derive(Debug, Clone, Copy, Default)]
 struct KindWork {
     handled: u64,
-    sampled: Duration,
+    /// How many of them were timed, and what those took.
+    sampled: u64,
+    time: Duration,
 }
 
 impl Work {
     #[inline]
-    pub(super) fn count(&mut self, kind: Kind, handle: impl FnOnce()) {
-        let work = &mut self.kinds[kind as usize];
-        let started = work.handled.is_multiple_of(SAMPLE_EVERY).then(Instant::now);
-        work.handled += 1;
+    pub(super) fn count(&mut self, load: Load, handle: impl FnOnce()) {
+        let mut is_due = false;
+        load.each(|kind, count| {
+            let work = &mut self.kinds[kind];
+            work.handled += count;
+            is_due |= count > 0 && work.handled > work.sampled * SAMPLE_EVERY;
+        });
+        let started = is_due.then(Instant::now);
         handle();
-        if let Some(started) = started {
-            work.sampled += started.elapsed();
+        if let Some(took) = started.map(|started| started.elapsed()) {
+            load.each(|kind, count| {
+                self.kinds[kind].sampled += count;
+                self.kinds[kind].time += took.mul_f64(count as f64 / load.len() as f64);
+            });
         }
     }
 
@@ -160,7 +202,7 @@ impl Work {
             kind,
             handled: work.handled,
             backlog: sent.load(Ordering::Relaxed).saturating_sub(work.handled),
-            mean_time: work.sampled.div_f64(work.handled.div_ceil(SAMPLE_EVERY).max(1) as f64),
+            mean_time: work.time.div_f64(work.sampled.max(1) as f64),
         });
         let events = events.filter(|events| events.handled + events.backlog > 0).collect();
         LaneStats { name, turns: self.turns, busy: self.busy, collisions: self.collisions, events }
@@ -174,7 +216,7 @@ pub(super) struct Sent([AtomicU64; KINDS]);
 impl Sent {
     pub(super) fn add(&self, events: &[Event]) {
         let mut counts = [0; KINDS];
-        events.iter().for_each(|event| counts[Kind::of(event) as usize] += 1);
+        events.iter().for_each(|event| Load::of(event).each(|kind, count| counts[kind] += count));
         for (total, count) in self.0.iter().zip(counts).filter(|&(_, count)| count > 0) {
             total.fetch_add(count, Ordering::Relaxed);
         }

@@ -11,7 +11,7 @@ use tokio::runtime::{Builder, Runtime};
 use super::hub::{Hub, Mail};
 use super::lane::Lane;
 use crate::model::Time;
-use crate::protocol::Error;
+use crate::protocol::{Error, Layout};
 
 /// A turn ends after so many events, which bounds how long the lanes that share its thread wait.
 const TURN: usize = 2048;
@@ -62,13 +62,23 @@ fn start_lanes(hub: &Arc<Hub>, lanes: Vec<Lane>, threads: usize) -> Vec<Arbiter>
         })
     };
     let arbiters: Vec<_> = (0..threads.min(lanes.len())).map(arbiter).collect();
-    for (lane, arbiter) in lanes.into_iter().zip(arbiters.iter().cycle()) {
+    for lane in lanes {
+        let arbiter = &arbiters[thread_of(lane.index, hub.layout, arbiters.len())];
         let port = &hub.ports[lane.index];
         let worker = Worker { lane, hub: Arc::clone(hub), timer: None };
         let address = Worker::start_in_arbiter(&arbiter.handle(), |_| worker);
         port.wake.get_or_init(|| Box::new(move || address.do_send(Wake)));
     }
     arbiters
+}
+
+/// The queue lane is serial and every grant waits for it, so no shard shares its thread. A scheduler
+/// does only if each other thread has one.
+fn thread_of(lane: usize, layout: Layout, threads: usize) -> usize {
+    match lane <= layout.schedulers || threads == 1 {
+        true => lane % threads,
+        false => 1 + (lane - 1) % (threads - 1),
+    }
 }
 
 struct Worker {
@@ -120,5 +130,22 @@ impl Worker {
             drop(worker.hub.slip(|| Some(Mail::Alarm(worker.lane.index))));
         });
         self.timer = Some((due, handle));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_queues_share_their_thread_with_no_shard() {
+        let threads = |schedulers, shards, threads| {
+            let layout = Layout { schedulers, shards };
+            Vec::from_iter((0..layout.lanes()).map(|lane| thread_of(lane, layout, threads)))
+        };
+        assert_eq!(threads(1, 1, 1), [0, 0, 0]);
+        assert_eq!(threads(1, 2, 2), [0, 1, 1, 1]);
+        assert_eq!(threads(2, 2, 2), [0, 1, 0, 1, 1]);
+        assert_eq!(threads(2, 4, 4), [0, 1, 2, 3, 1, 2, 3]);
     }
 }

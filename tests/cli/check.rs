@@ -46,6 +46,17 @@ fn the_json_has_each_queue_by_path() {
 }
 
 #[test]
+fn a_queues_limit_on_applications_follows_its_largest_share_of_any_partition() {
+    let conf = two_queues(&[
+        ("accessible-node-labels.fast.capacity", "100"),
+        ("a.accessible-node-labels", "fast"),
+        ("a.accessible-node-labels.fast.capacity", "100"),
+    ]);
+    let queues = &check_json(&conf, &[]).1["queues"];
+    assert_eq!([&queues[1]["max_applications"], &queues[2]["max_applications"]], [10_000, 7500]);
+}
+
+#[test]
 fn the_tree_shows_what_each_queue_gets_on_the_usual_cluster() {
     let (code, out, err) = check("[queues.prod]\nweight = 3\n[queues.lab]\n", &["conf"]);
     let rows = out.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" "));

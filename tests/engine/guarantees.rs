@@ -225,6 +225,38 @@ fn a_relabelled_nodes_containers_are_charged_to_its_new_partition() {
 }
 
 #[test]
+fn a_relabelled_nodes_masters_count_against_the_new_partitions_limit() {
+    let settings = Settings::new().queue(Queue::new("q").master_percent(25));
+    let (engine, ssd) = (simulated(settings), "ssd".parse::<Label>().unwrap());
+    add_nodes(&engine, 1, "cpu=4");
+    let submit = || engine.submit(AppSpec::new("q").master(size("cpu=1"))).wait().unwrap();
+    submit().master().wait().unwrap();
+    let mut second = submit().master().send();
+    engine.register_node(NodeSpec::new("n0", size("cpu=4")).label(ssd.clone())).wait().unwrap();
+    engine.add_node("n1", size("cpu=4")).wait().unwrap();
+    engine.settle().wait().unwrap();
+    assert!(granted(&mut second).is_some());
+    let snapshot = engine.snapshot().wait().unwrap();
+    assert_eq!(snapshot.queue("root.q").unwrap().share_in(&ssd).unwrap().masters.vcores(), 1.0);
+}
+
+#[test]
+fn a_higher_priority_passes_its_peers_that_wait_for_the_same_host() {
+    let engine = cluster(Settings::new(), 2);
+    let jobs = [(); 4].map(|()| job(&engine, "default"));
+    let running = on(&jobs[0], WHOLE, "n0");
+    let mut waiting = jobs.each_ref().map(|job| {
+        let pending = job.acquire(size(WHOLE)).host("n0").strict().send();
+        engine.settle().wait().unwrap();
+        pending
+    });
+    jobs[3].app().set_priority(5).wait().unwrap();
+    drop(running);
+    engine.settle().wait().unwrap();
+    assert!(granted(&mut waiting[3]).is_some());
+}
+
+#[test]
 fn a_backlog_that_is_pinned_to_a_full_host_is_served_in_order() {
     let engine = cluster(Settings::new(), 2);
     let job = job(&engine, "default");

@@ -104,9 +104,11 @@ fn race(rival: fn(&World, &mut Outbox), judge: fn(End)) {
             while let Ok(event) = receiver.try_recv() {
                 match event {
                     Event::App(_, event) => app.handle(event, cx),
-                    Event::Container(container, event) => {
-                        app.handle_container(container, event, cx)
-                    }
+                    Event::Containers(_, bulletin) => bulletin.by_app(|_, news| {
+                        news.for_each(|(container, event)| {
+                            app.handle_container(container, event, cx)
+                        });
+                    }),
                     _ => unreachable!("nothing else is sent to this shard"),
                 }
                 cx.out.batches[SHARD].drain(..).for_each(|event| _ = inbox.push(event));
@@ -145,7 +147,7 @@ fn the_end_of_a_container_may_overtake_its_grant() {
 #[test]
 fn a_warning_that_overtakes_its_grant_is_not_lost() {
     race(
-        |_, out| out.send(Event::Container(container(2), ContainerEvent::Warned)),
+        |_, out| out.tell_container(container(2), ContainerEvent::Warned),
         |end| assert!(end.held == 1 && end.is_warned),
     );
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::ledger::{
-    Account, AskKey, Change, Charge, Filter, Hardware, Hold, Ledger, Placer, Route, Rules, Shape,
-    ShapeId, Sink, Spread, Ticket,
+    Account, AskKey, Change, Charge, Filter, Grip, Hardware, Hold, Ledger, Placer, Route, Rules,
+    Shape, ShapeId, Sink, Spread, Ticket,
 };
 use crate::model::{
     AppId, Arithmetic, Calculator, ContainerId, Devices, Exit, Label, MILLI, NodeId, ResourceType,
@@ -101,7 +101,9 @@ impl World {
         sink: &mut impl Sink,
     ) -> bool {
         let (mut route, ticket) = (Route::new(&self.0, Arc::clone(shape)), ticket(sequence, shape));
-        Placer::new(0, 1, 1, 0).place(&self.0, &mut route, ticket, None, sink).is_ok()
+        Placer::new(0, 1, 1, 0)
+            .place(&mut Grip::new(&self.0), &mut route, ticket, None, sink)
+            .is_ok()
     }
 
     pub(crate) fn place(&self, sequence: u64, shape: &Arc<Shape>, notes: &mut Notes) {

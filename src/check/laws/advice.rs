@@ -66,7 +66,9 @@ impl Advice {
             // The least that can be asked for is the minimum allocation.
             Remedy::AskForLess => after.count == before.count && after.size != before.size,
             // A capacity has no top that is sure to be enough, so new figures count as a change.
-            Remedy::Capacity => after.count == before.count && after.cause == before.cause,
+            Remedy::Capacity | Remedy::CapacityAbove => {
+                after.count == before.count && after.cause == before.cause
+            }
             _ => after.count == before.count,
         };
         (after.app, after.ask) == (before.app, before.ask)

@@ -1,7 +1,7 @@
 //! The nodes that the checker adds where `why` advises it.
 
 use super::amount::{Amount, GPU, UNIT};
-use super::view::{Claim, View, Waiter};
+use super::view::{Claim, Node, View, Waiter};
 use crate::{Cause, Devices, NodeSpec, Resources};
 
 const MOST_NODES: u64 = 64;
@@ -29,10 +29,15 @@ pub(super) fn new_nodes(view: &View, waiter: &Waiter) -> Option<Vec<NodeSpec>> {
     let most_gpus = Devices::LIMIT as i64 * UNIT;
     let count = 2 + (demand[GPU] / most_gpus) as u64 + rivals.map(|it| it.wait.count).sum::<u64>();
     let all = demand + view.work().iter().map(|work| work.size).sum();
+    let overdraft = |node: &Node, kind: usize| {
+        let work = view.work().iter().filter(|work| work.node.name == node.name);
+        (work.map(|work| work.size[kind]).sum::<i64>() - node.total[kind]).max(0)
+    };
     let size = Amount::from_fn(|kind| match kind {
         GPU => demand[GPU].min(most_gpus),
         _ if matches!(waiter.wait.cause, Cause::MasterLimit { .. }) => SMALLEST_PART * all[kind],
-        _ => demand[kind],
+        // What a shrunk node holds beyond its size is missing from its whole partition.
+        _ => demand[kind] + view.nodes().map(|node| overdraft(node, kind)).sum::<i64>(),
     });
     // A node has some vcores even where only memory counts.
     let size = Resources::new(0, 1).overlaid(&view.show(size));

@@ -24,6 +24,7 @@ pub(super) enum Remedy {
     MinimumUserPercent,
     Maximum,
     Capacity,
+    CapacityAbove,
     Priority,
     TurnOnPreemption,
     TurnOffObserveOnly,
@@ -32,7 +33,7 @@ pub(super) enum Remedy {
     LowerHostDelay,
 }
 
-const VOCABULARY: [(&str, Remedy); 23] = [
+const VOCABULARY: [(&str, Remedy); 24] = [
     ("add a node", Remedy::AddNodes),
     ("add nodes", Remedy::AddNodes),
     ("add a larger node", Remedy::AddNodes),
@@ -53,6 +54,7 @@ const VOCABULARY: [(&str, Remedy); 23] = [
     ),
     ("raise that queue's maximum capacity", Remedy::Maximum),
     ("raise the queue's capacity", Remedy::Capacity),
+    ("raise the capacity of a queue above it", Remedy::CapacityAbove),
     ("raise its priority", Remedy::Priority),
     ("turn on preemption", Remedy::TurnOnPreemption),
     ("turn off observe-only", Remedy::TurnOffObserveOnly),
@@ -122,8 +124,19 @@ impl Remedy {
                 (everywhere(&is_all), "it is 100%")
             }
             Self::Capacity => {
+                let parent = leaf.parent.as_deref().unwrap_or(leaf);
+                let is_all = |it: Claim<'_>| {
+                    it.share_of(parent).guarantee.is_within(it.share_of(leaf).guarantee)
+                };
+                (everywhere(&is_all), "it is 100%")
+            }
+            Self::CapacityAbove => {
+                let parent = leaf.parent.as_deref().unwrap_or(leaf);
                 let total = |it: Claim<'_>| view.partitions()[it.partition()].total;
-                (everywhere(&|it| total(it).is_within(it.share_of(leaf).guarantee)), "it is 100%")
+                (
+                    everywhere(&|it| total(it).is_within(it.share_of(parent).guarantee)),
+                    "all are 100%",
+                )
             }
             Self::Priority => (app.priority >= admission.max_priority, "it is the highest allowed"),
             Self::TurnOnPreemption => (preemption.is_some(), "it is on"),
@@ -192,7 +205,7 @@ impl Remedy {
                 &named_queue(waiter).path,
                 everywhere(Share::default().max_percent(100)),
             ),
-            Self::Capacity => {
+            Self::Capacity | Self::CapacityAbove => {
                 let mut below_root = leaf.lineage().filter(|queue| queue.parent.is_some());
                 below_root.try_fold(settings, |settings, queue| {
                     settings

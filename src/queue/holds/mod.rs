@@ -3,6 +3,7 @@
 //! The ledger keeps tickets off held room, and that is all: only the queues turn a hold into a grant.
 //! So a hold can yield, move or wait for a limit up to the last moment.
 
+mod patience;
 #[cfg(test)]
 mod tests;
 
@@ -11,6 +12,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+pub(super) use self::patience::Review;
+
+use self::patience::Patience;
 use super::bulk::Bulk;
 use super::ids::{AskId, PartitionId, QueueId};
 use super::line::Line;
@@ -52,8 +56,7 @@ pub(super) struct Holder {
     age: u64,
     nodes: BTreeMap<NodeId, Count>,
     total: Count,
-    /// How many turnovers it has waited, and the epoch of the rooms in which it was last reviewed.
-    patience: (u32, u64),
+    patience: Patience,
 }
 
 /// So many containers are held for, and so many of them would fit now.
@@ -70,6 +73,11 @@ impl Holder {
 
     pub(super) fn count(&self) -> Count {
         self.total
+    }
+
+    /// Whether it has waited so long that it moves at every review.
+    pub(super) fn is_restless(&self) -> bool {
+        self.patience.is_restless()
     }
 
     pub(super) fn amount(&self) -> Vector {
@@ -174,7 +182,7 @@ impl Holds {
             self.in_leaf.insert((terms.partition, terms.leaf, (self.made, ask)));
             self.apart += usize::from(terms.booking == Booking::Held);
             let (nodes, total) = (BTreeMap::new(), Count::default());
-            Holder { terms, age: self.made, nodes, total, patience: (0, epoch) }
+            Holder { terms, age: self.made, nodes, total, patience: Patience::new(epoch) }
         });
         self.change(ask, node, |count| count.held += 1);
     }
@@ -193,17 +201,15 @@ impl Holds {
         }
     }
 
-    /// Counts a turnover for a partition's holders that wait. Returns those that are due for review,
-    /// each with the epoch of its last. The time between a holder's reviews doubles.
-    pub(super) fn age(&mut self, partition: PartitionId, epoch: u64) -> Vec<(AskId, u64)> {
+    /// Counts a turnover for a partition's holders that wait, and returns those that are due for review.
+    pub(super) fn age(&mut self, partition: PartitionId, epoch: u64) -> Vec<(AskId, Review)> {
         let mut due = Vec::new();
         let from = self.in_leaf.range((partition, QueueId::first(), (0, AskId::default()))..);
         for &(.., (_, ask)) in from.take_while(|it| it.0 == partition) {
             let Some(holder) = self.holders.get_mut(&ask) else { continue };
-            let (turnovers, reviewed) = &mut holder.patience;
-            *turnovers += u32::from(holder.total.ready < holder.total.held);
-            if *turnovers >= 2 && turnovers.is_power_of_two() {
-                due.push((ask, std::mem::replace(reviewed, epoch)));
+            if holder.total.ready < holder.total.held {
+                let review = holder.patience.wait(holder.terms.bulk.members > 1, epoch);
+                due.extend(review.map(|review| (ask, review)));
             }
         }
         due

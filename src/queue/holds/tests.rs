@@ -42,10 +42,10 @@ fn the_oldest_holds_that_fit_the_guarantee_are_firm_and_the_rest_are_loans() {
 }
 
 #[test]
-fn the_time_between_reviews_of_a_waiting_hold_doubles() {
+fn only_a_holder_that_waits_for_room_is_reviewed() {
     let mut holds = Holds::default();
-    holds.add(id(1), terms(2, 1), node(0), 0);
-    let reviews = (1..=20)
-        .flat_map(|epoch| holds.age(0, epoch).into_iter().map(move |(_, since)| (since, epoch)));
-    assert_eq!(Vec::from_iter(reviews), [(0, 2), (2, 4), (4, 8), (8, 16)]);
+    [1, 2].into_iter().for_each(|ask| holds.add(id(ask), terms(2, 1), node(ask as u32), 0));
+    holds.set_ready(id(1), node(1), 1);
+    let reviewed = (1..=4).flat_map(|epoch| holds.age(0, epoch)).map(|(ask, _)| ask);
+    assert_eq!(Vec::from_iter(reviewed), [id(2), id(2)]);
 }

@@ -37,6 +37,8 @@ pub(in crate::queue) struct App {
     pub(in crate::queue) attempt: Attempt,
     /// By partition: what it is charged, and for how many tickets.
     pub(in crate::queue) accounts: Sparse<(Vector, i64)>,
+    /// The room that is held for it, and booked apart.
+    pub(super) held: Vector,
     /// The asks that are open.
     pub(in crate::queue) asks: BTreeMap<AskKey, AskSlot>,
     /// Those that want more, by priority.
@@ -137,6 +139,7 @@ impl App {
             since: Time::START,
             attempt: Attempt::default(),
             accounts: Sparse::default(),
+            held: Vector::ZERO,
             asks: BTreeMap::new(),
             pending: Line::default(),
             pending_memory: 0,

@@ -106,7 +106,13 @@ impl Leaf {
     pub(in crate::queue) fn peers(&self, slot: AskSlot, bid: &Bid) -> Peers {
         let ask = &self.asks[slot];
         let (user, members) = (self.apps[ask.app].user, ask.members());
-        Peers { user, pool: bid.pool, shape: bid.shape, members }
+        Peers {
+            user,
+            app: (!self.is_fifo()).then_some(ask.app),
+            pool: bid.pool,
+            shape: bid.shape,
+            members,
+        }
     }
 
     #[inline]

@@ -107,7 +107,7 @@ impl Masters {
         self.shares[partition].taken
     }
 
-    /// The same in all partitions. A master whose node is relabelled still counts where it began.
+    /// The same in all partitions. A master that borrows a node counts where it asked.
     pub(in crate::queue) fn taken_anywhere(&self) -> Vector {
         self.shares.iter().map(|share| share.taken).sum()
     }

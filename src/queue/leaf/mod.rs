@@ -61,12 +61,16 @@ pub(super) struct Changes {
     pub(super) partitions: SmallVec<[PartitionId; 2]>,
     /// The peers of the filtered asks that have left its order.
     pub(super) unlisted: Vec<Peers>,
+    /// Whether a new priority or a new rule may have changed the order among peers.
+    pub(super) is_reordered: bool,
 }
 
 /// The asks of a leaf that only their order tells apart: if one cannot be served, none can.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Peers {
     user: UserId,
+    /// Set in a fair leaf, where the order of applications changes with every container.
+    app: Option<AppSlot>,
     pool: Pool,
     shape: ShapeId,
     members: u32,
@@ -151,6 +155,7 @@ impl Leaf {
         let is_new_order = mem::replace(&mut self.app_order, rules.app_order) != rules.app_order;
         let is_new_total =
             mem::replace(&mut self.cluster_total, *cluster.total()) != *cluster.total();
+        self.changes.is_reordered |= is_new_order;
         if is_new_order || (is_new_total && !self.is_fifo()) {
             Vec::from_iter(self.apps.keys()).into_iter().for_each(|slot| self.rerank(slot));
         }
@@ -255,11 +260,20 @@ impl Leaf {
         }
     }
 
+    /// Counts an application's master in the partition to which its node has been moved.
+    pub(super) fn move_master(&mut self, slot: AppSlot, partition: PartitionId) {
+        self.masters.count(slot, &self.apps[slot], false);
+        self.apps[slot].attempt.master.iter_mut().for_each(|master| master.0 = partition);
+        self.masters.count(slot, &self.apps[slot], true);
+        self.activate();
+    }
+
     pub(super) fn set_priority(&mut self, slot: AppSlot, priority: i32) {
         self.masters.count(slot, &self.apps[slot], false);
         self.apps[slot].priority = priority;
         self.masters.count(slot, &self.apps[slot], true);
         self.rerank(slot);
+        self.changes.is_reordered = true;
         self.touch_everywhere();
     }
 
@@ -276,7 +290,11 @@ impl Leaf {
         amount: &Vector,
     ) {
         match booking {
-            Booking::Held => self.book_user(self.apps[slot].user, partition, booking, amount),
+            Booking::Held => {
+                self.apps[slot].held += *amount;
+                self.book_user(self.apps[slot].user, partition, booking, amount);
+                self.rerank(slot);
+            }
             _ => self.charge(slot, partition, booking, amount, 0),
         }
     }
@@ -351,18 +369,19 @@ impl Leaf {
         let rank = self.rank_of(&self.apps[slot]);
         let app = &mut self.apps[slot];
         let old = mem::replace(&mut app.rank, rank);
-        if old != rank {
-            self.orders.iter_mut().for_each(|(_, order)| order.rerank(app.user, slot, old, rank));
-            self.touch_everywhere();
+        for (pool, order) in self.orders.iter_mut().filter(|_| old != rank) {
+            if order.rerank(app.user, slot, old, rank) {
+                self.changes.touch(Pool::at(pool).partition());
+            }
         }
     }
 
     fn rank_of(&self, app: &App) -> Rank {
+        // Holds count, or the first in a fair leaf would gather all the room that comes free.
+        let taken = || app.used() + app.held;
         let held = || match self.policies.fair_by {
-            FairBy::Memory => app.used().memory() as f64,
-            FairBy::DominantShare => {
-                self.arithmetic.dominant_share(&self.cluster_total, &app.used())
-            }
+            FairBy::Memory => taken().memory() as f64,
+            FairBy::DominantShare => self.arithmetic.dominant_share(&self.cluster_total, &taken()),
         };
         // Floats that are not negative order as their bits do.
         let place = match self.app_order {

@@ -171,12 +171,15 @@ impl Order {
         }
     }
 
+    /// Returns whether the application is listed here.
     #[inline]
-    pub(super) fn rerank(&mut self, user: UserId, app: AppSlot, old: Rank, new: Rank) {
-        if self.asks.get(app).is_some_and(|asks| !asks.is_empty()) {
+    pub(super) fn rerank(&mut self, user: UserId, app: AppSlot, old: Rank, new: Rank) -> bool {
+        let is_listed = self.asks.get(app).is_some_and(|asks| !asks.is_empty());
+        if is_listed {
             self.set_app(user, old, app, false);
             self.set_app(user, new, app, true);
         }
+        is_listed
     }
 
     #[inline]

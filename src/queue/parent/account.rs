@@ -14,7 +14,9 @@ pub(in crate::queue) struct Account {
     guarantee: Vector,
     maximum: Vector,
     /// Whether its maximum is below the partition's total in some type.
-    pub(super) is_capped: bool,
+    is_capped: bool,
+    /// Whether that is so for it or for a queue above it.
+    pub(super) is_under_cap: bool,
     has_no_share: bool,
     /// The share of the partition at which it counts as fully used.
     full_share: f64,
@@ -78,6 +80,7 @@ impl Account {
         let full_share = arithmetic.dominant_share(total, &full);
         (self.guarantee, self.maximum) = (allotment.guarantee, allotment.maximum);
         self.is_capped = !arithmetic.fits_in(total, &self.maximum);
+        self.is_under_cap = self.is_capped;
         self.has_no_share = allotment.share == 0.0;
         self.full_share = if self.has_no_share || full_share == 0.0 { 1.0 } else { full_share };
         self.tie = u64::from(allotment.size_rank) << 32 | u64::from(seniority);

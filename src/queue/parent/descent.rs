@@ -44,9 +44,9 @@ impl Parents {
         while let Some(parent) = &queue.parent {
             leaf = parent.first(pool)?;
             queue = &self.queues[leaf];
-            if has_limits && (queue.accounts[partition].is_capped || self.is_withholding()) {
-                return self.hand_limits_down(pool);
-            }
+        }
+        if has_limits && (queue.accounts[partition].is_under_cap || self.is_withholding()) {
+            return self.hand_limits_down(pool);
         }
         // With no maximum on its path and nothing withheld, a leaf may have all that is free.
         let charged = queue.accounts[partition].usage.charged();

@@ -84,15 +84,18 @@ impl Parents {
         if id == self.root {
             self.totals = queue.allotments.iter().map(|allotment| allotment.maximum).collect();
         }
+        for partition in 0..queue.allotments.len() {
+            let above = queue.parent.is_some_and(|it| self.account(it, partition).is_under_cap);
+            let account = &mut self.queues[id].accounts[partition];
+            let (allotment, total) = (&queue.allotments[partition], &self.totals[partition]);
+            account.allot(allotment, queue.seniority, total, &self.arithmetic);
+            account.is_under_cap |= above;
+        }
         let child = &mut self.queues[id];
         child.priority = queue.rules.priority;
         match queue.is_leaf {
             true => child.parent = None,
             false => child.parent.get_or_insert_default().ranking = queue.rules.child_order,
-        }
-        for (partition, (allotment, total)) in queue.allotments.iter().zip(&self.totals).enumerate()
-        {
-            child.accounts[partition].allot(allotment, queue.seniority, total, &self.arithmetic);
         }
     }
 
@@ -136,7 +139,9 @@ impl Parents {
         leaf: QueueId,
         pool: Pool,
     ) -> impl Iterator<Item = (QueueId, Vector)> {
-        let (partition, first) = (pool.partition(), Some(leaf).filter(|_| !pool.is_borrowing()));
+        let partition = pool.partition();
+        let is_limited = !pool.is_borrowing() && self.account(leaf, partition).is_under_cap;
+        let first = is_limited.then_some(leaf);
         iter::successors(first, |&id| self.queues[id].above.map(|(parent, _)| parent)).filter_map(
             move |id| Some((id, self.account(id, partition).capped_room(self.total(partition))?)),
         )

@@ -71,6 +71,11 @@ pub(super) fn is_intolerable(used: i64, guarantee: i64, settings: &Preemption) -
 }
 
 impl Grounds {
+    /// Only a guarantee takes a queue below its ideal, and within a queue there is no floor.
+    pub(super) fn is_guarantee(self) -> bool {
+        matches!(self, Self::WholeGuarantee | Self::Guarantee(_))
+    }
+
     /// The right of an ask of `leaf` that needs `need` against other queues, if it has any.
     pub(super) fn between_queues(
         draft: &Draft<'_>,

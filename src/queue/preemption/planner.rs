@@ -17,7 +17,7 @@ use crate::queue::bulk::Bulk;
 use crate::queue::holds::Holder;
 use crate::queue::ids::{AskId, PartitionId, Pool, QueueId, UserId};
 use crate::queue::leaf::AskAt;
-use crate::queue::rooms::Level;
+use crate::queue::obstacle;
 use crate::queue::usage::{Booking, Usage};
 use crate::queue::waiting::Blocker;
 
@@ -241,8 +241,8 @@ impl<'a> Planner<'a> {
             };
             let asker = Asker { leaf: at.leaf, user: app.user, priority: app.priority, grounds };
             let holder = books.holds.get(ask.id).map(|_| ask.id);
-            let mut search =
-                self.search_for(Goal { asker, shape, members: ask.members(), holder }, at);
+            let (members, is_master) = (ask.members(), ask.is_master);
+            let mut search = self.search_for(Goal { asker, shape, members, is_master, holder }, at);
             let beside = self.set_aside_for_others(&mut search, at);
             if !self.is_within_user_limit(at.leaf, app.user, &ask.bulk(), limit, &beside) {
                 return true;
@@ -445,8 +445,7 @@ impl<'a> Planner<'a> {
 }
 
 fn fits_without_holds(draft: &Draft<'_>, bulk: &Bulk) -> bool {
-    let (rooms, rules) = (&draft.books.rooms, draft.ledger.rules());
-    rooms.have_places(draft.partition, Level::Unclaimed, &bulk.member, bulk.members, rules)
+    obstacle::fits_without_holds(draft.books, draft.partition, bulk, draft.ledger)
 }
 
 fn right_to_loans(draft: &Draft<'_>, at: AskAt) -> Option<Grounds> {

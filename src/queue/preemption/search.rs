@@ -21,12 +21,16 @@ use crate::queue::rooms::{Level, Node, Space};
 /// Once victims would do on one node, so many more are looked at for a node on which fewer would.
 const LOOK_AHEAD: usize = 64;
 
+/// How many of a node's victims are tried as the first, if no order by size will do.
+const ROTATIONS: usize = 8;
+
 /// What a search is for. Asks that agree in it can go on with the same search.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Goal {
     pub(super) asker: Asker,
     pub(super) shape: ShapeId,
     pub(super) members: u32,
+    pub(super) is_master: bool,
     /// The ask, if it holds room of its own.
     pub(super) holder: Option<AskId>,
 }
@@ -137,11 +141,7 @@ impl<'a> Search<'a> {
         loop {
             self.look_at_victims(draft);
             let Some(Reverse(Cleared { node, .. })) = self.cleared.pop() else {
-                // Balance never takes a queue below its ideal, and within a queue there is no floor.
-                let has_guarantee = matches!(
-                    self.goal.asker.grounds,
-                    Grounds::WholeGuarantee | Grounds::Guarantee(_)
-                );
+                let has_guarantee = self.goal.asker.grounds.is_guarantee();
                 if self.floor == Floor::Guarantee || self.must_wait || !has_guarantee {
                     return None;
                 }
@@ -229,8 +229,7 @@ impl<'a> Search<'a> {
     fn look_at_victims(&mut self, draft: &mut Draft<'_>) {
         let Some(round) = self.round else { return };
         let nodes = draft.books.suitable(self.goal.shape, draft.ledger);
-        let has_second_sweep =
-            matches!(self.goal.asker.grounds, Grounds::WholeGuarantee | Grounds::Guarantee(_));
+        let has_second_sweep = self.goal.asker.grounds.is_guarantee();
         let (mut ahead, mut class_found) = (LOOK_AHEAD.saturating_sub(self.cleared.len()), None);
         while let Some(&(class, index)) = self.order.groups().get(self.next.0) {
             if !self.cleared.is_empty() {
@@ -295,7 +294,8 @@ impl<'a> Search<'a> {
     /// Those of the victims seen on a node that make room for one container there, and no others.
     fn victims_on(&mut self, draft: &mut Draft<'_>, node: NodeId) -> Option<Vec<Victim>> {
         let round = self.round.filter(|_| !self.spent.contains(&node))?;
-        let (room, (seen, _)) = (self.available(draft, node), self.seen.get_mut(&node)?);
+        let room = self.room_before_victims(draft, node);
+        let (seen, _) = self.seen.get_mut(&node)?;
         seen.retain(|&victim| !draft.is_chosen(victim));
         let mut seen = seen.clone();
         self.looks += seen.len();
@@ -306,12 +306,27 @@ impl<'a> Search<'a> {
         let (arithmetic, groups) = (&draft.books.arithmetic, round.candidates.groups());
         let share = |it: &Victim| arithmetic.dominant_share(&self.size, &groups[it.group].size);
         seen.sort_by_key(|victim| Reverse(share(victim).to_bits()));
-        self.take_until_it_fits(draft, node, &room, &seen).or_else(|| {
-            // Or an early one had the only type of which its queue has too much.
-            let types = |it: &Victim| groups[it.group].size.0.iter().filter(|&&it| it > 0).count();
-            seen.sort_by_key(types);
-            self.take_until_it_fits(draft, node, &room, &seen)
+        if let Some(victims) = self.take_until_it_fits(draft, node, &room, &seen) {
+            return Some(victims);
+        }
+        // Or an early one had the only type of which its queue, or one above it, has too much.
+        seen.sort_by_key(|it| groups[it.group].size.0.iter().filter(|&&it| it > 0).count());
+        (0..seen.len().min(ROTATIONS)).find_map(|_| {
+            let victims = self.take_until_it_fits(draft, node, &room, &seen);
+            seen.rotate_left(1);
+            victims
         })
+    }
+
+    /// The room that victims on a node add to. A master breaks the holds that cannot be met beside it,
+    /// so nobody is killed to spare those.
+    fn room_before_victims(&mut self, draft: &mut Draft<'_>, node: NodeId) -> Room {
+        let space = draft.books.rooms.node(node).map(|node| node.space);
+        match self.goal.is_master && space.is_some_and(|it| !it.fits(&self.size, Level::Attainable))
+        {
+            true => draft.available(node, |_| false),
+            false => self.available(draft, node),
+        }
     }
 
     fn take_until_it_fits(

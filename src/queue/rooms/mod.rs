@@ -114,8 +114,7 @@ impl Rooms {
         mem::take(&mut self.unread)
     }
 
-    /// Takes what the ledger has in one slot. Returns whether the node there has gained room. The
-    /// index must [settle](Self::settle) before it is searched.
+    /// Takes what the ledger has in one slot. Returns whether the node there has gained room.
     #[inline]
     pub(super) fn update(
         &mut self,
@@ -137,25 +136,18 @@ impl Rooms {
                 if (known.id, known.revision) == (books.id(), books.revision())
                     && known.with_devices.is_none() =>
             {
-                let mut space = SpaceMut(self.tables[known.partition].spaces.edit(known.seat));
                 let (open, unclaimed) = books.open_and_unclaimed();
-                let has_gained = space.follow(&open, &unclaimed);
-                if has_gained {
-                    space.set_gained(self.epoch);
-                }
-                has_gained
+                let follow = |row: &mut _| SpaceMut(row).follow(&open, &unclaimed, self.epoch);
+                self.tables[known.partition].spaces.edit(known.seat, follow)
             }
             _ => self.read_afresh(index, books.filter(|books| books.is_open()), cluster, rules),
         }
     }
 
-    pub(super) fn settle(&mut self) {
-        self.tables.iter_mut().for_each(|table| table.spaces.settle());
-    }
-
     /// Whether some node of a partition is `wanted`.
     pub(super) fn any(&self, partition: PartitionId, wanted: impl Fn(Space<'_>) -> bool) -> bool {
-        self.walk(partition, 0, wanted, |_| Break(())).is_some()
+        let wanted = |row| !Space(row).is_blank() && wanted(Space(row));
+        self.tables.get(partition).is_some_and(|table| table.spaces.any(wanted))
     }
 
     /// Whether the nodes of a partition have `enough` places for a size, whatever its filter.
@@ -167,6 +159,9 @@ impl Rooms {
         enough: u32,
         rules: &Rules,
     ) -> bool {
+        if enough == 1 {
+            return self.any(partition, |space| space.fits(size, level));
+        }
         let mut missing = u64::from(enough);
         let count = |node: Node<'_>| {
             missing = missing.saturating_sub(node.room(level).places(size, rules));
@@ -224,9 +219,9 @@ impl Rooms {
         self.tables.resize_with(self.tables.len().max(partition + 1), || Table::new(width));
         let table = &mut self.tables[partition];
         let seat = table.seat(index);
-        let mut space = SpaceMut(table.spaces.edit(seat));
-        rooms.iter().enumerate().for_each(|(level, room)| space.set(level, &room.largest(rules)));
-        space.set_gained(gained);
+        table.spaces.edit(seat, |row| {
+            SpaceMut(row).set(&rooms.each_ref().map(|it| it.largest(rules)), gained)
+        });
         let with_devices = rooms[Level::Whole as usize].has_devices(rules).then(|| Box::new(rooms));
         self.slots[index].seated = Some(Seated { id, partition, seat, revision, with_devices });
         gained == self.epoch
@@ -234,7 +229,7 @@ impl Rooms {
 
     fn unseat(&mut self, index: usize) {
         if let Some(Seated { partition, seat, .. }) = self.slots[index].seated.take() {
-            self.tables[partition].spaces.edit(seat).fill(BLANK);
+            self.tables[partition].spaces.edit(seat, |row| row.fill(BLANK));
             self.tables[partition].free_seats.push(seat);
         }
     }

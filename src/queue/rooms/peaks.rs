@@ -1,8 +1,8 @@
 //! A table of numbers that knows the largest in each column over stretches of its rows, so that a
 //! search can skip a stretch by reading one row.
 
-use std::mem;
-use std::ops::ControlFlow::{self, Continue};
+use std::cell::Cell;
+use std::ops::ControlFlow::{self, Break, Continue};
 
 /// How many rows of one tier a row of the next stands for.
 const FANOUT: usize = 8;
@@ -12,56 +12,50 @@ pub(super) const BLANK: i64 = i64::MIN;
 
 pub(super) struct Peaks {
     width: usize,
-    /// The rows themselves come first. The last tier has no more than [`FANOUT`] rows.
-    tiers: Vec<Tier>,
-    /// The row that is being worked out.
-    peaks: Vec<i64>,
-}
-
-#[derive(Default)]
-struct Tier {
-    cells: Vec<i64>,
-    /// The groups of [`FANOUT`] rows whose row in the next tier is out of date.
-    stale: Vec<usize>,
-    is_stale: Vec<bool>,
+    /// The cells of each tier, in whole groups of [`FANOUT`] rows. The rows themselves come first,
+    /// and the last tier has one group.
+    tiers: Vec<Vec<i64>>,
+    /// What the row that is being edited was before.
+    before: Vec<i64>,
+    /// Where [`any`](Self::any) last found a row.
+    lucky: Cell<usize>,
 }
 
 impl Peaks {
     pub(super) fn new(width: usize) -> Self {
-        Self { width, tiers: vec![Tier::default()], peaks: vec![BLANK; width] }
+        let (tiers, before) = (vec![vec![BLANK; FANOUT * width]], vec![BLANK; width]);
+        Self { width, tiers, before, lucky: Cell::new(0) }
     }
 
     #[inline]
     pub(super) fn row(&self, row: usize) -> &[i64] {
-        self.tiers[0].row(row, self.width)
+        &self.tiers[0][row * self.width..][..self.width]
     }
 
-    /// A row to be changed, which is added if need be. Searches must wait for [`settle`](Self::settle).
+    /// Changes a row, which is added if need be.
     #[inline]
-    pub(super) fn edit(&mut self, row: usize) -> &mut [i64] {
-        self.tiers[0].edit(row, self.width)
+    pub(super) fn edit<T>(&mut self, row: usize, change: impl FnOnce(&mut [i64]) -> T) -> T {
+        if row * self.width >= self.tiers[0].len() {
+            self.grow_to(row);
+        }
+        let (rows, above) = self.tiers.split_first_mut().expect("there is a tier of rows");
+        let (start, width) = (row * self.width, self.width);
+        self.before.copy_from_slice(&rows[start..][..width]);
+        let result = change(&mut rows[start..][..width]);
+        for (column, (&old, &new)) in self.before.iter().zip(&rows[start..]).enumerate() {
+            if old != new {
+                pass_up(rows, above, width, (row, column), (old, new));
+            }
+        }
+        result
     }
 
-    /// Brings the upper tiers up to date. Rows that have changed together share that work.
-    pub(super) fn settle(&mut self) {
-        let (width, mut tier) = (self.width, 0);
-        while !self.tiers[tier].stale.is_empty() && self.tiers[tier].is_stale.len() > 1 {
-            self.tiers.resize_with(self.tiers.len().max(tier + 2), Tier::default);
-            let [below, above, ..] = &mut self.tiers[tier..] else { unreachable!() };
-            for group in below.stale.drain(..) {
-                below.is_stale[group] = false;
-                let mut rows = below.cells[group * FANOUT * width..].chunks(width).take(FANOUT);
-                self.peaks.copy_from_slice(rows.next().expect("a group has rows"));
-                for row in rows {
-                    let cells = self.peaks.iter_mut().zip(row);
-                    cells.for_each(|(peak, &cell)| *peak = cell.max(*peak));
-                }
-                if above.cells.get(group * width..(group + 1) * width) != Some(&self.peaks) {
-                    above.edit(group, width).copy_from_slice(&self.peaks);
-                }
-            }
-            tier += 1;
-        }
+    /// Whether some row is `wanted`, as for [`walk`](Self::walk). The same question tends to come
+    /// again, so it looks first where it last found one.
+    pub(super) fn any<'a>(&'a self, wanted: impl Fn(&'a [i64]) -> bool) -> bool {
+        let lucky = self.lucky.get();
+        let near = (lucky..(lucky + 1).next_multiple_of(FANOUT)).find(|&it| wanted(self.row(it)));
+        near.or_else(|| self.walk(0, wanted, Break)).inspect(|&row| self.lucky.set(row)).is_some()
     }
 
     /// Visits the rows from `from` on that are `wanted`. That is asked about the peaks of stretches
@@ -83,44 +77,69 @@ impl Peaks {
         wanted: &impl Fn(&'a [i64]) -> bool,
         visit: &mut impl FnMut(usize) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
-        let rows = &self.tiers[tier];
-        let first = (from / FANOUT.pow(tier as u32)).max(group * FANOUT);
-        for row in first..(group + 1).min(rows.is_stale.len()) * FANOUT {
+        let first = (from >> (FANOUT.ilog2() * tier as u32)).max(group * FANOUT);
+        let cells = self.tiers[tier].get(first * self.width..).unwrap_or_default();
+        for (row, cells) in (first..(group + 1) * FANOUT).zip(cells.chunks(self.width)) {
             match tier {
-                _ if !wanted(rows.row(row, self.width)) => {}
+                _ if !wanted(cells) => {}
                 0 => visit(row)?,
                 _ => self.descend(tier - 1, row, from, wanted, visit)?,
             }
         }
         Continue(())
     }
+
+    #[cold]
+    fn grow_to(&mut self, row: usize) {
+        let (width, mut groups) = (self.width, row / FANOUT + 1);
+        for tier in 0.. {
+            if tier == self.tiers.len() {
+                let peaks = (0..width).map(|it| peak(&self.tiers[tier - 1], width, (0, it)));
+                self.tiers.push(peaks.collect());
+            }
+            self.tiers[tier].resize(groups * FANOUT * width, BLANK);
+            if groups == 1 {
+                break;
+            }
+            groups = groups.div_ceil(FANOUT);
+        }
+    }
 }
 
-impl Tier {
-    #[inline]
-    fn row(&self, row: usize, width: usize) -> &[i64] {
-        &self.cells[row * width..][..width]
-    }
+/// The largest cell of a column in a group of rows.
+#[inline]
+fn peak(cells: &[i64], width: usize, (group, column): (usize, usize)) -> i64 {
+    (0..FANOUT).fold(BLANK, |most, row| most.max(cells[(group * FANOUT + row) * width + column]))
+}
 
-    #[inline]
-    fn edit(&mut self, row: usize, width: usize) -> &mut [i64] {
-        let group = row / FANOUT;
-        if group >= self.is_stale.len() {
-            self.is_stale.resize(group + 1, false);
-            self.cells.resize((group + 1) * FANOUT * width, BLANK);
+/// Brings the tiers `above` in line with a cell that has changed.
+#[inline]
+fn pass_up<'a>(
+    mut below: &'a [i64],
+    above: &'a mut [Vec<i64>],
+    width: usize,
+    (mut row, column): (usize, usize),
+    (mut old, mut new): (i64, i64),
+) {
+    for cells in above {
+        row /= FANOUT;
+        let known = cells[row * width + column];
+        if new < known && old == known {
+            new = peak(below, width, (row, column));
+        } else if new < known {
+            return;
         }
-        if !mem::replace(&mut self.is_stale[group], true) {
-            self.stale.push(group);
+        if new == known {
+            return;
         }
-        &mut self.cells[row * width..][..width]
+        (cells[row * width + column], old) = (new, known);
+        below = cells;
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::cell::Cell;
     use std::collections::BTreeMap;
-    use std::ops::ControlFlow::Break;
 
     use super::*;
 
@@ -133,14 +152,14 @@ mod tests {
                 for _ in 0..dice.usize(..4) {
                     let (row, cells) =
                         (dice.usize(..2 * rows), [dice.i64(0..100), dice.i64(0..100)]);
-                    peaks.edit(row).copy_from_slice(&cells);
+                    peaks.edit(row, |row| row.copy_from_slice(&cells));
                     plain.insert(row, cells);
                 }
-                peaks.settle();
                 let (from, least) = (dice.usize(..rows), [dice.i64(50..100), dice.i64(0..100)]);
                 let wanted = |row: &[i64]| row[0] >= least[0] && row[1] >= least[1];
                 let expected = plain.range(from..).find(|(_, cells)| wanted(&cells[..]));
                 assert_eq!(peaks.walk(from, wanted, Break), expected.map(|(&row, _)| row));
+                assert_eq!(peaks.any(wanted), plain.values().any(|cells| wanted(cells)));
             }
         }
     }
@@ -148,8 +167,8 @@ mod tests {
     #[test]
     fn a_search_of_many_rows_reads_few() {
         let (mut peaks, reads) = (Peaks::new(1), Cell::new(0));
-        (0..100_000).for_each(|row| peaks.edit(row)[0] = i64::from(row == 99_990));
-        peaks.settle();
+        (0..100_000).for_each(|row| peaks.edit(row, |cells| cells[0] = 1));
+        (0..99_990).for_each(|row| peaks.edit(row, |cells| cells[0] = 0));
         let wanted = |row: &[i64]| {
             reads.set(reads.get() + 1);
             row[0] > 0

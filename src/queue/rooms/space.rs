@@ -58,20 +58,17 @@ impl<'a> Space<'a> {
 }
 
 impl SpaceMut<'_> {
-    pub(super) fn set(&mut self, level: usize, largest: &Vector) {
+    /// Takes the largest container at each [`Level`], and the epoch of the last gain.
+    pub(super) fn set(self, largest: &[Vector; LEVELS], gained: u64) {
         let kinds = self.0.len() / LEVELS;
-        self.0[level * kinds..][..kinds].copy_from_slice(&largest.0[..kinds]);
-    }
-
-    #[inline]
-    pub(super) fn set_gained(&mut self, epoch: u64) {
-        self.0[self.0.len() - 1] = epoch as i64;
+        let amounts = largest.iter().flat_map(|largest| &largest.0[..kinds]).copied();
+        self.0.iter_mut().zip(amounts.chain([gained as i64])).for_each(|(cell, it)| *cell = it);
     }
 
     /// Takes the new amounts of a node on which only tasks and holds have changed. Returns whether it
     /// has gained room.
     #[inline]
-    pub(super) fn follow(&mut self, open: &Vector, unclaimed: &Vector) -> bool {
+    pub(super) fn follow(self, open: &Vector, unclaimed: &Vector, epoch: u64) -> bool {
         let (kinds, mut has_gained) = (self.0.len() / LEVELS, false);
         for kind in 0..kinds {
             let cell = |level: Level| level as usize * kinds + kind;
@@ -82,6 +79,9 @@ impl SpaceMut<'_> {
             self.0[cell(Level::Attainable)] += was_held - is_held;
             self.0[cell(Level::Open)] = open[kind];
             self.0[cell(Level::Unclaimed)] = unclaimed[kind];
+        }
+        if has_gained {
+            self.0[LEVELS * kinds] = epoch as i64;
         }
         has_gained
     }

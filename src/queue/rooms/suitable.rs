@@ -69,13 +69,29 @@ impl<'a> Suitable<'a> {
         count.min(enough.into()) as u32
     }
 
-    /// Of those that are `wanted`, the first whose open room lacks least of one container.
+    /// Whether one container of the shape fits on any.
+    pub(in crate::queue) fn has_place(&self, level: Level) -> bool {
+        match self.shape.filter {
+            None => self.rooms.any(self.partition, |space| space.fits(&self.shape.size, level)),
+            Some(_) => self.places(level, 0, 1) > 0,
+        }
+    }
+
+    /// Of those that are `wanted`, the first whose open room lacks least of one container. Once it has
+    /// one, it takes only so many more `looks`, at nodes or stretches of them.
     pub(in crate::queue) fn nearest_to_fitting(
         &self,
         wanted: impl Fn(Space<'_>) -> bool,
+        looks: u32,
     ) -> Option<NodeId> {
-        let (least, mut nearest) = (Cell::new(f64::INFINITY), None);
-        let is_nearer = |space: Space<'_>| wanted(space) && self.lack(space) < least.get();
+        let (least, looks, mut nearest) = (Cell::new(f64::INFINITY), Cell::new(looks), None);
+        let is_nearer = |space: Space<'_>| {
+            if looks.get() == 0 || !wanted(space) {
+                return false;
+            }
+            looks.set(looks.get() - u32::from(least.get().is_finite()));
+            self.lack(space) < least.get()
+        };
         self.walk(0, is_nearer, |node| {
             least.set(self.lack(node.space));
             nearest = Some(node.id());

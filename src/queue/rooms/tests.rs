@@ -17,7 +17,6 @@ fn it_follows_the_ledger_and_knows_which_nodes_have_gained_room() {
         ledger.read_changed(|index, it| {
             _ = rooms.update(index, it.as_ref(), tree.cluster(), ledger.rules())
         });
-        rooms.settle();
         let nodes = Suitable::new(&rooms, 0, &shape, tree.cluster(), &ledger);
         ([Level::Open, Level::Unclaimed].map(|level| nodes.places(level, since, 99)), rooms.epoch())
     };

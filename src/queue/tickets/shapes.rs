@@ -72,6 +72,13 @@ impl Entry {
         self.supply = supply;
     }
 
+    /// Has the places counted afresh before another ticket goes out.
+    pub(in crate::queue) fn doubt_supply(&mut self) {
+        if matches!(self.supply, Supply::Plenty | Supply::Counted { left: 1.., .. }) {
+            self.supply = Supply::Unknown;
+        }
+    }
+
     /// Whether this version of the cluster is known to hold `members` of it when empty.
     pub(in crate::queue) fn is_known_to_fit(&self, members: u32, version: u64) -> bool {
         self.known_places.0 == version && self.known_places.1 >= members

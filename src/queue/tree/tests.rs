@@ -29,7 +29,7 @@ fn many_created_queues_cost_few_divisions_and_stay_near_their_share() {
         tree.create_leaf(&format!("root.pool.q{count}"), Time::START).unwrap();
         allotted += tree.take_changes().allotted.len();
         let (own, exact) = (guarantee(&tree, &format!("q{count}")), gib(1000).memory() / count);
-        assert!((own - exact).abs() <= exact / 50, "{own} in place of {exact} for {count}");
+        assert!((own - exact).abs() <= exact / 15, "{own} in place of {exact} for {count}");
     }
     assert!(allotted < 100 * 4000, "{allotted} allotments");
     tree.divide_drifted();

@@ -77,6 +77,13 @@ impl Waiting {
         self.lines.get(&blocker).into_iter().flatten().map(|&(_, subject)| subject)
     }
 
+    /// The subjects of one leaf that wait for a peer.
+    pub(super) fn behind_peers(&self, leaf: QueueId) -> impl Iterator<Item = Subject> {
+        let lines = self.lines.range(Blocker::Cluster..);
+        let own = lines.filter(move |(it, _)| matches!(it, Blocker::Peer(of, _) if *of == leaf));
+        own.flat_map(|(_, line)| line).map(|&(_, subject)| subject)
+    }
+
     /// When the next delay ends, if any ask is delayed.
     #[inline]
     pub(super) fn next_deadline(&self) -> Option<Time> {
