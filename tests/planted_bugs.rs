@@ -60,8 +60,8 @@ const BUGS: [Bug; 22] = [
         "the lock is let go between finding room and taking it",
         Net::Loom,
         "ledger/placer.rs",
-        "Found::Node(index) => return Some((number, index)),",
-        "Found::Node(index) => { grip.let_go(); return Some((number, index)) }",
+        "let (stripe, _) = grip.held();",
+        "let step = grip.held().1; grip.let_go(); let stripe = grip.lock_step(step);",
     ),
     (
         "a change of a node is not marked for the queues",

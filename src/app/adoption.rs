@@ -44,7 +44,7 @@ impl AppActor {
     pub(super) fn adopted(&mut self, key: AskKey, container: Container, cx: &mut Context<'_>) {
         self.ran_on.insert(container.node);
         if container.id.is_master() {
-            self.attempt.master = Some(container.clone());
+            self.attempt.master = Some(Box::new(container.clone()));
         }
         if let Some(reply) = self.adoptions.remove(&key) {
             cx.out.reply(reply, Ok(container));

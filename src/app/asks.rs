@@ -4,21 +4,18 @@
 //! never by totals, so that tickets in flight are counted once: a grant lowers only this count, a
 //! ticket only theirs, and a grant that is turned down is given back to them as one more wanted.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-
-use rustc_hash::FxHashMap;
 
 use super::held::Origin;
 use crate::ledger::AskKey;
-use crate::model::{AppId, ContainerId};
+use crate::model::{AppId, ContainerId, SmallMap, prefetch};
 use crate::protocol::{Context, Demand, Outbox, QueueEvent};
 
 pub(super) struct Asks {
     app: AppId,
-    open: BTreeMap<AskKey, OpenAsk>,
+    open: SmallMap<AskKey, OpenAsk>,
     /// The version of each of the master's asks that is in force.
-    by_id: FxHashMap<u64, AskKey>,
+    by_id: SmallMap<u64, AskKey>,
     next_key: u64,
 }
 
@@ -44,23 +41,35 @@ pub(super) enum Purpose {
 
 impl Asks {
     pub(super) fn new(app: AppId) -> Self {
-        Self { app, open: BTreeMap::new(), by_id: FxHashMap::default(), next_key: 0 }
+        Self { app, open: SmallMap::default(), by_id: SmallMap::default(), next_key: 0 }
     }
 
     pub(super) fn get(&self, key: AskKey) -> Option<&OpenAsk> {
-        self.open.get(&key)
+        self.open.get(key)
     }
 
     pub(super) fn get_mut(&mut self, key: AskKey) -> Option<&mut OpenAsk> {
-        self.open.get_mut(&key)
+        self.open.get_mut(key)
     }
 
     pub(super) fn key_of(&self, id: u64) -> Option<AskKey> {
-        self.by_id.get(&id).copied()
+        self.by_id.get(id).copied()
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (AskKey, &OpenAsk)> {
-        self.open.iter().map(|(&key, ask)| (key, ask))
+        self.open.iter()
+    }
+
+    /// Starts to fetch what the containers of its oldest ask have in common.
+    #[inline]
+    pub(super) fn prefetch_origin(&self) {
+        self.open.first().inspect(|ask| prefetch(&*ask.origin));
+    }
+
+    /// Starts to fetch the terms of its oldest ask.
+    #[inline]
+    pub(super) fn prefetch_demand(&self) {
+        self.open.first().inspect(|ask| prefetch(&*ask.demand));
     }
 
     /// Opens an ask. The queues hear of a master's together with its attempt.
@@ -97,7 +106,7 @@ impl Asks {
     }
 
     pub(super) fn set_wanted(&mut self, key: AskKey, count: u32, out: &mut Outbox) {
-        let Some(ask) = self.open.get_mut(&key) else { return };
+        let Some(ask) = self.open.get_mut(key) else { return };
         let change = i64::from(count) - i64::from(ask.wanted);
         ask.wanted = count;
         if count == 0 && ask.uncollected == 0 {
@@ -109,14 +118,14 @@ impl Asks {
 
     /// Gives the queues back the ticket of a grant that was not taken.
     pub(super) fn turn_down(&self, key: AskKey, out: &mut Outbox) {
-        if self.open.contains_key(&key) {
+        if self.open.get(key).is_some() {
             out.tell_queues(QueueEvent::Wanted { app: self.app, ask: key, change: 1 });
         }
     }
 
     /// One container of the ask has been handed over.
     pub(super) fn collected(&mut self, key: AskKey, out: &mut Outbox) {
-        let Some(ask) = self.open.get_mut(&key) else { return };
+        let Some(ask) = self.open.get_mut(key) else { return };
         ask.uncollected -= 1;
         if ask.wanted == 0 && ask.uncollected == 0 {
             self.close(key, out);
@@ -125,16 +134,16 @@ impl Asks {
 
     /// A container has ended before it was handed over, so it is wanted again.
     pub(super) fn restore(&mut self, key: AskKey, out: &mut Outbox) {
-        let Some(ask) = self.open.get_mut(&key) else { return };
+        let Some(ask) = self.open.get_mut(key) else { return };
         ask.uncollected -= 1;
         let wanted = ask.wanted.saturating_add(1);
         self.set_wanted(key, wanted, out);
     }
 
     pub(super) fn close(&mut self, key: AskKey, out: &mut Outbox) -> Option<OpenAsk> {
-        let ask = self.open.remove(&key)?;
+        let ask = self.open.remove(key)?;
         if self.key_of(ask.demand.id) == Some(key) {
-            self.by_id.remove(&ask.demand.id);
+            self.by_id.remove(ask.demand.id);
         }
         out.tell_queues(QueueEvent::Closed { app: self.app, ask: key });
         Some(ask)

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::AppActor;
 use super::asks::Purpose;
 use super::held::Stage;
@@ -34,7 +36,7 @@ impl AppActor {
                 _ if self.master.is_none() || self.state().has_ended() => {
                     reply.now(Err(self.wrong_state("start a master")));
                 }
-                Some(master) => cx.out.reply(reply, Ok(master.clone())),
+                Some(master) => cx.out.reply(reply, Ok(Container::clone(master))),
                 None => self.awaiting_master.push(reply),
             },
             AppCall::Register(reply) => {
@@ -58,6 +60,23 @@ impl AppActor {
             }
             AppCall::Report(reply) => cx.out.reply(reply, Ok(self.report(cx))),
             AppCall::Containers(reply) => cx.out.reply(reply, Ok(self.containers())),
+        }
+    }
+
+    /// Starts to fetch what a call will read.
+    #[inline]
+    pub(crate) fn prefetch_call(&self, call: &AppCall) {
+        if !call.asks().is_empty() {
+            self.asks.prefetch_demand();
+        }
+        if self.news.uncollected().len() > 0 {
+            self.asks.prefetch_origin();
+            self.news
+                .uncollected()
+                .iter()
+                .step_by(2)
+                .take(32)
+                .for_each(|id| self.held.prefetch(id));
         }
     }
 
@@ -112,7 +131,7 @@ impl AppActor {
                 self.terms.vet(ask, self.spec.label.as_ref(), cx.plan).map(|it| Some(Arc::new(it)))
             }
         });
-        let demands: Vec<_> = vetted.collect::<Result<_, Error>>()?;
+        let demands: SmallVec<[_; 4]> = vetted.collect::<Result<_, Error>>()?;
         self.attempt.last_heard = cx.now;
         if !blacklist.is_empty() {
             for (place, avoid) in blacklist {

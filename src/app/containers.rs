@@ -11,24 +11,36 @@ use super::lifecycle::{self, Step};
 use crate::ledger::AskKey;
 use crate::model::{ContainerId, Devices, Exit, NodeId, Time};
 use crate::protocol::{
-    Allocation, Completion, Container, ContainerEvent, ContainerReport, ContainerState, Context,
+    Allocation, Container, ContainerEvent, ContainerReport, ContainerState, Context, Items,
     NodeEvent, NoticeKind,
 };
 
 impl AppActor {
-    pub(crate) fn handle_container(
-        &mut self,
-        id: ContainerId,
-        event: ContainerEvent,
-        cx: &mut Context<'_>,
-    ) {
-        match event {
-            ContainerEvent::Granted { ask, node, devices } => {
-                self.on_granted(id, ask, node, devices, cx)
+    /// Handles news of its containers. A panic leaves the rest in `news`.
+    #[inline]
+    pub(crate) fn hear(&mut self, news: &mut Items<'_>, cx: &mut Context<'_>) {
+        for (id, event) in news {
+            match event {
+                ContainerEvent::Granted { ask, node, devices } => {
+                    self.on_granted(id, ask, node, devices, cx)
+                }
+                ContainerEvent::Launched(node) => self.on_launched(id, node, cx),
+                ContainerEvent::Warned => self.on_warned(id, cx),
+                ContainerEvent::Ended(exit) => self.on_ended(id, exit, cx),
             }
-            ContainerEvent::Launched(node) => self.on_launched(id, node, cx),
-            ContainerEvent::Warned => self.on_warned(id, cx),
-            ContainerEvent::Ended(exit) => self.on_ended(id, exit, cx),
+        }
+    }
+
+    /// Starts to fetch what [`hear`](Self::hear) will read.
+    #[inline]
+    pub(crate) fn prefetch_news(&self, news: Items<'_>) {
+        self.asks.prefetch_origin();
+        self.news.prefetch_end();
+        for (id, event) in news {
+            self.held.prefetch(id);
+            if let ContainerEvent::Launched(node) = event {
+                self.ran_on.prefetch(node);
+            }
         }
     }
 
@@ -73,7 +85,7 @@ impl AppActor {
         cx.notify(|| NoticeKind::Granted { container: held.container(id) });
         held.stage = Stage::Allocated;
         self.held.insert(id, held);
-        self.uncollected.push(id);
+        self.news.grant(id);
         self.repeat_early_warning(id, cx);
     }
 
@@ -102,7 +114,7 @@ impl AppActor {
             containers.push(held.container(id));
         }
         match ask.purpose {
-            Purpose::Work => self.uncollected.extend(&ask.assembling),
+            Purpose::Work => ask.assembling.iter().for_each(|&id| self.news.grant(id)),
             Purpose::Master => self.master_granted(containers.remove(0), cx),
             Purpose::Lease => self.leases.grant(containers, cx),
             Purpose::Adoption => self.adopted(key, containers.remove(0), cx),
@@ -136,7 +148,7 @@ impl AppActor {
         cx.notify(|| NoticeKind::Warned { container: id });
         match held.stage {
             Stage::Leased => self.leases.warn(held.origin.id),
-            _ => self.news.warned.push(id),
+            _ => self.news.warn(id),
         }
     }
 
@@ -174,14 +186,14 @@ impl AppActor {
             Stage::Allocated if self.asks.get(key).is_some() => self.asks.restore(key, cx.out),
             // It cannot be asked for again, so its master hears of both its grant and its end.
             Stage::Allocated => {
-                self.news.granted.push(held.container(id));
-                self.news.completed.push(Completion { id, exit });
+                self.news.grant_gone(held.container(id));
+                self.news.end(id, exit);
             }
             Stage::Leased => self.revoke_lease(held.origin.id, exit, cx),
             _ if id.is_master() => self.master_ended(id, held.node, exit, cx),
             Stage::Leaving { state: ContainerState::Allocated, .. } => {}
             _ if id.attempt() < self.attempt.number && !self.spec.keep_containers => {}
-            _ => self.news.completed.push(Completion { id, exit }),
+            _ => self.news.end(id, exit),
         }
     }
 
@@ -197,7 +209,7 @@ impl AppActor {
             Stage::Running => (ContainerState::Running, true),
         };
         if mem::replace(&mut held.stage, Stage::Leaving { state, announced }) == Stage::Allocated {
-            self.news.granted.push(held.container(id));
+            self.news.grant_gone(held.container(id));
             self.asks.collected(held.origin.key, cx.out);
         }
         cx.ledger.release(held.node, [(id, exit)], cx.out);
@@ -227,12 +239,13 @@ impl AppActor {
 
     /// Hands over all that has happened since the last call.
     pub(super) fn collect(&mut self, cx: &mut Context<'_>) -> Allocation {
-        let (mut news, uncollected) = (mem::take(&mut self.news), mem::take(&mut self.uncollected));
+        let (mut news, uncollected) = self.news.take();
         news.granted.reserve_exact(uncollected.len());
-        for id in uncollected {
+        let acquired = Stage::acquired(cx.now);
+        for id in uncollected.iter() {
             if let Some(held) = self.held.get_mut(id).filter(|held| held.stage == Stage::Allocated)
             {
-                held.stage = Stage::acquired(cx.now);
+                held.stage = acquired;
                 news.granted.push(held.container(id));
                 self.asks.collected(held.origin.key, cx.out);
             }
@@ -263,7 +276,7 @@ impl AppActor {
         for reply in self.awaiting_master.drain(..) {
             cx.out.reply(reply, Ok(master.clone()));
         }
-        self.attempt.master = Some(master);
+        self.attempt.master = Some(Box::new(master));
         self.attempt.last_heard = cx.now;
         self.step(Step::GrantMaster, cx);
         self.arm(cx);

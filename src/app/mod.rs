@@ -8,6 +8,7 @@ mod held;
 mod held_table;
 mod leases;
 mod lifecycle;
+mod news;
 mod node_set;
 
 use std::collections::BTreeSet;
@@ -21,19 +22,33 @@ use self::held::{Held, Stage};
 use self::held_table::HeldTable;
 use self::leases::Leases;
 use self::lifecycle::Step;
+use self::news::News;
 use self::node_set::NodeSet;
 use crate::ledger::AskKey;
-use crate::model::{AppId, ContainerId, Exit, Name, NodeId, Time};
+use crate::model::{AppId, ContainerId, Exit, Name, NodeId, Time, prefetch_from};
 use crate::protocol::{
-    Accepted, Allocation, AppEvent, AppReport, AppSpec, AppState, AttemptStarted, AttemptState,
-    Container, Context, Demand, Error, NodeEvent, NoticeKind, Outcome, QueueEvent, Responder,
-    Terms,
+    Accepted, AppEvent, AppReport, AppSpec, AppState, AttemptStarted, AttemptState, Container,
+    Context, Demand, Error, NodeEvent, NoticeKind, Outcome, QueueEvent, Responder, Terms,
 };
 
 /// Attempt numbers must fit a container id. Only failures that do not count can get this far.
 const LAST_ATTEMPT: u32 = (1 << 24) - 1;
 
+/// The fields that news of containers and a master's call read come first, up to `id`.
+#[repr(C)]
 pub(crate) struct AppActor {
+    held: HeldTable,
+    /// Containers of which exactly one of `Granted` and `Ended` has come, and that are not held.
+    unmatched: FxHashSet<ContainerId>,
+    /// Containers that were warned of preemption before their grant was announced.
+    warned_early: FxHashSet<ContainerId>,
+    news: News,
+    ran_on: NodeSet,
+    ended: Option<Time>,
+    launch_check: Time,
+    asks: Asks,
+    attempt: Attempt,
+
     id: AppId,
     spec: Box<AppSpec>,
     terms: Arc<Terms>,
@@ -41,37 +56,21 @@ pub(crate) struct AppActor {
     master: Option<Arc<Demand>>,
     submitted: Time,
     expires: Time,
-    ended: Option<Time>,
     outcome: Option<Outcome>,
     diagnostics: String,
-
-    attempt: Attempt,
     /// When the failures that count happened.
     failures: Vec<Time>,
     failed_on: Vec<NodeId>,
     awaiting_master: Vec<Responder<Container>>,
-
-    asks: Asks,
     blacklist: BTreeSet<Name>,
-    held: HeldTable,
-    /// Containers of which exactly one of `Granted` and `Ended` has come, and that are not held.
-    unmatched: FxHashSet<ContainerId>,
-    /// Containers that were warned of preemption before their grant was announced.
-    warned_early: FxHashSet<ContainerId>,
-    /// What the master has not collected yet.
-    news: Allocation,
-    /// Grants that are not among the news yet. Some may have ended since.
-    uncollected: Vec<ContainerId>,
-    launch_check: Time,
     leases: Leases,
     adoptions: FxHashMap<AskKey, Responder<Container>>,
-    ran_on: NodeSet,
 }
 
 struct Attempt {
     number: u32,
     state: AttemptState,
-    master: Option<Container>,
+    master: Option<Box<Container>>,
     /// Its master runs from before a restart, and has not been adopted yet.
     awaits_master: bool,
     last_heard: Time,
@@ -114,8 +113,7 @@ impl AppActor {
             held: HeldTable::default(),
             unmatched: FxHashSet::default(),
             warned_early: FxHashSet::default(),
-            news: Allocation::default(),
-            uncollected: Vec::new(),
+            news: News::default(),
             launch_check: Time::NEVER,
             leases: Leases::default(),
             adoptions: FxHashMap::default(),
@@ -126,6 +124,12 @@ impl AppActor {
         app.arm(cx);
         cx.out.reply(reply, Ok(id));
         app
+    }
+
+    /// Starts to fetch the fields that most events read.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        prefetch_from(self, mem::offset_of!(Self, id));
     }
 
     pub(crate) fn handle(&mut self, event: AppEvent, cx: &mut Context<'_>) {
@@ -182,7 +186,12 @@ impl AppActor {
     pub(crate) fn report(&self, cx: &Context<'_>) -> AppReport {
         let types = &cx.plan.types;
         let live = || self.held.iter().map(|(_, held)| held).filter(|held| held.state().is_some());
-        let used = live().filter_map(|held| types.vector(&held.origin.size).ok()).sum();
+        let mut counts = FxHashMap::<_, (&Held, i64)>::default();
+        live().for_each(|held| counts.entry(held.origin.key).or_insert((held, 0)).1 += 1);
+        let sizes = counts
+            .values()
+            .filter_map(|&(held, count)| Some(types.vector(&held.origin.size).ok()?.times(count)));
+        let used = sizes.sum();
         let outstanding = |ask: &asks::OpenAsk| u64::from(ask.wanted) + ask.assembling.len() as u64;
         AppReport {
             id: self.id,
@@ -194,7 +203,7 @@ impl AppActor {
             attempt: self.attempt.number,
             attempt_state: self.attempt.state,
             failures: self.failures.len() as u32,
-            master: self.attempt.master.clone(),
+            master: self.attempt.master.as_deref().cloned(),
             containers: live().count(),
             used: types.resources(&used),
             outstanding: self.asks.iter().map(|(_, ask)| outstanding(ask)).sum(),
@@ -285,10 +294,7 @@ impl AppActor {
             keep_containers && !id.is_master() && held.stage == Stage::Running
         };
         self.release_where(|id, held| !kept(id, held), Exit::AppEnded, cx);
-        let completed =
-            if keep_containers { mem::take(&mut self.news.completed) } else { Vec::new() };
-        self.uncollected.clear();
-        self.news = Allocation { completed, ..Allocation::default() };
+        self.news.clear(keep_containers);
     }
 
     fn withdraw_all(&mut self, cx: &mut Context<'_>) {

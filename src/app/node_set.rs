@@ -1,10 +1,16 @@
-use crate::model::{NodeId, ones};
+use crate::model::{NodeId, ones, prefetch};
 
 /// A set of node slots, with a bit for each.
 #[derive(Debug, Default)]
 pub(super) struct NodeSet(Vec<u64>);
 
 impl NodeSet {
+    #[inline]
+    pub(super) fn prefetch(&self, node: NodeId) {
+        self.0.get(node.index() / 64).inspect(|&word| prefetch(word));
+    }
+
+    #[inline]
     pub(super) fn insert(&mut self, node: NodeId) {
         let word = node.index() / 64;
         if word >= self.0.len() {

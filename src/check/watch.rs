@@ -235,6 +235,10 @@ impl Placement for Sentry {
         self.policy.scores()
     }
 
+    fn shuffles(&self) -> bool {
+        self.policy.shuffles()
+    }
+
     fn score(&self, node: &NodeView<'_>, ask: &AskView<'_>) -> f64 {
         self.policy.score(node, ask)
     }

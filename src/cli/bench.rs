@@ -1,5 +1,9 @@
 use std::time::Duration;
 
+use serde::Deserialize;
+use serde::de::IntoDeserializer;
+
+use crate::BuiltInPlacement;
 use crate::harness::bench::{Bench, BenchError, Measurement, Workload};
 
 use super::{Outcome, Verdict, print};
@@ -8,8 +12,8 @@ use super::{Outcome, Verdict, print};
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  heddle bench churn --scale 0.1 --duration 2s")]
 pub(super) struct Args {
-    /// fill, churn, wide, heartbeat, memory, mixed, latency, idle, refresh, or one of the
-    /// worst cases: one-leaf, users, backlog, shapes, deep
+    /// fill, churn, wide, heartbeat, memory, mixed, latency, idle, refresh, burst, or one of
+    /// the worst cases: one-leaf, users, backlog, shapes, deep
     workload: Workload,
     /// Multiplies nodes, queues and applications; a multiple of 0.1
     #[arg(long, value_name = "F", default_value_t = 1.0)]
@@ -20,15 +24,19 @@ pub(super) struct Args {
     /// The engine's threads [default: one for each core, up to 8]
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
-    /// Dispatchers for nodes and applications [default: one for each thread]
+    /// Dispatchers for nodes and applications [default: one fewer than the threads, or 1]
     #[arg(long, value_name = "N")]
     shards: Option<usize>,
-    /// Scheduler actors [default: one for every two threads]
+    /// Scheduler actors [default: one for every two threads; 4 for burst]
     #[arg(long, value_name = "N")]
     schedulers: Option<usize>,
     /// Among how many of the best nodes a scheduler picks [default: 10]
     #[arg(long, value_name = "N")]
     gap: Option<usize>,
+    /// How nodes are chosen: spread, least-busy, or pack, which scores every node
+    /// [default: spread; least-busy for burst]
+    #[arg(long, value_name = "POLICY", value_parser = placement)]
+    placement: Option<BuiltInPlacement>,
     /// Print one line of JSON
     #[arg(long)]
     json: bool,
@@ -38,7 +46,7 @@ pub(super) fn run(args: &Args) -> Outcome {
     let bench = Bench::new(args.workload).scale(args.scale).duration(args.duration);
     let bench =
         bench.threads(args.threads).shards(args.shards).schedulers(args.schedulers).gap(args.gap);
-    match bench.run() {
+    match bench.placement(args.placement).run() {
         Ok(measured) if args.json => print(serde_json::to_string(&measured)?)?,
         Ok(measured) => print(summary(&measured))?,
         Err(failed @ BenchError::Check(_)) => {
@@ -48,6 +56,11 @@ pub(super) fn run(args: &Args) -> Outcome {
         Err(error) => return Err(error.into()),
     }
     Ok(Verdict::Good)
+}
+
+/// Reads the name that a settings file has for a policy.
+fn placement(name: &str) -> Result<BuiltInPlacement, serde::de::value::Error> {
+    BuiltInPlacement::deserialize(name.to_lowercase().into_deserializer())
 }
 
 fn summary(measured: &Measurement) -> String {

@@ -1,6 +1,7 @@
 //! Settings after validation and inheritance: all that the engine reads.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -47,7 +48,9 @@ pub(crate) enum Sharing {
 #[derive(Debug)]
 pub(crate) struct QueuePlan {
     pub(crate) name: Name,
-    pub(crate) rules: QueueRules,
+    pub(crate) path: Name,
+    /// Shared with the live queue, so that a refresh copies none.
+    pub(crate) rules: Arc<QueueRules>,
     /// A queue without children is a parent all the same if it may create some.
     pub(crate) children: Vec<QueuePlan>,
 }

@@ -25,7 +25,7 @@ impl Plan {
         });
         let mut comparison = Comparison { next, state_of, problems: changed.collect() };
         if comparison.problems.is_empty() {
-            comparison.queue("root", &self.root, Some(&next.root), true);
+            comparison.queue(&self.root, Some(&next.root), true);
         }
         if comparison.problems.is_empty() {
             return Ok(());
@@ -41,7 +41,8 @@ struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    fn queue(&mut self, path: &str, old: &QueuePlan, new: Option<&QueuePlan>, parent_runs: bool) {
+    fn queue(&mut self, old: &QueuePlan, new: Option<&QueuePlan>, parent_runs: bool) {
+        let path = &*old.path;
         let live = (self.state_of)(path);
         let mut runs = false;
         if let Some(new) = new {
@@ -64,7 +65,7 @@ impl Comparison<'_> {
             new.iter().flat_map(|new| &new.children).map(|child| (&*child.name, child)).collect();
         for child in &old.children {
             let successor = successors.get(&*child.name).copied();
-            self.queue(&format!("{path}.{}", child.name), child, successor, runs);
+            self.queue(child, successor, runs);
         }
     }
 

@@ -84,6 +84,12 @@ impl Walk<'_, '_> {
         depth: usize,
     ) -> QueuePlan {
         let (ground, spec, site) = (self.ground, &*queue.spec, Site::of(path));
+        let plan = |rules: QueueRules, children| QueuePlan {
+            name: queue.name.clone(),
+            path: path.clone(),
+            rules: rules.into(),
+            children,
+        };
         let leaf = queue.children.is_empty() && !spec.creates();
         let mut rules = Resolver { ground, site, spec, parent, leaf, report: self.report }.rules();
         self.check_order(site, spec, leaf);
@@ -102,7 +108,7 @@ impl Walk<'_, '_> {
             if let Some(problem) = self.objection(&child.name, &child_path, depth + 1) {
                 self.report.error(site, QUEUES, problem);
                 if depth == MAX_DEPTH || self.outline.roles.len() >= MAX_QUEUES {
-                    return QueuePlan { name: queue.name.clone(), rules, children };
+                    return plan(rules, children);
                 }
                 continue;
             }
@@ -127,7 +133,7 @@ impl Walk<'_, '_> {
             self.report.warn(site, Key("auto-queue-creation-v2.enabled", &[]), problem);
             *max_queues = 0;
         }
-        QueuePlan { name: queue.name.clone(), rules, children }
+        plan(rules, children)
     }
 
     /// Why a child cannot be part of the tree.

@@ -37,6 +37,11 @@ impl<Report: Merge, Orders: PickUp> Exchange<Report, Orders> {
         self.state.lock().0.take()
     }
 
+    /// Looks at the report that waits, and leaves it there.
+    pub(crate) fn peek<T>(&self, look: impl FnOnce(&Report) -> T) -> Option<T> {
+        self.state.lock().0.as_ref().map(look)
+    }
+
     pub(crate) fn order(&self, amend: impl FnOnce(&mut Orders)) {
         amend(&mut self.state.lock().1);
     }

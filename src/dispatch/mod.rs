@@ -2,8 +2,10 @@
 
 mod door;
 mod exchange;
+mod feed;
 mod inbox;
 
 pub(crate) use door::{Closed, Door};
 pub(crate) use exchange::{Exchange, Merge, PickUp};
+pub(crate) use feed::Feed;
 pub(crate) use inbox::Inbox;

@@ -77,8 +77,10 @@ impl EngineBuilder {
         self.simulation(Order::Seeded(dice))
     }
 
-    pub(super) fn simulation(self, order: Order) -> Result<Engine, Error> {
+    pub(super) fn simulation(mut self, order: Order) -> Result<Engine, Error> {
         // Two shards, so that there are orders to choose between.
+        let runtime = &mut self.settings.runtime;
+        runtime.shards = runtime.shards.or(runtime.threads).or(Some(2));
         let (setup, _) = self.manual_clock().setup(2)?;
         let (hub, lanes) = Hub::new(&setup);
         let simulation = Some(Mutex::new(Simulation::new(lanes, order)));
@@ -98,7 +100,8 @@ impl EngineBuilder {
         let runtime = plan.runtime;
         let threads = runtime.threads.unwrap_or(default_threads);
         let layout = Layout {
-            shards: runtime.shards.unwrap_or(threads),
+            // The queues have a thread to themselves, and two shards on one thread only take turns.
+            shards: runtime.shards.unwrap_or((threads - 1).max(1)),
             schedulers: runtime.schedulers.unwrap_or(threads.div_ceil(2)),
         };
         let policy = self.policy();

@@ -28,7 +28,13 @@ pub struct Call<T> {
 #[must_use = "the answer, and any error, is lost unless this is awaited or waited for"]
 pub struct Pending<T> {
     engine: Engine,
-    future: Pin<Box<dyn Future<Output = Result<T, Error>> + Send>>,
+    answer: Answer<T>,
+}
+
+enum Answer<T> {
+    /// An actor's own, which needs no allocation beside its channel.
+    Direct(oneshot::Receiver<Result<T, Error>>),
+    Composed(Pin<Box<dyn Future<Output = Result<T, Error>> + Send>>),
 }
 
 impl Engine {
@@ -37,7 +43,9 @@ impl Engine {
         &self,
         command: impl FnOnce(Responder<T>) -> Event,
     ) -> Call<T> {
-        self.call_then(command, |answer| answer)
+        let (sender, receiver) = oneshot::channel();
+        let answer = Pending { engine: self.clone(), answer: Answer::Direct(receiver) };
+        Call { command: command(Responder::Direct(sender)), answer }
     }
 
     pub(super) fn call_then<U: Send + 'static, T: 'static>(
@@ -45,34 +53,34 @@ impl Engine {
         command: impl FnOnce(Responder<U>) -> Event,
         convert: impl FnOnce(U) -> T + Send + 'static,
     ) -> Call<T> {
-        let (sender, receiver) = oneshot::channel();
-        let engine = self.clone();
-        let answer = self.pending(async move {
-            let answer = engine.driven(receiver).await;
-            answer.unwrap_or_else(|_| Err(engine.hub().silence())).map(convert)
-        });
-        Call { command: command(Responder::Direct(sender)), answer }
+        let Call { command, answer } = self.call(command);
+        Call { command, answer: self.pending(async move { answer.await.map(convert) }) }
     }
 
     pub(super) fn pending<T>(
         &self,
         future: impl Future<Output = Result<T, Error>> + Send + 'static,
     ) -> Pending<T> {
-        Pending { engine: self.clone(), future: Box::pin(future) }
+        Pending { engine: self.clone(), answer: Answer::Composed(Box::pin(future)) }
     }
 
     /// Awaits something that only the actors can bring about. A simulated engine has no threads of
     /// its own, so it runs on the caller's.
     pub(super) async fn driven<F: Future + Unpin>(&self, mut future: F) -> F::Output {
-        poll_fn(|cx| {
-            loop {
-                let state = Pin::new(&mut future).poll(cx);
-                if state.is_ready() || !self.drive() {
-                    return state;
-                }
+        poll_fn(|cx| self.poll_driven(&mut future, cx)).await
+    }
+
+    fn poll_driven<F: Future + Unpin>(
+        &self,
+        future: &mut F,
+        cx: &mut Context<'_>,
+    ) -> Poll<F::Output> {
+        loop {
+            let state = Pin::new(&mut *future).poll(cx);
+            if state.is_ready() || !self.drive() {
+                return state;
             }
-        })
-        .await
+        }
     }
 
     async fn admit(&self) -> Result<(), Error> {
@@ -129,7 +137,7 @@ impl<T: 'static> Call<T> {
     }
 }
 
-impl<T: 'static> IntoFuture for Call<T> {
+impl<T: Send + 'static> IntoFuture for Call<T> {
     type Output = Result<T, Error>;
     type IntoFuture = Pending<T>;
 
@@ -145,15 +153,28 @@ impl<T: 'static> IntoFuture for Call<T> {
 impl<T> Pending<T> {
     /// Blocks the thread until the answer is there.
     pub fn wait(self) -> Result<T, Error> {
-        self.engine.block_on(self.future)
+        let Self { engine, mut answer } = self;
+        engine.block_on(poll_fn(|cx| answer.poll(&engine, cx)))
+    }
+}
+
+impl<T> Answer<T> {
+    fn poll(&mut self, engine: &Engine, cx: &mut Context<'_>) -> Poll<Result<T, Error>> {
+        match self {
+            Self::Direct(receiver) => engine
+                .poll_driven(receiver, cx)
+                .map(|answer| answer.unwrap_or_else(|_| Err(engine.hub().silence()))),
+            Self::Composed(future) => future.as_mut().poll(cx),
+        }
     }
 }
 
 impl<T> Future for Pending<T> {
     type Output = Result<T, Error>;
 
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.future.as_mut().poll(cx)
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let Self { engine, answer } = self.get_mut();
+        answer.poll(engine, cx)
     }
 }
 

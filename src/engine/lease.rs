@@ -233,7 +233,7 @@ impl<T: 'static> Acquiring<T> {
     }
 }
 
-impl<T: 'static> IntoFuture for Acquiring<T> {
+impl<T: Send + 'static> IntoFuture for Acquiring<T> {
     type Output = Result<T, Error>;
     type IntoFuture = Pending<T>;
 

@@ -1,14 +1,15 @@
 use std::fmt;
+use std::future::poll_fn;
 use std::sync::{Arc, Weak};
-
-use async_broadcast::{Receiver, RecvError, TryRecvError};
+use std::task::{Poll, Waker};
 
 use super::{Core, Engine};
+use crate::dispatch::Feed;
 use crate::protocol::Notice;
 
 /// The [`Notice`]s of an engine, from [`Engine::subscribe`]. It does not keep the engine running.
 pub struct Subscription {
-    receiver: Receiver<Notice>,
+    feed: Arc<Feed<Notice>>,
     core: Weak<Core>,
 }
 
@@ -23,17 +24,13 @@ pub struct Missed {
 
 impl Subscription {
     pub(super) fn new(engine: &Engine, capacity: usize) -> Self {
-        Self { receiver: engine.hub().subscribe(capacity), core: Arc::downgrade(&engine.core) }
+        Self { feed: engine.hub().subscribe(capacity), core: Arc::downgrade(&engine.core) }
     }
 
     /// The next notice, or `None` once the engine has ended.
     pub async fn recv(&mut self) -> Option<Result<Notice, Missed>> {
         self.drive();
-        match self.receiver.recv_direct().await {
-            Ok(notice) => Some(Ok(notice)),
-            Err(RecvError::Overflowed(count)) => Some(Err(Missed { count })),
-            Err(RecvError::Closed) => None,
-        }
+        poll_fn(|cx| self.read(Some(cx.waker()))).await
     }
 
     /// Like [`recv`](Self::recv), blocking the thread. A simulated engine that is quiet gives `None`.
@@ -43,11 +40,14 @@ impl Subscription {
 
     /// The next notice if there is one already.
     pub fn try_recv(&mut self) -> Option<Result<Notice, Missed>> {
-        match self.receiver.try_recv() {
-            Ok(notice) => Some(Ok(notice)),
-            Err(TryRecvError::Overflowed(count)) => Some(Err(Missed { count })),
-            Err(TryRecvError::Empty | TryRecvError::Closed) => None,
+        match self.read(None) {
+            Poll::Ready(notice) => notice,
+            Poll::Pending => None,
         }
+    }
+
+    fn read(&self, waker: Option<&Waker>) -> Poll<Option<Result<Notice, Missed>>> {
+        self.feed.read(waker).map_err(|count| Missed { count })
     }
 
     /// Lets a simulated engine work, and returns whether it is one.
@@ -59,6 +59,6 @@ impl Subscription {
 
 impl fmt::Debug for Subscription {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Subscription").field("waiting", &self.receiver.len()).finish()
+        f.debug_struct("Subscription").field("waiting", &self.feed.len()).finish()
     }
 }

@@ -19,6 +19,10 @@ impl Bits {
         *word = *word & !(1 << (position % 64)) | u64::from(member) << (position % 64);
     }
 
+    pub(super) fn contains(&self, position: usize) -> bool {
+        self.0[position / 64] >> (position % 64) & 1 == 1
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.0.iter().fold(0, |any, word| any | word) == 0
     }
@@ -72,7 +76,7 @@ impl Ranking {
         self.occupied.set(rank, self.counts[rank] > 0);
     }
 
-    /// Like [`best_first`](Self::best_first), in plain loops, for the search that every grant makes.
+    /// Visits the nodes of `among` with their ranks, best first.
     #[inline]
     pub(super) fn walk<B>(
         &self,
@@ -89,12 +93,5 @@ impl Ranking {
             }
         }
         ControlFlow::Continue(())
-    }
-
-    /// The nodes of `among` with their ranks, best first.
-    pub(super) fn best_first(&self, among: Bits) -> impl Iterator<Item = (u8, usize)> {
-        self.occupied.iter().flat_map(move |rank| {
-            (self.levels[rank] & among).iter().map(move |node| (rank as u8, node))
-        })
     }
 }

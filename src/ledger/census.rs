@@ -1,7 +1,7 @@
 //! Reading the ledger, for reports, audits, holds and preemption.
 
+use std::mem;
 use std::ops::ControlFlow::{self, Break, Continue};
-use std::{hint, mem};
 
 use super::Ledger;
 use super::holds::{self, Gathered, Hold};
@@ -48,8 +48,9 @@ impl Ledger {
         index: usize,
         read: impl FnOnce(NodeBooks<'_>) -> T,
     ) -> Option<T> {
-        let stripe = &*self.stripes.get(index / self.stripe_len)?.lock();
-        let slot = stripe.slots.get(index % self.stripe_len)?.as_ref()?;
+        let (stripe, index) = self.address_of_slot(index);
+        let stripe = &*self.stripes.get(stripe)?.lock();
+        let slot = stripe.slots.get(index)?.as_ref()?;
         Some(read(NodeBooks { slot, stripe, ledger: self }))
     }
 
@@ -81,13 +82,10 @@ impl Ledger {
             let mut stripe = stripe.lock();
             let changed = mem::take(&mut stripe.changed);
             let stripe = &*stripe;
-            // Another core has written these. A short loop fetches many of them at once.
-            for slot in changed.iter().filter_map(|index| stripe.slots[index].as_ref()) {
-                hint::black_box((slot.free.memory(), slot.id, slot.revision));
-            }
+            changed.iter().for_each(|index| Slot::prefetch(&stripe.slots[index]));
             for index in changed.iter() {
                 let books = |slot| NodeBooks { slot, stripe, ledger: self };
-                read(number * self.stripe_len + index, stripe.slots[index].as_ref().map(books));
+                read(number << self.stripe_bits | index, stripe.slots[index].as_ref().map(books));
             }
         }
     }

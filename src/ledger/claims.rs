@@ -3,7 +3,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use super::ticket::Charge;
-use crate::model::{ContainerId, Devices};
+use crate::model::{ContainerId, Devices, prefetch_from};
 
 /// Up to so many claims, a search along them is quicker than a hash table's misses of the cache.
 const FEW: usize = 256;
@@ -31,6 +31,19 @@ impl Claims {
         self.line.len() + self.table.as_ref().map_or(0, |table| table.len())
     }
 
+    /// Starts to fetch the claims that are likeliest to end.
+    #[inline]
+    pub(super) fn prefetch_oldest(&self) {
+        self.line.front().inspect(|&oldest| prefetch_from(oldest, 8 * size_of_val(oldest)));
+    }
+
+    /// Starts to fetch the place of the next claim.
+    #[inline]
+    pub(super) fn prefetch_next(&self) {
+        self.line.back().inspect(|&newest| prefetch_from(newest, 2 * size_of_val(newest)));
+    }
+
+    #[inline]
     pub(super) fn insert(&mut self, container: ContainerId, claim: Claim) {
         if self.line.len() == FEW {
             self.table.get_or_insert_default().extend(self.line.drain(..));
@@ -42,6 +55,10 @@ impl Claims {
     }
 
     pub(super) fn remove(&mut self, container: ContainerId) -> Option<Claim> {
+        if let Some((_, oldest)) = self.line.front().copied().filter(|&(id, _)| id == container) {
+            self.line.pop_front();
+            return Some(oldest);
+        }
         self.table.as_mut().and_then(|table| table.remove(&container)).or_else(|| {
             let position = self.line.iter().position(|&(id, _)| id == container)?;
             self.line.swap_remove_front(position).map(|(_, claim)| claim)

@@ -7,31 +7,66 @@ use crate::sync::MutexGuard;
 /// After so many tickets the lock is let go, so that releases do not wait long.
 const LONGEST_RUN: u32 = 16;
 
+/// A scheduler's place in the pool, and the size of the pool.
+pub(super) type Seat = (usize, usize);
+
 /// Keeps a stripe locked from one ticket to the next. To unlock is to wait until the last grant has
 /// reached memory, so a run of grants under one lock misses the cache side by side.
 pub(crate) struct Grip<'l> {
     pub(super) ledger: &'l Ledger,
     locked: Option<(usize, MutexGuard<'l, Stripe>)>,
     tickets: u32,
+    /// How many stripes were in use when it was made, and the one from which it counts its steps.
+    stripes: usize,
+    home: usize,
+    /// How often it has had to wait for a lock, or found a chosen node taken.
+    pub(super) collisions: u64,
 }
 
 impl<'l> Grip<'l> {
-    pub(crate) fn new(ledger: &'l Ledger) -> Self {
-        Self { ledger, locked: None, tickets: 0 }
+    pub(super) fn new(ledger: &'l Ledger, (seat, pool): Seat) -> Self {
+        let stripes = ledger.stripes_in_use();
+        let home = seat * stripes / pool;
+        Self { ledger, locked: None, tickets: 0, stripes, home, collisions: 0 }
     }
 
-    /// Locks a stripe in place of the last, and counts a collision if it must wait.
+    pub(crate) fn collisions(&self) -> u64 {
+        self.collisions
+    }
+
+    pub(super) fn stripes(&self) -> usize {
+        self.stripes
+    }
+
+    /// Locks a stripe in place of the last.
     #[inline]
-    pub(super) fn lock(&mut self, number: usize, collisions: &mut u64) -> &mut Stripe {
-        if self.locked.as_ref().is_some_and(|&(locked, _)| locked != number) {
-            self.let_go();
+    pub(super) fn lock(&mut self, number: usize) -> &mut Stripe {
+        if self.locked.as_ref().is_none_or(|&(locked, _)| locked != number) {
+            self.move_to(number);
         }
-        let stripe = &self.ledger.stripes[number];
-        let wait = || {
-            *collisions += 1;
-            stripe.lock()
-        };
-        &mut self.locked.get_or_insert_with(|| (number, stripe.try_lock().unwrap_or_else(wait))).1
+        &mut self.locked.as_mut().expect("a stripe has been locked").1
+    }
+
+    /// Locks the stripe that is so many steps after its home.
+    #[inline]
+    pub(super) fn lock_step(&mut self, step: usize) -> &mut Stripe {
+        self.lock(self.number_at(step))
+    }
+
+    /// The same, unless somebody else has it.
+    pub(super) fn try_step(&mut self, step: usize) -> Option<&mut Stripe> {
+        self.let_go();
+        let number = self.number_at(step);
+        Some(&mut self.locked.insert((number, self.ledger.stripes[number].try_lock()?)).1)
+    }
+
+    /// The stripe that it has locked, with the steps that lead there.
+    #[inline]
+    pub(super) fn held(&mut self) -> (&mut Stripe, usize) {
+        let (number, stripe) = self.locked.as_mut().expect("a node is chosen under its lock");
+        let step =
+            number.checked_sub(self.home).unwrap_or_else(|| *number + self.stripes - self.home);
+        (stripe, step)
     }
 
     #[inline]
@@ -45,5 +80,20 @@ impl<'l> Grip<'l> {
     #[inline]
     pub(super) fn let_go(&mut self) {
         (self.locked, self.tickets) = (None, 0);
+    }
+
+    #[inline]
+    fn number_at(&self, step: usize) -> usize {
+        (self.home + step).checked_sub(self.stripes).unwrap_or(self.home + step)
+    }
+
+    fn move_to(&mut self, number: usize) {
+        self.let_go();
+        let stripe = &self.ledger.stripes[number];
+        let guard = stripe.try_lock().unwrap_or_else(|| {
+            self.collisions += 1;
+            stripe.lock()
+        });
+        self.locked = Some((number, guard));
     }
 }

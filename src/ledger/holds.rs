@@ -1,5 +1,7 @@
 //! The room that is held on one node. The queues say for whom; the ledger only keeps tickets off it.
 
+use smallvec::SmallVec;
+
 use super::Rules;
 use super::room::Room;
 use super::ticket::Account;
@@ -28,7 +30,7 @@ pub(crate) struct Gathered {
 /// The holds of one node. Room that comes free fills them oldest first.
 #[derive(Debug, Default)]
 pub(super) struct Holds {
-    list: Vec<Hold>,
+    list: SmallVec<[Hold; 1]>,
     amount: Vector,
     /// The thousandths that they take of each GPU, by its index.
     devices: Vec<i64>,

@@ -10,10 +10,12 @@ mod census;
 mod claims;
 mod fragmentation;
 mod grip;
+mod hand;
 mod holds;
 mod placer;
 mod policy;
 mod room;
+mod scores;
 mod search;
 mod slot;
 mod stripe;
@@ -27,7 +29,6 @@ pub use fragmentation::{GpuMix, LeastFragmentation};
 pub use policy::{AskView, LeastBusy, NodeView, Pack, Placement, Spread};
 
 pub(crate) use census::NodeBooks;
-pub(crate) use grip::Grip;
 pub(crate) use holds::Hold;
 pub(crate) use placer::{Placer, Preference, Reach, Route};
 pub(crate) use room::Room;
@@ -37,6 +38,7 @@ pub(crate) use ticket::{
 };
 
 use self::search::Search;
+use self::slot::Slot;
 use self::stripe::Stripe;
 use self::tags::TagBook;
 use crate::model::{
@@ -49,7 +51,8 @@ pub(crate) const STRIPE_LEN: usize = bits::Bits::LIMIT;
 
 pub(crate) struct Ledger {
     rules: Rules,
-    stripe_len: usize,
+    /// A stripe has 2 to the power of this many slots.
+    stripe_bits: u32,
     stripes: Box<[Mutex<Stripe>]>,
     /// Only so many stripes have ever had a node.
     in_use: AtomicUsize,
@@ -63,6 +66,8 @@ pub(crate) struct Rules {
     /// The type that is counted device by device.
     device_kind: Option<usize>,
     policy: Arc<dyn Placement>,
+    /// The policy's answer to [`Placement::scores`].
+    is_scored: bool,
 }
 
 impl Rules {
@@ -72,11 +77,15 @@ impl Rules {
         policy: Arc<dyn Placement>,
     ) -> Self {
         let device_kind = types.position(GPU).filter(|kind| arithmetic.kinds().contains(kind));
-        Self { types, arithmetic, device_kind, policy }
+        Self { types, arithmetic, device_kind, is_scored: policy.scores(), policy }
     }
 
     pub(crate) fn arithmetic(&self) -> &Arithmetic {
         &self.arithmetic
+    }
+
+    pub(crate) fn is_scored(&self) -> bool {
+        self.is_scored
     }
 
     /// A type that is overdrawn, on a node that has shrunk, stops only those who need it.
@@ -102,7 +111,7 @@ impl Ledger {
     pub(crate) fn new(rules: Rules, stripes: usize, stripe_len: usize) -> Self {
         Self {
             rules,
-            stripe_len: stripe_len.min(STRIPE_LEN),
+            stripe_bits: stripe_len.min(STRIPE_LEN).ilog2(),
             stripes: (0..stripes).map(|_| Mutex::new(Stripe::default())).collect(),
             in_use: AtomicUsize::new(0),
             tags: Mutex::new(TagBook::default()),
@@ -115,7 +124,7 @@ impl Ledger {
 
     /// Node slots are below this.
     pub(crate) fn slots(&self) -> usize {
-        self.stripes.len() * self.stripe_len
+        self.stripes.len() << self.stripe_bits
     }
 
     /// Adds a node or changes it. A node that is not `open` keeps its containers and takes no more.
@@ -145,6 +154,17 @@ impl Ledger {
         self.change(stripe, sink, |stripe, sink| {
             stripe.release(index, ended.into_iter(), &self.rules, sink)
         })
+    }
+
+    /// Starts to fetch what a [`release`](Self::release) on each of these nodes will read. It waits
+    /// for no lock.
+    pub(crate) fn prefetch(&self, nodes: &[NodeId]) {
+        for run in nodes.chunk_by(|&one, &next| self.address(one).0 == self.address(next).0) {
+            let Some(stripe) = self.stripes[self.address(run[0]).0].try_lock() else { continue };
+            let slots = || run.iter().filter_map(|&node| stripe.slots.get(self.address(node).1));
+            slots().for_each(Slot::prefetch);
+            slots().flatten().for_each(|slot| slot.claims.prefetch_oldest());
+        }
     }
 
     /// Claims room for a container that runs already, even if that overdraws its node. Returns false
@@ -184,7 +204,7 @@ impl Ledger {
         self.change(stripe, sink, |stripe, sink| {
             let (slot, rules) = (stripe.slot(index), &self.rules);
             let search = Search { shape, rules, tags: tags.as_deref() };
-            let fits = slot.unclaimed_room().fits(&shape.size, rules);
+            let fits = slot.fits_despite_holds(&shape.size, rules);
             if !(fits && slot.suits(shape) && search.admits(slot)) {
                 return false;
             }
@@ -240,7 +260,12 @@ impl Ledger {
     }
 
     fn address(&self, node: NodeId) -> (usize, usize) {
-        (node.index() / self.stripe_len, node.index() % self.stripe_len)
+        self.address_of_slot(node.index())
+    }
+
+    #[inline]
+    fn address_of_slot(&self, slot: usize) -> (usize, usize) {
+        (slot >> self.stripe_bits, slot & ((1 << self.stripe_bits) - 1))
     }
 
     fn lock_node(&self, node: NodeId) -> Option<(MutexGuard<'_, Stripe>, usize)> {

@@ -1,23 +1,21 @@
 //! Placing a ticket across the stripes.
+//!
+//! Each way of finding a node returns its index in the stripe that the grip then has.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::iter;
 use std::sync::Arc;
 
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
 
-use super::Ledger;
-use super::grip::Grip;
-use super::search::{Found, Search};
+use super::grip::{Grip, Seat};
+use super::hand::{Hand, Shuffle};
+use super::search::{Draw, Found, Search};
 use super::stripe::Stripe;
 use super::tags::TagBook;
 use super::ticket::{Refund, Shape, ShapeId, Sink, Ticket};
-use crate::model::{Name, NodeId};
-
-/// With a gap, a scheduler stays in a stripe that is this many ranks behind the best.
-const SLACK: u8 = 4;
+use super::{Ledger, scores};
+use crate::model::{Label, Name, NodeId, Tournament};
 
 /// The places that an ask would rather run in.
 #[derive(Debug, Default)]
@@ -34,46 +32,57 @@ pub(crate) enum Reach {
     Anywhere,
 }
 
-/// One scheduler's way through the stripes for one shape, valid for one batch of tickets.
-///
-/// It keeps the best rank last seen in each stripe. Grants only make ranks worse, so a stripe that
-/// still beats those figures is the best, and the others need not be locked to know it.
+/// One placer's way through the stripes for one shape, valid until it [looks afresh](Placer::look_afresh).
 #[derive(Debug)]
 pub(crate) struct Route {
     shape: Arc<Shape>,
-    /// In steps from the scheduler's home stripe.
-    current: Option<usize>,
-    others: BinaryHeap<Reverse<(u8, usize)>>,
-    stripes: usize,
+    way: Way,
+}
+
+#[derive(Debug)]
+enum Way {
+    Untried,
+    /// Each node that this one of the common hands has dealt it had room for it.
+    Common(usize),
+    /// The best nodes do not all fit it, so it draws from those that do.
+    Own(Hand),
+    /// The lowest score in each stripe, by its step, as of so many of the placer's choices.
+    Scored(Tournament, usize),
 }
 
 /// One scheduler's hand on the ledger.
 #[derive(Debug)]
 pub(crate) struct Placer {
-    /// This scheduler's place in the pool, and the size of the pool.
-    seat: (usize, usize),
+    seat: Seat,
     gap: usize,
-    dice: Rng,
+    shuffle: Shuffle,
+    /// For each partition, a hand of its best nodes that all plain shapes share.
+    common: Vec<(Label, Hand)>,
+    /// Under a policy that scores: the step to the stripe of each node that it has chosen.
+    chosen: Vec<usize>,
     routes: FxHashMap<ShapeId, Route>,
-    /// How often it found a stripe locked, or a chosen node taken.
-    pub(crate) collisions: u64,
 }
 
-/// A stripe, and a node's index in it.
-type Spot = (usize, usize);
-
 impl Route {
-    pub(crate) fn new(ledger: &Ledger, shape: Arc<Shape>) -> Self {
-        let stripes = ledger.stripes_in_use();
-        let others = (1..stripes).map(|step| Reverse((0, step))).collect();
-        Self { shape, current: (stripes > 0).then_some(0), others, stripes }
+    pub(crate) fn new(shape: Arc<Shape>) -> Self {
+        Self { shape, way: Way::Untried }
     }
 }
 
 impl Placer {
     pub(crate) fn new(index: usize, pool: usize, gap: usize, seed: u64) -> Self {
-        let (gap, dice) = (gap.max(1), Rng::with_seed(seed));
-        Self { seat: (index, pool), gap, dice, routes: FxHashMap::default(), collisions: 0 }
+        Self {
+            seat: (index, pool),
+            gap: gap.max(1),
+            shuffle: Shuffle { dice: Rng::with_seed(seed), last: None },
+            common: Vec::new(),
+            chosen: Vec::new(),
+            routes: FxHashMap::default(),
+        }
+    }
+
+    pub(crate) fn grip<'l>(&self, ledger: &'l Ledger) -> Grip<'l> {
+        Grip::new(ledger, self.seat)
     }
 
     /// Grants the ticket, or says why it must be refunded.
@@ -91,8 +100,8 @@ impl Placer {
             grip.let_go();
             ledger.tags.lock()
         });
-        let (stripe, index) = self.find(grip, route, tags.as_deref(), near)?;
-        let stripe = grip.lock(stripe, &mut self.collisions);
+        let index = self.find(grip, route, tags.as_deref(), near)?;
+        let (stripe, _) = grip.held();
         stripe.grant(index, ticket, &route.shape, &ledger.rules, sink);
         if let Some((tags, tagging)) = tags.as_mut().zip(route.shape.tagging()) {
             tags.enter(tagging, ticket.container, stripe.slot(index), sink);
@@ -101,8 +110,7 @@ impl Placer {
         Ok(())
     }
 
-    /// The node on which [`place`](Self::place) would grant a ticket. It takes no room there, and
-    /// keeps its route until it is told to [look afresh](Self::look_afresh).
+    /// The node on which [`place`](Self::place) would grant a ticket. It takes no room there.
     pub(crate) fn choose(
         &mut self,
         ledger: &Ledger,
@@ -110,104 +118,165 @@ impl Placer {
         near: Option<(&Preference, Reach)>,
     ) -> Option<NodeId> {
         let tags = shape.tagging().map(|_| ledger.tags.lock());
-        let (mut grip, known) = (Grip::new(ledger), self.routes.remove(&shape.id));
+        let (mut grip, known) = (self.grip(ledger), self.routes.remove(&shape.id));
         // Room may have come free in a stripe that the known route has left behind.
-        let fresh = iter::once_with(|| Route::new(ledger, Arc::clone(shape)));
+        let fresh = iter::once_with(|| Route::new(Arc::clone(shape)));
         known.into_iter().chain(fresh).find_map(|mut route| {
-            let (stripe, index) = self.find(&mut grip, &mut route, tags.as_deref(), near).ok()?;
+            let index = self.find(&mut grip, &mut route, tags.as_deref(), near).ok()?;
             self.routes.insert(shape.id, route);
-            Some(grip.lock(stripe, &mut self.collisions).slot(index).id)
+            Some(grip.held().0.slot(index).id)
         })
     }
 
-    /// Forgets the routes of [`choose`](Self::choose), whose ranks grow stale as containers end.
+    /// Forgets its hands and routes, whose ranks and scores grow stale as containers end.
     pub(crate) fn look_afresh(&mut self) {
+        self.common.clear();
+        self.chosen.clear();
         self.routes.clear();
     }
 
-    /// The grip still has the stripe that this returns.
     #[inline]
     fn find(
         &mut self,
         grip: &mut Grip<'_>,
-        route: &mut Route,
+        Route { shape, way }: &mut Route,
         tags: Option<&TagBook>,
         near: Option<(&Preference, Reach)>,
-    ) -> Result<Spot, Refund> {
-        let Route { shape, current, others, stripes } = route;
+    ) -> Result<usize, Refund> {
         let search = Search { shape, rules: &grip.ledger.rules, tags };
-        if let Some(near @ (_, reach)) = near {
-            match self.find_near(grip, search, near, *stripes) {
-                Some(found) => return Ok(found),
-                None if reach < Reach::Anywhere => return Err(Refund::NotNear),
-                None => {}
-            }
-        }
-        let found = if search.rules.policy.scores() || tags.is_some() {
-            self.find_everywhere(grip, search, &[], *stripes)
-        } else {
-            self.find_along(grip, search, current, others, *stripes)
+        let index = match near.map(|near| (self.find_near(grip, search, near), near.1)) {
+            Some((Some(index), _)) => Some(index),
+            Some((None, Reach::Hosts | Reach::Racks)) => return Err(Refund::NotNear),
+            _ if tags.is_some() => self.find_among(grip, search, &[]),
+            _ if search.rules.is_scored => self.find_scored(grip, search, &[], way),
+            _ => self.find_ranked(grip, search, way),
         };
-        found.ok_or(Refund::NoFit)
+        let (index, step) = (index.ok_or(Refund::NoFit)?, grip.held().1);
+        self.shuffle.last = Some((step, index));
+        if search.rules.is_scored {
+            self.chosen.push(step);
+        }
+        Ok(index)
     }
 
-    fn find_along(
+    #[inline]
+    fn find_ranked(
         &mut self,
         grip: &mut Grip<'_>,
         search: Search<'_>,
-        current: &mut Option<usize>,
-        others: &mut BinaryHeap<Reverse<(u8, usize)>>,
-        stripes: usize,
-    ) -> Option<Spot> {
-        let slack = if self.gap > 1 { SLACK } else { 0 };
+        way: &mut Way,
+    ) -> Option<usize> {
+        let count = self.gap;
         loop {
-            let step = (*current)?;
-            let worst = others.peek().map_or(u8::MAX, |rival| rival.0.0.saturating_add(slack));
-            let number = self.stripe_at(step, stripes);
-            let stripe = grip.lock(number, &mut self.collisions);
-            match stripe.pick(search, &[], worst, self.gap, &mut self.dice) {
-                Found::Node(index) => return Some((number, index)),
-                Found::Outranked(rank) => others.push(Reverse((rank, step))),
-                Found::Nothing => {}
-            }
-            *current = others.pop().map(|Reverse((_, step))| step);
+            *way = match way {
+                Way::Common(hand) => {
+                    let (partition, hand) = &mut self.common[*hand];
+                    let draw = |stripe: &mut Stripe, worst_rank, cards: &mut _| {
+                        stripe.draw_best(partition, Draw { count, worst_rank }, cards)
+                    };
+                    match hand.deal(grip, count > 1, &mut self.shuffle, draw) {
+                        Some((slot, index))
+                            if search.rules.fits(&search.shape.size, &slot.free) =>
+                        {
+                            return Some(index);
+                        }
+                        // Grants that go round this hand could make other nodes better than its own.
+                        _ => hand.discard(),
+                    }
+                    Way::Own(Hand::default())
+                }
+                Way::Own(hand) => {
+                    let draw = |stripe: &mut Stripe, worst_rank, cards: &mut _| {
+                        stripe.draw_fitting(search, &[], Draw { count, worst_rank }, cards)
+                    };
+                    let (slot, index) = hand.deal(grip, count > 1, &mut self.shuffle, draw)?;
+                    if search.accepts(slot) {
+                        return Some(index);
+                    }
+                    continue;
+                }
+                _ if search.is_plain() => Way::Common(self.common_hand(&search.shape.partition)),
+                _ => Way::Own(Hand::default()),
+            };
         }
     }
 
-    /// Compares all stripes, then goes back to the best.
-    fn find_everywhere(
+    fn common_hand(&mut self, partition: &Label) -> usize {
+        self.common.iter().position(|(label, _)| label == partition).unwrap_or_else(|| {
+            self.common.push((partition.clone(), Hand::default()));
+            self.common.len() - 1
+        })
+    }
+
+    /// Goes to the stripe with the lowest score. Since it last compared them all, it reads again only
+    /// those in which it has chosen a node itself.
+    fn find_scored(
         &mut self,
         grip: &mut Grip<'_>,
         search: Search<'_>,
         racks: &[Name],
-        stripes: usize,
-    ) -> Option<Spot> {
-        if !search.rules.policy.scores() {
-            let first = self.dice.usize(..stripes.max(1));
-            return (first..first + stripes).find_map(|step| {
-                let number = self.stripe_at(step, stripes);
-                let stripe = grip.lock(number, &mut self.collisions);
-                match stripe.pick(search, racks, u8::MAX, self.gap, &mut self.dice) {
-                    Found::Node(index) => Some((number, index)),
-                    Found::Outranked(_) | Found::Nothing => None,
+        way: &mut Way,
+    ) -> Option<usize> {
+        let lowest = |grip: &mut Grip<'_>, step| {
+            grip.lock_step(step).lowest_score(search, racks).map(|key| scores::retie(key, step))
+        };
+        let stripes = match way {
+            Way::Scored(stripes, seen) if self.chosen.len() - *seen <= grip.stripes() => {
+                let since = &self.chosen[std::mem::replace(seen, self.chosen.len())..];
+                for run in since.chunk_by(|one, next| one == next) {
+                    stripes.set(run[0], lowest(grip, run[0]));
                 }
-            });
-        }
-        loop {
-            let (number, (.., index)) = (0..stripes)
-                .filter_map(|step| {
-                    let number = self.stripe_at(step, stripes);
-                    let stripe = grip.lock(number, &mut self.collisions);
-                    Some((number, stripe.best_scored(search, racks)?))
-                })
-                .min_by(|(_, one), (_, other)| {
-                    one.0.total_cmp(&other.0).then(one.1.cmp(&other.1))
-                })?;
-            if grip.lock(number, &mut self.collisions).can_take(index, search) {
-                return Some((number, index));
+                stripes
             }
-            self.collisions += 1;
+            _ => {
+                let (mut stripes, mut steps) =
+                    (Tournament::default(), Vec::from_iter(0..grip.stripes()));
+                // A stripe in which another scheduler is scoring is left for last.
+                steps.retain(|&step| {
+                    let is_taken = grip.try_step(step).is_none();
+                    if !is_taken {
+                        stripes.set(step, lowest(grip, step));
+                    }
+                    is_taken
+                });
+                steps.into_iter().for_each(|step| stripes.set(step, lowest(grip, step)));
+                *way = Way::Scored(stripes, self.chosen.len());
+                return self.find_scored(grip, search, racks, way);
+            }
+        };
+        loop {
+            let (known, step) = stripes.first()?;
+            let now = lowest(grip, step);
+            if now.is_some_and(|now| now <= known) {
+                let count = if search.rules.policy.shuffles() { self.gap } else { 1 };
+                return self.shuffle.dice.choice(grip.held().0.lowest_scored(search, racks, count));
+            }
+            grip.collisions += 1;
+            stripes.set(step, now);
         }
+    }
+
+    /// A search that no later ticket can go on with, since it depends on tags or on `racks`.
+    fn find_among(
+        &mut self,
+        grip: &mut Grip<'_>,
+        search: Search<'_>,
+        racks: &[Name],
+    ) -> Option<usize> {
+        if search.rules.is_scored {
+            return self.find_scored(grip, search, racks, &mut Way::Untried);
+        }
+        let (first, mut cards) = (self.shuffle.dice.usize(..grip.stripes().max(1)), Vec::new());
+        // The last of a random number of the best is as even a choice as any of them all.
+        let draw = Draw { count: self.shuffle.dice.usize(1..=self.gap), worst_rank: u8::MAX };
+        (first..grip.stripes()).chain(0..first).find(|&step| {
+            matches!(
+                grip.lock_step(step).draw_fitting(search, racks, draw, &mut cards),
+                Found::Nodes
+            )
+        })?;
+        let last = cards.get(draw.count - 1).copied();
+        last.or_else(|| self.shuffle.dice.choice(cards)).map(|card| card.index.into())
     }
 
     fn find_near(
@@ -215,32 +284,15 @@ impl Placer {
         grip: &mut Grip<'_>,
         search: Search<'_>,
         (preference, reach): (&Preference, Reach),
-        stripes: usize,
-    ) -> Option<Spot> {
+    ) -> Option<usize> {
         let on_host = preference.nodes.iter().find_map(|&node| {
             let (number, index) = grip.ledger.address(node);
-            let stripe = grip.lock(number, &mut self.collisions);
-            (stripe.holds(index, node) && stripe.can_take(index, search)).then_some((number, index))
+            let stripe = grip.lock(number);
+            (stripe.holds(index, node) && stripe.can_take(index, search)).then_some(index)
         });
         if on_host.is_some() || reach == Reach::Hosts || preference.racks.is_empty() {
             return on_host;
         }
-        self.find_everywhere(grip, search, &preference.racks, stripes)
-    }
-
-    /// The stripe that is `step` after this scheduler's home.
-    #[inline]
-    fn stripe_at(&self, step: usize, stripes: usize) -> usize {
-        (self.seat.0 * stripes / self.seat.1 + step) % stripes
-    }
-}
-
-impl Stripe {
-    fn can_take(&self, index: usize, search: Search<'_>) -> bool {
-        self.slots[index].as_ref().is_some_and(|slot| {
-            slot.rank.is_some()
-                && slot.spec.partition == search.shape.partition
-                && search.accepts(slot)
-        })
+        self.find_among(grip, search, &preference.racks)
     }
 }

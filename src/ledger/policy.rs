@@ -27,8 +27,17 @@ pub trait Placement: Send + Sync + 'static {
     fn rank(&self, node: &NodeView<'_>) -> u8;
 
     /// Says that [`score`](Self::score) decides instead of the rank. Every node that fits is then
-    /// scored for every container, and the gap is 1.
+    /// scored for each size of container, and again whenever it has changed.
     fn scores(&self) -> bool {
+        false
+    }
+
+    /// Says that a policy that [scores](Self::scores) takes part in the gap shuffle: a scheduler
+    /// then picks at random among the `gap` lowest scores in the stripe, of up to 512 nodes, that has
+    /// the lowest. Otherwise it picks the lowest that it has seen.
+    ///
+    /// Turn it on if a grant does not change a node's score at once, or one node gets a whole burst.
+    fn shuffles(&self) -> bool {
         false
     }
 
@@ -142,8 +151,11 @@ impl NodeView<'_> {
     /// The largest part of any type that is granted or held, from 0 to 1.
     #[inline]
     pub fn allocated_share(&self) -> f64 {
-        let total = &self.slot.spec.total;
-        self.rules.arithmetic.dominant_share(total, &(*total - self.slot.visibly_free()))
+        let (arithmetic, total) = (&self.rules.arithmetic, &self.slot.spec.total);
+        match self.slot.holds {
+            None => arithmetic.taken_share(total, &self.slot.free),
+            Some(_) => arithmetic.taken_share(total, &self.slot.visibly_free()),
+        }
     }
 
     /// The largest part of any type that its last heartbeat reported as really in use.

@@ -58,15 +58,13 @@ impl Room {
 
     /// How many containers of `size` fit.
     pub(crate) fn places(&self, size: &Vector, rules: &Rules) -> u64 {
-        let needed = rules.arithmetic.kinds().filter(|&kind| size[kind] > 0);
-        let by_amount = needed.map(|kind| self.amount[kind].max(0) / size[kind]).min();
         let by_device = match rules.devices_needed(size) {
             (0, _) => i64::MAX,
             (count, part) => {
                 self.devices().map(|(_, free)| free.max(0) / part).sum::<i64>() / count as i64
             }
         };
-        by_amount.unwrap_or(i64::MAX).min(by_device) as u64
+        rules.arithmetic.places(&self.amount, size).min(by_device) as u64
     }
 
     /// Takes room for a container, even if that overdraws it. The container gets the fullest GPUs

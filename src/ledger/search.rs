@@ -1,20 +1,19 @@
-//! Finding a node within one stripe. Each search runs under the stripe's lock.
+//! Finding nodes within one stripe. Each search runs under the stripe's lock.
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use fastrand::Rng;
-
 use super::Rules;
-use super::bits::{Bits, Ranking};
+use super::bits::Bits;
 use super::policy::AskView;
+use super::scores;
 use super::slot::Slot;
 use super::stripe::Stripe;
 use super::tags::{TagBook, TaggedAt};
 use super::ticket::Shape;
-use crate::model::Name;
+use crate::model::{Label, Name, Tournament};
 
 /// Once a node is found, so many that do not fit end the search for more. Without this, a nearly
-/// full stripe would be read to its end for every container.
+/// full stripe would be read to its end for every hand.
 const PATIENCE: usize = 48;
 
 /// What is looked for.
@@ -26,14 +25,30 @@ pub(super) struct Search<'a> {
     pub(super) tags: Option<&'a TagBook>,
 }
 
+/// A node of a stripe, and where it stood when it was found.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Card {
+    pub(super) index: u16,
+    ranking: u16,
+    rank: u8,
+}
+
+/// How many of the best nodes are wanted, and how bad a rank the first may have.
+#[derive(Clone, Copy)]
+pub(super) struct Draw {
+    pub(super) count: usize,
+    pub(super) worst_rank: u8,
+}
+
 pub(super) enum Found {
-    Node(usize),
+    Nodes,
     /// The best that fits here has this rank, which is worse than was asked for.
     Outranked(u8),
     Nothing,
 }
 
 impl Search<'_> {
+    #[inline]
     pub(super) fn accepts(&self, slot: &Slot) -> bool {
         slot.fits(&self.shape.size, self.rules) && self.admits(slot)
     }
@@ -44,119 +59,160 @@ impl Search<'_> {
             Some(self.tags?.count(self.shape.tagging()?.app, tag, scope, &TaggedAt::of(slot)))
         })
     }
+
+    /// Whether amounts alone decide which nodes of its partition can take the shape.
+    pub(super) fn is_plain(&self) -> bool {
+        self.shape.filter.is_none() && self.rules.devices_needed(&self.shape.size).0 == 0
+    }
 }
 
-/// The gap shuffle: one of the best `gap` nodes that fit, each as likely as the others.
-struct Shuffle<'a> {
-    ranking: &'a Ranking,
-    among: Bits,
-    worst_rank: u8,
-    gap: usize,
+impl Card {
+    /// Whether the node is still open, in the same partition, and ranked no worse.
+    #[inline]
+    pub(super) fn holds_for(self, slot: &Slot) -> bool {
+        slot.ranking == self.ranking && slot.rank.is_some_and(|rank| rank <= self.rank)
+    }
 }
 
-impl Shuffle<'_> {
-    /// Walking to a random one of the first `gap` needs no list. If there turn out to be fewer, a
-    /// second walk is made to a random one of those, which keeps the choice even.
-    fn draw(&self, dice: &mut Rng, fits: impl Fn(usize) -> bool) -> Option<Found> {
-        let mut choices = self.gap;
-        while choices > 0 {
-            let (wanted, mut fitting, mut misses) = (dice.usize(..choices), 0, 0);
-            let walked = self.ranking.walk(&self.among, |rank, index| {
-                if !fits(index) {
-                    misses += usize::from(fitting > 0);
-                    return if misses > PATIENCE { Break(None) } else { Continue(()) };
-                }
-                fitting += 1;
-                match fitting {
-                    1 if rank > self.worst_rank => Break(Some(Found::Outranked(rank))),
-                    _ if fitting > wanted => Break(Some(Found::Node(index))),
-                    _ => Continue(()),
-                }
-            });
-            if let Break(Some(found)) = walked {
-                return Some(found);
+impl Draw {
+    #[inline]
+    fn from(
+        self,
+        (stripe, ranking): (&Stripe, usize),
+        among: &Bits,
+        fits: impl Fn(usize) -> bool,
+        cards: &mut Vec<Card>,
+    ) -> Found {
+        let mut misses = 0;
+        let walked = stripe.rankings[ranking].1.walk(among, |rank, index| {
+            if !fits(index) {
+                misses += usize::from(!cards.is_empty());
+                return if misses > PATIENCE { Break(Found::Nodes) } else { Continue(()) };
             }
-            choices = fitting;
-        }
-        None
+            if cards.is_empty() && rank > self.worst_rank {
+                return Break(Found::Outranked(rank));
+            }
+            cards.push(Card { index: index as u16, ranking: ranking as u16, rank });
+            if cards.len() < self.count { Continue(()) } else { Break(Found::Nodes) }
+        });
+        walked.break_value().unwrap_or(if cards.is_empty() { Found::Nothing } else { Found::Nodes })
     }
 }
 
 impl Stripe {
-    /// A node by the gap [`Shuffle`].
-    pub(super) fn pick(
+    /// Puts the best nodes of a partition in `cards`, which is empty, whatever room they have.
+    pub(super) fn draw_best(&self, partition: &Label, draw: Draw, cards: &mut Vec<Card>) -> Found {
+        self.ranking_of(partition).map_or(Found::Nothing, |ranking| {
+            draw.from((self, ranking), &Bits::ALL, |_| true, cards)
+        })
+    }
+
+    /// The same for the best nodes that fit. With `racks`, they must be in one of those.
+    pub(super) fn draw_fitting(
         &mut self,
         search: Search<'_>,
         racks: &[Name],
-        worst_rank: u8,
-        gap: usize,
-        dice: &mut Rng,
+        draw: Draw,
+        cards: &mut Vec<Card>,
     ) -> Found {
-        // Most shapes need only amounts, and the walk for those is much shorter.
         let Search { shape, rules, .. } = search;
-        let is_plain = shape.filter.is_none() && rules.devices_needed(&shape.size).0 == 0;
-        let found = self.candidates(search, racks).and_then(|(ranking, among)| {
-            let shuffle = Shuffle { ranking, among, worst_rank, gap };
-            match is_plain {
-                true => shuffle.draw(dice, |it| rules.fits(&shape.size, &self.slot(it).free)),
-                false => shuffle.draw(dice, |it| search.accepts(self.slot(it))),
+        let has_room = |index| rules.fits(&shape.size, &self.slot(index).free);
+        let found = match self.candidates(search, racks) {
+            None => Found::Nothing,
+            // The walk for a plain shape is much shorter.
+            Some((ranking, among)) if search.is_plain() => {
+                draw.from((self, ranking), &among, has_room, cards)
             }
-        });
-        if let Some(found) = found {
-            return found;
+            Some((ranking, among)) => {
+                draw.from((self, ranking), &among, |index| search.accepts(self.slot(index)), cards)
+            }
+        };
+        // Tags change without this stripe's lock, so a failure proves nothing for a later search.
+        if matches!(found, Found::Nothing) && racks.is_empty() && search.tags.is_none() {
+            self.watch(shape);
         }
-        self.found_nothing(search, racks);
-        Found::Nothing
+        found
     }
 
-    /// The node that the policy scores lowest, with its score and rank.
-    pub(super) fn best_scored(
+    /// The [key](scores::key) of the node that the policy scores lowest.
+    pub(super) fn lowest_score(&mut self, search: Search<'_>, racks: &[Name]) -> Option<u128> {
+        match racks.is_empty() && search.tags.is_none() {
+            true => self.scored(search)?.first().map(|(key, _)| key),
+            false => self.scored_among(search, racks).into_iter().min().map(|(key, _)| key),
+        }
+    }
+
+    /// The `count` nodes that the policy scores lowest, or as many as fit.
+    pub(super) fn lowest_scored(
         &mut self,
         search: Search<'_>,
         racks: &[Name],
-    ) -> Option<(f64, u8, usize)> {
-        let rules = search.rules;
-        let ask = AskView { size: &search.shape.size, rules };
-        let best = self
-            .candidates(search, racks)
-            .into_iter()
-            .flat_map(|(ranking, among)| ranking.best_first(among))
-            .filter(|&(_, index)| search.accepts(self.slot(index)))
-            .map(|(rank, index)| {
-                (rules.policy.score(&self.slot(index).view(rules), &ask), rank, index)
-            })
-            .min_by(|one, other| one.0.total_cmp(&other.0));
-        if best.is_none() {
-            self.found_nothing(search, racks);
+        count: usize,
+    ) -> Vec<usize> {
+        if racks.is_empty() && search.tags.is_none() {
+            return self.scored(search).map(|keys| keys.firsts(count)).unwrap_or_default();
         }
-        best
+        let mut nodes = self.scored_among(search, racks);
+        nodes.sort_unstable();
+        nodes.into_iter().take(count).map(|(_, index)| index).collect()
     }
 
-    /// The open nodes that may fit, and their ranking. With `racks`, only those in one of them.
+    pub(super) fn can_take(&self, index: usize, search: Search<'_>) -> bool {
+        self.slots[index].as_ref().is_some_and(|slot| {
+            slot.rank.is_some()
+                && slot.spec.partition == search.shape.partition
+                && search.accepts(slot)
+        })
+    }
+
+    /// The keys of the nodes that fit, whatever their tags. `None` if no node here could.
+    fn scored(&mut self, search: Search<'_>) -> Option<&mut Tournament> {
+        let Search { shape, rules, .. } = search;
+        let (ranking, stocked) = (self.ranking_of(&shape.partition)?, self.stocked_for(search));
+        let (slots, ask) = (&self.slots, AskView { size: &shape.size, rules });
+        let key_of = |index: usize| {
+            let slot = stocked.contains(index).then(|| slots[index].as_ref())??;
+            let rank = slot.rank.filter(|_| usize::from(slot.ranking) == ranking)?;
+            let fits = slot.fits(&shape.size, rules) && slot.admits(shape, |_, _| None);
+            fits.then(|| scores::key(rules.policy.score(&slot.view(rules), &ask), rank, index))
+        };
+        (!stocked.is_empty()).then(|| self.scores.read(shape.id, slots.len(), key_of))
+    }
+
+    /// The key and index of each node in `racks` that fits, with the tags as they are.
+    fn scored_among(&mut self, search: Search<'_>, racks: &[Name]) -> Vec<(u128, usize)> {
+        let among = self.in_racks(racks);
+        let Some(keys) = (!among.is_empty()).then(|| self.scored(search)).flatten() else {
+            return Vec::new();
+        };
+        let mut nodes = Vec::from_iter(among.iter().filter_map(|it| Some((keys.get(it)?, it))));
+        nodes.retain(|&(_, index)| search.admits(self.slot(index)));
+        nodes
+    }
+
+    /// The open nodes that may fit, and their ranking.
     #[inline]
-    fn candidates(&self, search: Search<'_>, racks: &[Name]) -> Option<(&Ranking, Bits)> {
+    fn candidates(&self, search: Search<'_>, racks: &[Name]) -> Option<(usize, Bits)> {
         let shape = search.shape;
-        let is_full = self.watches.iter().any(|&(watched, _)| watched == shape.id);
-        let mut among = if racks.is_empty() { Bits::ALL } else { Bits::default() };
-        for rack in racks.iter().filter_map(|rack| self.racks.get(rack)) {
-            among = among | *rack;
+        if self.watches.iter().any(|&(watched, _)| watched == shape.id) {
+            return None;
         }
-        let among = among & self.stocked_for(search);
-        let ranking =
-            self.ranking_of(&shape.partition).filter(|_| !is_full && !among.is_empty())?;
-        Some((&self.rankings[ranking].1, among))
+        let among =
+            Some(self.in_racks(racks)).filter(|it| !it.is_empty())? & self.stocked_for(search);
+        let ranking = self.ranking_of(&shape.partition).filter(|_| !among.is_empty())?;
+        Some((ranking, among))
+    }
+
+    /// The nodes in any of these racks. With no rack, that is all of them.
+    #[inline]
+    fn in_racks(&self, racks: &[Name]) -> Bits {
+        let known = racks.iter().filter_map(|rack| self.racks.get(rack));
+        known.fold(if racks.is_empty() { Bits::ALL } else { Bits::default() }, |all, it| all | *it)
     }
 
     /// The nodes that have some of every type that the shape needs.
     fn stocked_for(&self, Search { shape, rules, .. }: Search<'_>) -> Bits {
         let needed = rules.arithmetic.kinds().filter(|&kind| shape.size[kind] > 0);
         needed.fold(Bits::ALL, |among, kind| among & self.stocked[kind])
-    }
-
-    fn found_nothing(&mut self, search: Search<'_>, racks: &[Name]) {
-        // Tags change without this stripe's lock, so a failure proves nothing for a later search.
-        if racks.is_empty() && search.tags.is_none() {
-            self.watch(search.shape);
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! What is taken on one node.
 
 use std::collections::BTreeMap;
+use std::mem::offset_of;
 
 use super::Rules;
 use super::claims::{Claim, Claims};
@@ -8,7 +9,9 @@ use super::holds::{self, Holds};
 use super::policy::{AskView, NodeView};
 use super::room::Room;
 use super::ticket::{Filter, Shape, Ticket};
-use crate::model::{ContainerId, Devices, Label, MILLI, Name, NodeId, Scope, Vector};
+use crate::model::{
+    ContainerId, Devices, Label, MILLI, Name, NodeId, Scope, Vector, prefetch_from,
+};
 
 /// What a node offers.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -76,6 +79,12 @@ impl Slot {
         }
     }
 
+    /// Starts to fetch what a grant or a release reads.
+    #[inline]
+    pub(super) fn prefetch(slot: &Option<Self>) {
+        prefetch_from(slot, offset_of!(Self, spec) + size_of::<Vector>());
+    }
+
     /// Changes what it offers. Containers stay, even on a device that has gone.
     pub(super) fn refit(&mut self, spec: Hardware, rules: &Rules) {
         self.free += spec.total - self.spec.total;
@@ -115,11 +124,14 @@ impl Slot {
 
     /// Changes the holds, and brings `free` and their GPUs in line.
     pub(super) fn change_holds(&mut self, rules: &Rules, change: impl FnOnce(&mut Holds)) {
-        let unclaimed = self.unclaimed_room();
+        let unclaimed = self.unclaimed();
+        let with_devices = (!self.device_use.is_empty()).then(|| self.unclaimed_room());
         let mut holds = self.holds.take().unwrap_or_default();
         change(&mut holds);
-        holds.choose_devices(&unclaimed, rules);
-        self.free = *unclaimed.amount() - holds.amount();
+        if let Some(room) = &with_devices {
+            holds.choose_devices(room, rules);
+        }
+        self.free = unclaimed - holds.amount();
         self.holds = Some(holds).filter(|holds| !holds.list().is_empty());
     }
 
@@ -144,6 +156,14 @@ impl Slot {
         let (count, part) = rules.devices_needed(size);
         let devices_fit = || self.free_devices().filter(|&(_, free)| free >= part).count() >= count;
         rules.fits(size, &self.free) && (count == 0 || devices_fit())
+    }
+
+    /// Whether `size` would fit if nothing were held.
+    pub(super) fn fits_despite_holds(&self, size: &Vector, rules: &Rules) -> bool {
+        match rules.devices_needed(size) {
+            (0, _) => rules.fits(size, &self.unclaimed()),
+            _ => self.unclaimed_room().fits(size, rules),
+        }
     }
 
     /// Whether the shape may run here, leaving room and tags aside.

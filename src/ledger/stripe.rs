@@ -9,6 +9,7 @@ use super::Rules;
 use super::bits::{Bits, Ranking};
 use super::claims::Claim;
 use super::holds::Holds;
+use super::scores::Scores;
 use super::slot::{Hardware, Slot};
 use super::ticket::{Change, Charge, Shape, ShapeId, Sink, Ticket};
 use crate::model::{ContainerId, Devices, Exit, Label, MAX_TYPES, Name, NodeId, Vector};
@@ -30,6 +31,7 @@ pub(super) struct Stripe {
     /// The shapes that a search has found no room for, with their sizes. A watch answers the same
     /// search at once, until a node here has room for that size.
     pub(super) watches: Vec<(ShapeId, Vector)>,
+    pub(super) scores: Scores,
     /// Tagged containers that have ended. The ledger books them once this lock is released.
     pub(super) untagged: Vec<(Arc<Shape>, ContainerId)>,
     /// Changes that began and did not end. Outside its lock, that means that one panicked.
@@ -37,6 +39,7 @@ pub(super) struct Stripe {
 }
 
 impl Stripe {
+    #[inline]
     pub(super) fn slot(&self, index: usize) -> &Slot {
         self.slots[index].as_ref().expect("an indexed node has a slot")
     }
@@ -84,6 +87,7 @@ impl Stripe {
             sink.note(Change::Released { container, charge: claim.charge, exit: Exit::NodeLost });
         }
         self.slots[index] = None;
+        self.scores.note_change(index);
         self.changed.set(index, true);
     }
 
@@ -226,6 +230,7 @@ impl Stripe {
     /// Brings the indices in line with a node that has changed.
     fn reindex(&mut self, index: usize, rules: &Rules) {
         let Some(slot) = &mut self.slots[index] else { return };
+        self.scores.note_change(index);
         self.changed.set(index, true);
         let rank = slot.open.then(|| rules.policy.rank(&slot.view(rules)));
         if rank != slot.rank {

@@ -106,8 +106,19 @@ impl Arithmetic {
     /// The largest part of `total` that `amount` is of any type.
     #[inline]
     pub(crate) fn dominant_share(&self, total: &Vector, amount: &Vector) -> f64 {
-        // No share is NaN, which `f64::max` would spend time on.
-        self.shares(total, amount).fold(0.0, |most, share| if share > most { share } else { most })
+        largest(self.shares(total, amount))
+    }
+
+    /// The [`dominant_share`](Self::dominant_share) of what is not `free`.
+    #[inline]
+    pub(crate) fn taken_share(&self, total: &Vector, free: &Vector) -> f64 {
+        largest(self.kinds().map(|kind| share(total[kind] - free[kind], total[kind])))
+    }
+
+    /// How many times `size` fits `room`.
+    pub(crate) fn places(&self, room: &Vector, size: &Vector) -> i64 {
+        let needed = self.kinds().filter(|&kind| size[kind] > 0);
+        needed.map(|kind| room[kind].max(0) / size[kind]).fold(i64::MAX, i64::min)
     }
 
     /// The type of which `amount` is the largest part of `total`.
@@ -117,10 +128,7 @@ impl Arithmetic {
     }
 
     fn shares(&self, total: &Vector, amount: &Vector) -> impl Iterator<Item = f64> {
-        self.kinds().map(|kind| match total[kind] {
-            0 => 0.0,
-            whole => amount[kind] as f64 / whole as f64,
-        })
+        self.kinds().map(|kind| share(amount[kind], total[kind]))
     }
 
     /// Compares the shares of `total`, largest first.
@@ -204,4 +212,15 @@ impl Arithmetic {
             _ => 0,
         })
     }
+}
+
+#[inline]
+fn share(amount: i64, total: i64) -> f64 {
+    if total == 0 { 0.0 } else { amount as f64 / total as f64 }
+}
+
+/// No share is NaN, which `f64::max` would spend time on.
+#[inline]
+fn largest(shares: impl Iterator<Item = f64>) -> f64 {
+    shares.fold(0.0, |most, share| if share > most { share } else { most })
 }

@@ -1,5 +1,7 @@
-//! The vocabulary that every other module shares: ids, resources, labels and time.
+//! The vocabulary that every other module shares: ids, resources, labels and time, and the few
+//! collections that more than one of them needs.
 
+mod cache;
 mod calculator;
 mod constraint;
 mod devices;
@@ -8,7 +10,9 @@ mod id;
 mod label;
 mod resource_type;
 mod resources;
+mod small_map;
 mod time;
+mod tournament;
 mod unit;
 mod vector;
 
@@ -21,12 +25,15 @@ pub use label::{Label, LabelError, LabelSelector};
 pub use resource_type::ResourceType;
 pub use resources::{ResourceError, Resources};
 
+pub(crate) use cache::{prefetch, prefetch_from};
 pub(crate) use calculator::Arithmetic;
 pub(crate) use constraint::Condition;
 pub(crate) use devices::ones;
 pub(crate) use resource_type::ResourceTypes;
 pub(crate) use resources::{GPU, MEMORY, VCORES};
+pub(crate) use small_map::SmallMap;
 pub(crate) use time::Time;
+pub(crate) use tournament::Tournament;
 pub(crate) use vector::{FIRST_CUSTOM_TYPE, MAX_TYPES, MILLI, Vector};
 
 /// A name that is cheap to copy: of a host, a rack, a user or a queue.

@@ -104,12 +104,12 @@ impl Resources {
 
     /// Memory in whole MiB.
     pub fn memory_mb(&self) -> u64 {
-        self.get(MEMORY) as u64
+        self.find_canonical(MEMORY).map_or(0.0, Amount::units) as u64
     }
 
     /// Virtual cores.
     pub fn vcores(&self) -> f64 {
-        self.get(VCORES)
+        self.find_canonical(VCORES).map_or(0.0, Amount::units)
     }
 
     /// Every type that is named, with its amount as [`get`](Self::get) gives it.
@@ -140,7 +140,12 @@ impl Resources {
     }
 
     fn find(&self, name: &str) -> Option<&Amount> {
-        self.amounts.iter().find(|amount| same_type(&amount.name, canonical(name)))
+        self.find_canonical(canonical(name))
+    }
+
+    #[inline]
+    fn find_canonical(&self, name: &str) -> Option<&Amount> {
+        self.amounts.iter().find(|amount| same_type(&amount.name, name))
     }
 
     fn present(&self) -> impl Iterator<Item = &Amount> {
@@ -230,12 +235,13 @@ impl FromStr for Resources {
 /// Equal amounts are equal, in whatever order and whether or not zeros are named.
 impl PartialEq for Resources {
     fn eq(&self, other: &Self) -> bool {
-        self.present().count() == other.present().count()
-            && self.present().all(|mine| {
-                other.find(&mine.name).is_some_and(|theirs| {
-                    (theirs.thousandths, theirs.unit) == (mine.thousandths, mine.unit)
-                })
+        let has = |mine: &Amount| {
+            other.find(&mine.name).is_some_and(|theirs| {
+                (theirs.thousandths, theirs.unit) == (mine.thousandths, mine.unit)
             })
+        };
+        Arc::ptr_eq(&self.amounts, &other.amounts)
+            || (self.present().count() == other.present().count() && self.present().all(has))
     }
 }
 

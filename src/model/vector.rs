@@ -56,16 +56,16 @@ impl Vector {
     pub(crate) fn times(&self, count: i64) -> Self {
         match count {
             1 => *self,
+            -1 => -*self,
             _ => Self::from_fn(|kind| self[kind].saturating_mul(count).min(Self::UNBOUNDED[kind])),
         }
     }
 
     /// Adds `count` times `size`. Demand has no bound, so this saturates.
     pub(crate) fn add_times(&mut self, size: &Self, count: i64) {
-        *self = Self::from_fn(|kind| {
-            let sum = self[kind].saturating_add(size[kind].saturating_mul(count));
-            sum.min(Self::UNBOUNDED[kind])
-        });
+        let more = size.times(count);
+        *self =
+            Self::from_fn(|kind| self[kind].saturating_add(more[kind]).min(Self::UNBOUNDED[kind]));
     }
 }
 

@@ -13,7 +13,7 @@ use self::lifecycle::Step;
 use self::roster::Roster;
 use crate::config::ShrunkNode;
 use crate::ledger::Hardware;
-use crate::model::{AppId, Exit, FIRST_CUSTOM_TYPE, NodeId, Resources, Time, Vector};
+use crate::model::{AppId, Exit, FIRST_CUSTOM_TYPE, NodeId, Resources, Time, Vector, prefetch};
 use crate::protocol::{
     ContainerEvent, Context, Departure, Heartbeat, HoldReport, Member, NodeCall, NodeEvent,
     NodeLink, NodeReport, NodeState, NoticeKind, QueueEvent, ShardEvent, Utilization,
@@ -22,7 +22,7 @@ use crate::protocol::{
 pub(crate) struct NodeActor {
     id: NodeId,
     link: Arc<NodeLink>,
-    hardware: Hardware,
+    hardware: Box<Hardware>,
     state: NodeState,
     unhealthy: Option<String>,
     last_heard: Time,
@@ -52,7 +52,7 @@ impl NodeActor {
         let node = Self {
             id: link.id,
             link,
-            hardware,
+            hardware: Box::new(hardware),
             state,
             unhealthy,
             last_heard,
@@ -73,7 +73,7 @@ impl NodeActor {
         unhealthy: Option<String>,
         cx: &mut Context<'_>,
     ) {
-        self.hardware = hardware;
+        *self.hardware = hardware;
         self.last_heard = cx.now;
         self.set_health(unhealthy, cx);
         self.publish(cx);
@@ -93,6 +93,23 @@ impl NodeActor {
 
     pub(crate) fn in_use(&self) -> Option<&Vector> {
         self.in_use.as_deref()
+    }
+
+    /// Starts to fetch its exchange and its last list of containers.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        prefetch(&*self.link);
+        self.roster.prefetch();
+    }
+
+    /// Starts to fetch the lists of the heartbeat that waits. Returns whether it reports an exit.
+    #[inline]
+    pub(crate) fn prefetch_heartbeat(&self) -> bool {
+        let lists = |Heartbeat { running, completed, .. }: &Heartbeat| {
+            running.as_deref().inspect(|&running| prefetch(running));
+            completed.first().inspect(|_| prefetch(&**completed)).is_some()
+        };
+        self.link.exchange.peek(lists).unwrap_or(false)
     }
 
     pub(crate) fn handle(&mut self, event: NodeEvent, cx: &mut Context<'_>) {
@@ -189,11 +206,10 @@ impl NodeActor {
         let Heartbeat { running, mut completed, health, utilization } = heartbeat;
         self.last_heard = cx.now;
         if let Some(running) = running {
-            let news = self.roster.update(running, &completed);
-            for container in news.launched {
-                cx.out.tell_container(container, ContainerEvent::Launched(self.id()));
-            }
-            completed.extend(news.missing.into_iter().map(|container| (container, Exit::Missing)));
+            let launched = ContainerEvent::Launched(self.id());
+            let missing =
+                self.roster.update(running, &completed, |it| cx.out.tell_container(it, launched));
+            completed.extend(missing.into_iter().map(|container| (container, Exit::Missing)));
         }
         if !completed.is_empty() {
             cx.ledger.release(self.id(), completed, cx.out);
@@ -282,8 +298,8 @@ impl NodeActor {
             cx.ledger.remove(self.id(), cx.out);
             return cx.out.tell_queues(QueueEvent::NodeChanged(self.id(), None));
         }
-        cx.ledger.fit(self.id(), self.hardware.clone(), open, cx.out);
-        let Hardware { host, rack, partition, total, .. } = self.hardware.clone();
+        cx.ledger.fit(self.id(), (*self.hardware).clone(), open, cx.out);
+        let Hardware { host, rack, partition, total, .. } = (*self.hardware).clone();
         // The queues are still charged for all that runs here, so that much must count, or it would
         // be missing on other nodes. Hadoop counts a shrunk node's memory and vcores as they are.
         let used = cx.ledger.read(self.id(), |books| books.used()).unwrap_or_default();

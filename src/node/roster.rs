@@ -2,30 +2,29 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use crate::model::{ContainerId, Exit};
+use crate::model::{ContainerId, Exit, prefetch};
 
 /// The containers that a node last listed as running.
 #[derive(Debug, Default)]
 pub(super) struct Roster(Arc<[ContainerId]>);
 
-/// How a list differs from the one before.
-#[derive(Debug, Default)]
-pub(super) struct News {
-    pub(super) launched: Vec<ContainerId>,
-    /// Gone from the list without an exit code.
-    pub(super) missing: Vec<ContainerId>,
-}
-
 impl Roster {
-    /// Takes a new list.
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        prefetch(&*self.0);
+    }
+
+    /// Takes a new list, and tells `launched` of each container that is new on it. Returns those that
+    /// have gone from it without an exit code.
     pub(super) fn update(
         &mut self,
         list: Arc<[ContainerId]>,
         completed: &[(ContainerId, Exit)],
-    ) -> News {
-        let mut news = News::default();
+        launched: impl FnMut(ContainerId),
+    ) -> Vec<ContainerId> {
+        let mut missing = Vec::new();
         if *list == *self.0 {
-            return news;
+            return missing;
         }
         // Nodes mostly keep their order and append, which one walk over the lists explains.
         let (mut rest, mut exits) = (&*list, completed.iter().peekable());
@@ -33,22 +32,23 @@ impl Roster {
             match rest.split_first() {
                 Some((first, later)) if first == old => rest = later,
                 _ if exits.next_if(|(id, _)| id == old).is_some() => {}
-                _ => news.missing.push(*old),
+                _ => missing.push(*old),
             }
         }
-        news.launched.extend(rest);
-        if !news.missing.is_empty() && exits.peek().is_some() {
+        if !missing.is_empty() && exits.peek().is_some() {
             let exited: FxHashSet<_> = exits.map(|(id, _)| id).collect();
-            news.missing.retain(|id| !exited.contains(id));
+            missing.retain(|id| !exited.contains(id));
         }
-        // What seems both to have gone and to have come has only moved.
-        if !news.missing.is_empty() && !news.launched.is_empty() {
-            let (before, after): (FxHashSet<_>, FxHashSet<_>) =
-                (news.missing.iter().copied().collect(), rest.iter().collect());
-            news.missing.retain(|id| !after.contains(id));
-            news.launched.retain(|id| !before.contains(id));
+        if missing.is_empty() || rest.is_empty() {
+            rest.iter().copied().for_each(launched);
+        } else {
+            // What seems both to have gone and to have come has only moved.
+            let (before, after) =
+                (FxHashSet::from_iter(missing.iter().copied()), FxHashSet::from_iter(rest));
+            missing.retain(|id| !after.contains(id));
+            rest.iter().copied().filter(|id| !before.contains(id)).for_each(launched);
         }
         self.0 = list;
-        news
+        missing
     }
 }

@@ -1,4 +1,5 @@
 use serde::Serialize;
+use smallvec::SmallVec;
 
 use super::Ask;
 use crate::model::{ContainerId, Devices, Exit, Name, NodeId, Resources};
@@ -8,7 +9,7 @@ use crate::model::{ContainerId, Devices, Exit, Name, NodeId, Resources};
 #[derive(Debug, Clone, Default)]
 pub struct Allocate {
     pub(crate) withdraw_all: bool,
-    pub(crate) asks: Vec<Ask>,
+    pub(crate) asks: SmallVec<[Ask; 1]>,
     pub(crate) releases: Vec<ContainerId>,
     /// Each place, and whether to avoid it from now on.
     pub(crate) blacklist: Vec<(Name, bool)>,

@@ -1,71 +1,129 @@
 //! News of containers, which travels in runs.
 
+use smallvec::SmallVec;
+
 use super::ContainerEvent;
-use crate::model::{AppId, ContainerId};
+use crate::ledger::AskKey;
+use crate::model::{AppId, ContainerId, Devices, Exit, NodeId};
 
 /// Less news than this seldom has several items for one application.
 const WORTH_GROUPING: usize = 256;
 
 /// What has happened to the containers of one shard's applications, in the order in which it did.
-#[derive(Default)]
-pub(crate) struct Bulletin {
-    items: Vec<(ContainerId, ContainerEvent)>,
+pub(crate) struct Bulletin(Box<Contents>);
+
+struct Contents {
+    items: Vec<(ContainerId, Packed)>,
+    /// What grants have besides their node. Those in a row that agree in it share an entry.
+    terms: SmallVec<[(AskKey, Devices); 1]>,
     grants: u32,
     launches: u32,
 }
 
+/// A [`ContainerEvent`] in half the room.
+#[derive(Clone, Copy)]
+enum Packed {
+    Granted { node: NodeId, terms: u32 },
+    Launched(NodeId),
+    Warned,
+    Ended(Exit),
+}
+
+/// The items of a [`Bulletin`], threaded by application.
+pub(crate) struct Digest<'b> {
+    contents: &'b Contents,
+    /// For each item, the place of its application's next.
+    next: Vec<u32>,
+    threads: Vec<Thread>,
+}
+
+/// Some items of one application: the places of the first and the last, and their number.
+struct Thread {
+    app: AppId,
+    first: u32,
+    last: u32,
+    len: u32,
+}
+
+/// The items of a [`Thread`].
+#[derive(Clone)]
+pub(crate) struct Items<'d> {
+    contents: &'d Contents,
+    next: &'d [u32],
+    place: u32,
+    left: u32,
+}
+
 impl Bulletin {
+    pub(super) fn with_capacity(items: usize) -> Self {
+        let items = Vec::with_capacity(items);
+        Self(Box::new(Contents { items, terms: SmallVec::new(), grants: 0, launches: 0 }))
+    }
+
     #[inline(always)]
     pub(super) fn push(&mut self, container: ContainerId, event: ContainerEvent) {
-        self.grants += u32::from(matches!(event, ContainerEvent::Granted { .. }));
-        self.launches += u32::from(matches!(event, ContainerEvent::Launched(_)));
-        if self.items.len() == self.items.capacity() {
+        let Contents { items, terms, grants, launches } = &mut *self.0;
+        let packed = match event {
+            ContainerEvent::Granted { ask, node, devices } => {
+                *grants += 1;
+                if terms.last() != Some(&(ask, devices)) {
+                    terms.push((ask, devices));
+                }
+                Packed::Granted { node, terms: terms.len() as u32 - 1 }
+            }
+            ContainerEvent::Launched(node) => {
+                *launches += 1;
+                Packed::Launched(node)
+            }
+            ContainerEvent::Warned => Packed::Warned,
+            ContainerEvent::Ended(exit) => Packed::Ended(exit),
+        };
+        if items.len() == items.capacity() {
             // To double would copy each item once more.
-            self.items.reserve(3 * self.items.len());
+            items.reserve(3 * items.len());
         }
-        self.items.push((container, event));
+        items.push((container, packed));
     }
 
     /// How many of its items are grants, launches, and others.
     pub(crate) fn counts(&self) -> [u32; 3] {
-        [self.grants, self.launches, self.items.len() as u32 - self.grants - self.launches]
+        let Contents { ref items, grants, launches, .. } = *self.0;
+        [grants, launches, items.len() as u32 - grants - launches]
     }
 
-    /// Visits the items application by application, so that each actor is fetched once. The order
-    /// for any one application stays as it was.
-    pub(crate) fn by_app(&self, mut visit: impl FnMut(AppId, Items<'_>)) {
-        let app = |&place: &u32| self.items[place as usize].0.app();
-        for places in self.grouped().chunk_by(|one, next| app(one) == app(next)) {
-            visit(app(&places[0]), Items { all: &self.items, places: places.iter() });
+    pub(crate) fn digest(&self) -> Digest<'_> {
+        let items = &self.0.items;
+        let (mut next, mut threads) = (vec![0; items.len()], Vec::<Thread>::new());
+        // The latest thread for each hash of an application. A collision only begins another thread.
+        let bits = if items.len() < WORTH_GROUPING { 0 } else { items.len().ilog2() + 1 };
+        let mut latest = vec![u32::MAX; 1 << bits];
+        for (place, app) in (0..).zip(items.iter().map(|(container, _)| container.app())) {
+            let hash = app.number().wrapping_mul(0x9E37_79B9_7F4A_7C15).unbounded_shr(64 - bits);
+            let at = &mut latest[hash as usize];
+            match threads.get_mut(*at as usize).filter(|thread| thread.app == app) {
+                Some(Thread { last, len, .. }) => {
+                    next[*last as usize] = place;
+                    (*last, *len) = (place, *len + 1);
+                }
+                None => {
+                    *at = threads.len() as u32;
+                    threads.push(Thread { app, first: place, last: place, len: 1 });
+                }
+            }
         }
-    }
-
-    /// A counting sort of the items' places. Applications that share a bucket merely stay mixed.
-    fn grouped(&self) -> Vec<u32> {
-        let mut places = Vec::from_iter(0..self.items.len() as u32);
-        if places.len() < WORTH_GROUPING {
-            return places;
-        }
-        let bits = places.len().ilog2() + 1;
-        let bucket = |&(container, _): &(ContainerId, _)| {
-            (container.app().number().wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - bits)) as usize
-        };
-        let mut starts = vec![0; 1 << bits];
-        self.items.iter().for_each(|item| starts[bucket(item)] += 1);
-        starts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-        for (place, item) in (0..).zip(&self.items) {
-            let next: &mut u32 = &mut starts[bucket(item)];
-            places[*next as usize] = place;
-            *next += 1;
-        }
-        places
+        Digest { contents: &self.0, next, threads }
     }
 }
 
-/// The items of a [`Bulletin`] for one application.
-pub(crate) struct Items<'b> {
-    all: &'b [(ContainerId, ContainerEvent)],
-    places: std::slice::Iter<'b, u32>,
+impl Digest<'_> {
+    /// The news application by application, so that each actor is fetched once. The order for any one
+    /// application stays as it was.
+    pub(crate) fn by_app(&self) -> impl ExactSizeIterator<Item = (AppId, Items<'_>)> + Clone {
+        let (contents, next) = (self.contents, &self.next[..]);
+        self.threads
+            .iter()
+            .map(move |it| (it.app, Items { contents, next, place: it.first, left: it.len }))
+    }
 }
 
 impl Iterator for Items<'_> {
@@ -73,11 +131,23 @@ impl Iterator for Items<'_> {
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        self.places.next().map(|&place| self.all[place as usize])
+        self.left = self.left.checked_sub(1)?;
+        let (container, packed) = self.contents.items[self.place as usize];
+        self.place = self.next[self.place as usize];
+        let event = match packed {
+            Packed::Granted { node, terms } => {
+                let (ask, devices) = self.contents.terms[terms as usize];
+                ContainerEvent::Granted { ask, node, devices }
+            }
+            Packed::Launched(node) => ContainerEvent::Launched(node),
+            Packed::Warned => ContainerEvent::Warned,
+            Packed::Ended(exit) => ContainerEvent::Ended(exit),
+        };
+        Some((container, event))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        self.places.size_hint()
+        (self.left as usize, Some(self.left as usize))
     }
 }
 
@@ -93,7 +163,7 @@ mod tests {
     fn every_application_hears_all_of_its_news_in_order() {
         for seed in 0..50 {
             let mut dice = fastrand::Rng::with_seed(seed);
-            let (apps, mut bulletin) = (dice.u64(1..500), Bulletin::default());
+            let (apps, mut bulletin) = (dice.u64(1..500), Bulletin::with_capacity(0));
             let (mut sent, mut heard) =
                 (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
             for sequence in 0..dice.u64(..3000) {
@@ -101,8 +171,9 @@ mod tests {
                 bulletin.push(container, ContainerEvent::Warned);
                 sent.entry(container.app()).or_default().push(container);
             }
-            bulletin
-                .by_app(|app, items| heard.entry(app).or_default().extend(items.map(|it| it.0)));
+            for (app, items) in bulletin.digest().by_app() {
+                heard.entry(app).or_default().extend(items.map(|it| it.0));
+            }
             assert_eq!(heard, sent);
         }
     }

@@ -8,11 +8,11 @@ use futures_channel::oneshot;
 
 use super::ask::AskTerms;
 use super::{
-    Allocate, Allocation, AppReport, AppSpec, Ask, Bulletin, Container, ContainerReport, Departure,
-    Error, NodeLink, NodeReport, NodeSpec, Outcome, Responder, Survey, Wait,
+    Allocate, Allocation, AppReport, AppSpec, Ask, Batch, Bulletin, Container, ContainerReport,
+    Departure, Error, NodeLink, NodeReport, NodeSpec, Outcome, Responder, Survey, Wait,
 };
 use crate::config::{Identity, Plan};
-use crate::ledger::{AskKey, Charge, Hardware, Preference, Reach, Refund, Shape, Ticket};
+use crate::ledger::{AskKey, Charge, Hardware, Refund};
 use crate::model::{
     AppId, ContainerId, Devices, Exit, Label, LabelSelector, Name, NodeId, Resources, Vector,
 };
@@ -258,25 +258,6 @@ pub(crate) enum QueueCall {
     /// For one application, or all.
     Explain(Option<AppId>, Responder<Vec<Wait>>),
     Survey(Box<Survey>),
-}
-
-/// Tickets for one scheduler, in the order in which they were issued. Shapes are listed once for
-/// all of them, so that no reference count is touched for each.
-#[derive(Default)]
-pub(crate) struct Batch {
-    pub(crate) shapes: Vec<Arc<Shape>>,
-    pub(crate) runs: Vec<Run>,
-    /// Whether to answer with [`QueueEvent::Placed`].
-    pub(crate) wants_receipt: bool,
-}
-
-/// Tickets of one ask whose containers are numbered in a row.
-pub(crate) struct Run {
-    pub(crate) first: Ticket,
-    pub(crate) count: u32,
-    /// An index into [`Batch::shapes`].
-    pub(crate) shape: u32,
-    pub(crate) near: Option<(Arc<Preference>, Reach)>,
 }
 
 impl AppCall {

@@ -3,6 +3,7 @@
 mod allocate;
 mod app;
 mod ask;
+mod batch;
 mod bulletin;
 mod error;
 mod event;
@@ -28,6 +29,7 @@ pub use queue_settings::QueueSettings;
 pub use snapshot::{Audit, PartitionReport, QueueReport, QueueShare, Snapshot};
 pub use wait::{Cause, Wait};
 
+pub(crate) use batch::{Batch, Run};
 pub(crate) use bulletin::{Bulletin, Items};
 pub(crate) use event::*;
 pub(crate) use node::NodeLink;

@@ -107,6 +107,10 @@ impl Heartbeat {
     /// Reports that a container has exited. Saying so twice does no harm.
     #[must_use]
     pub fn completed(mut self, container: ContainerId, exit_code: i32) -> Self {
+        if self.completed.is_empty() {
+            // To grow from 4 would cost most nodes that report several a second allocation.
+            self.completed.reserve(8);
+        }
         self.completed.push((container, Exit::Code(exit_code)));
         self
     }

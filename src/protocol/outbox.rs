@@ -40,14 +40,27 @@ impl Layout {
             Event::Queue(_) => return 0,
             Event::Scheduler(scheduler, _) => return 1 + scheduler,
             Event::Shard(shard, _) | Event::Containers(shard, _) => *shard,
-            Event::Node(node, _) => node.index() % self.shards,
+            Event::Node(node, _) => self.deal(node.slot.into()).0,
             Event::App(app, _) => self.shard_of(*app),
         };
         1 + self.schedulers + shard
     }
 
+    #[inline]
     pub(crate) fn shard_of(self, app: AppId) -> usize {
-        (app.number() % self.shards as u64) as usize
+        self.deal(app.number()).0
+    }
+
+    /// The shard to which a number is dealt, and its position there.
+    #[inline]
+    pub(crate) fn deal(self, number: u64) -> (usize, usize) {
+        let shards = self.shards as u64;
+        // A division takes as long as the rest of a container's news.
+        let position = match shards.is_power_of_two() {
+            true => number >> shards.trailing_zeros(),
+            false => number / shards,
+        };
+        ((number - position * shards) as usize, position as usize)
     }
 
     /// The shard that registers a node of this name, and gives it a slot that leads back there.
@@ -159,11 +172,12 @@ impl Outbox {
     }
 
     /// The bulletin at the end of the batch for an application's shard, which is begun if need be.
+    #[inline(always)]
     fn bulletin_for(&mut self, app: AppId) -> &mut Bulletin {
         let shard = self.layout.shard_of(app);
         let batch = &mut self.batches[1 + self.layout.schedulers + shard];
         if !matches!(batch.last(), Some(Event::Containers(..))) {
-            batch.push(Event::Containers(shard, Bulletin::default()));
+            begin_bulletin(batch, shard);
         }
         match batch.last_mut() {
             Some(Event::Containers(_, bulletin)) => bulletin,
@@ -197,6 +211,11 @@ impl Outbox {
     pub(crate) fn take_alarm(&mut self) -> Time {
         mem::replace(&mut self.alarm, Time::NEVER)
     }
+}
+
+#[cold]
+fn begin_bulletin(batch: &mut Vec<Event>, shard: usize) {
+    batch.push(Event::Containers(shard, Bulletin::with_capacity(8)));
 }
 
 impl Context<'_> {

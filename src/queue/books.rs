@@ -110,15 +110,20 @@ impl Books {
             for peers in changes.unlisted {
                 self.wake_first(Blocker::Peer(id, peers));
             }
-            for partition in changes.partitions {
-                self.list(id, Pool::own(partition));
-                if !self.tree.cluster().partitions()[partition].is_exclusive {
-                    self.list(id, Pool::borrowing(partition));
-                }
-                self.backlog.mark(id, partition);
-                self.is_due = true;
-            }
+            changes.partitions.into_iter().for_each(|partition| self.relist(id, partition, None));
         }
+    }
+
+    /// Tells the parents and the backlog that a leaf has changed in a partition, but for one pool there.
+    #[inline]
+    pub(super) fn relist(&mut self, leaf: QueueId, partition: PartitionId, but: Option<Pool>) {
+        let is_lent = !self.tree.cluster().partitions()[partition].is_exclusive;
+        let pools = [Some(Pool::own(partition)), is_lent.then(|| Pool::borrowing(partition))];
+        for pool in pools.into_iter().filter(|&pool| pool != but).flatten() {
+            self.parents.list(leaf, pool, &self.leaves[leaf].standing(pool));
+        }
+        self.backlog.mark(leaf, partition);
+        self.is_due = true;
     }
 
     /// Brings the backlog up to date with the last [`reorder`](Self::reorder).
@@ -251,11 +256,6 @@ impl Books {
         let (amount, app) = (terms.bulk.member.times(count), self.leaves[ask].app);
         self.leaves.edit(ask.leaf).book_hold(app, terms.partition, terms.booking, &amount);
         self.parents.book(ask.leaf, terms.partition, terms.booking, &amount);
-    }
-
-    #[inline]
-    fn list(&mut self, leaf: QueueId, pool: Pool) {
-        self.parents.list(leaf, pool, self.leaves[leaf].standing(pool));
     }
 
     /// Returns whether that has listed the ask.

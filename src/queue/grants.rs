@@ -18,11 +18,12 @@ use crate::protocol::{AdoptedAt, AppEvent, Context};
 
 /// Issues a ticket for one container, which a scheduler will place.
 #[inline]
-pub(super) fn send(books: &mut Books, at: AskAt, shape: ShapeId, cx: &mut Context<'_>) {
+pub(super) fn send(books: &mut Books, at: AskAt, shape: ShapeId, cx: &mut Context<'_>) -> Ticket {
     let ticket = issue(books, at, shape);
     let near = books.leaves[at].near.as_ref().map(|near| (near.preference(), near.reach(cx.now)));
     books.tickets.send(ticket, near, cx.out);
     books.trim_holds(at, cx.ledger);
+    ticket
 }
 
 /// Grants one pick of an ask, each container on the next of `nodes`. Returns false if a node has
@@ -187,7 +188,7 @@ pub(super) fn recharge(books: &mut Books, node: NodeId, partition: PartitionId, 
 fn issue(books: &mut Books, at: AskAt, shape: ShapeId) -> Ticket {
     let (partition, moment) = (books.tickets.shapes()[shape].partition(), books.tickets.moment());
     let leaf = books.leaves.edit(at.leaf);
-    let container = leaf.issue(at.slot, partition, moment);
+    let container = leaf.issue(at.slot, leaf.ask(at.slot).members(), partition, moment);
     let ask = leaf.ask(at.slot);
     books.parents.book(at.leaf, partition, Booking::Used, &ask.need());
     let charge = Charge { account: Some(ask.id.into()), shape };

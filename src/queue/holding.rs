@@ -25,6 +25,9 @@ const MOST_REVIEWED: usize = 32;
 /// How many more nodes a reservation looks at than the first. Hadoop takes the next that it hears from.
 const RESERVABLE: u32 = 8;
 
+/// The same for a hold that is booked apart.
+const GATHERABLE: u32 = 64;
+
 /// The nodes with room for an ask, as the placement policy chooses them one after another. The
 /// caller takes room on each before it asks for the next.
 pub(super) fn open_nodes<'a>(
@@ -48,7 +51,7 @@ pub(super) fn open_nodes<'a>(
 pub(super) fn reserve(books: &mut Books, at: AskAt, shape: ShapeId, ledger: &Ledger) -> bool {
     let terms = terms(books, at, shape, Booking::Reserved);
     let is_worth_it = |space: Space<'_>| obstacle::is_reservable(books, &terms.bulk.member, space);
-    let node = books.suitable(shape, ledger).nearest_to_fitting(is_worth_it, RESERVABLE);
+    let node = books.suitable(shape, ledger).near_to_fitting(is_worth_it, RESERVABLE);
     node.is_some_and(|node| books.hold(at, terms, node, ledger))
 }
 
@@ -68,7 +71,7 @@ pub(super) fn take(
     let mut open = open_nodes(books, at, shape, placer, ledger, cx.now).fuse();
     for held in 0..members {
         let could_gather = |space: Space<'_>| space.fits(&size, Level::Attainable);
-        let nearest = || books.suitable(shape, ledger).nearest_to_fitting(could_gather, u32::MAX);
+        let nearest = || books.suitable(shape, ledger).near_to_fitting(could_gather, GATHERABLE);
         let node = open.next().or_else(nearest);
         let is_held = node.is_some_and(|node| books.hold(at, terms, node, ledger));
         // A node that changes meanwhile may have cost the gang its earlier holds.

@@ -4,7 +4,6 @@ use std::num::NonZeroU64;
 use std::ops::{Index, IndexMut};
 
 use slotmap::{Key, KeyData, new_key_type};
-use smallvec::SmallVec;
 
 use crate::ledger::Account;
 
@@ -73,24 +72,30 @@ impl Pool {
 
 /// A value for each partition or pool, made when it is first written. Most owners use only one.
 #[derive(Debug, Default)]
-pub(super) struct Sparse<T>(SmallVec<[T; 1]>);
+pub(super) struct Sparse<T> {
+    first: Option<T>,
+    rest: Vec<T>,
+}
 
 impl<T> Sparse<T> {
     #[inline]
     pub(super) fn get(&self, index: usize) -> Option<&T> {
-        self.0.get(index)
+        match index {
+            0 => self.first.as_ref(),
+            _ => self.rest.get(index - 1),
+        }
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (usize, &T)> {
-        self.0.iter().enumerate()
+        self.first.iter().chain(&self.rest).enumerate()
     }
 
     pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = (usize, &mut T)> {
-        self.0.iter_mut().enumerate()
+        self.first.iter_mut().chain(&mut self.rest).enumerate()
     }
 
     pub(super) fn len(&self) -> usize {
-        self.0.len()
+        usize::from(self.first.is_some()) + self.rest.len()
     }
 }
 
@@ -99,23 +104,28 @@ impl<T> Index<usize> for Sparse<T> {
 
     #[inline]
     fn index(&self, index: usize) -> &T {
-        &self.0[index]
+        self.get(index).expect("a value is written before it is read")
     }
 }
 
 impl<T: Default> IndexMut<usize> for Sparse<T> {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, index: usize) -> &mut T {
-        if index >= self.0.len() {
+        if self.get(index).is_none() {
             self.extend_to(index);
         }
-        &mut self.0[index]
+        match (index, &mut self.first) {
+            (0, Some(first)) => first,
+            _ => &mut self.rest[index - 1],
+        }
     }
 }
 
 impl<T: Default> Sparse<T> {
     #[cold]
+    #[inline(never)]
     fn extend_to(&mut self, index: usize) {
-        self.0.resize_with(index + 1, T::default);
+        self.first.get_or_insert_default();
+        self.rest.resize_with(index, T::default);
     }
 }

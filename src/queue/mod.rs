@@ -5,6 +5,7 @@
 //! modules are functions over the books. This file turns the lane's events into calls of those.
 
 mod admission;
+mod ahead;
 mod audit;
 mod backlog;
 mod books;
@@ -29,6 +30,7 @@ mod report;
 mod rescue;
 mod rooms;
 mod schedule;
+mod streak;
 mod tickets;
 mod tree;
 mod usage;
@@ -41,6 +43,7 @@ use self::books::Books;
 use self::leaf::AppAt;
 use self::refit::Entrances;
 use self::schedule::Schedule;
+use self::streak::Streaks;
 use crate::config::Plan;
 use crate::ledger::Placer;
 use crate::model::AppId;
@@ -66,15 +69,23 @@ impl Queues {
         Self {
             books,
             entrances,
-            schedule: Schedule::new(placer),
+            schedule: Schedule::new(placer, Streaks::new(u32::MAX)),
             last_app: 0,
             nodes_changed: false,
         }
     }
 
+    /// Starts to fetch what these events will read.
+    pub(crate) fn prefetch(&self, events: &[Event]) {
+        ahead::of_events(&self.books, events);
+    }
+
     #[inline]
     pub(crate) fn handle(&mut self, event: QueueEvent, cx: &mut Context<'_>) {
         let books = &mut self.books;
+        if !matches!(event, QueueEvent::Continue) {
+            self.schedule.interrupt(books);
+        }
         match event {
             QueueEvent::Released { charge, count } => grants::on_released(books, charge, count),
             QueueEvent::Refunded { charge, count, why } => {
@@ -115,7 +126,7 @@ impl Queues {
             }
             QueueEvent::AttemptEnded(app) => {
                 // As in Hadoop, what a master left when it exited is offered before anyone is let in.
-                self.end_turn(cx);
+                self.catch_up(cx);
                 let app = self.app(app);
                 admission::end_attempt(&mut self.books, app, cx);
             }
@@ -144,11 +155,18 @@ impl Queues {
     }
 
     pub(crate) fn on_alarm(&mut self, cx: &mut Context<'_>) {
+        self.schedule.interrupt(&mut self.books);
         self.divide_if_stale(cx);
         cx.out.wake_at(grants::end_delays(&mut self.books, cx.now));
         self.books.tree.keep_up(cx.now);
         cx.out.wake_at(self.books.tree.next_upkeep(cx.now));
         refit::apply_changes(&mut self.books, &mut self.entrances, cx);
+    }
+
+    /// Schedules in the middle of a turn.
+    fn catch_up(&mut self, cx: &mut Context<'_>) {
+        self.end_turn(cx);
+        self.schedule.interrupt(&mut self.books);
     }
 
     fn app(&self, app: AppId) -> AppAt {
@@ -223,7 +241,7 @@ impl Queues {
                 reply.now(headroom.map(|headroom| books.plan.types.resources(&headroom)));
             }
             QueueCall::Explain(app, reply) => {
-                self.end_turn(cx);
+                self.catch_up(cx);
                 reply.now(Ok(explain::waits(&mut self.books, self.schedule.rounds(), app, cx)));
             }
             QueueCall::Survey(survey) => self.survey(survey, cx),

@@ -14,12 +14,13 @@ use super::holds::Holder;
 use super::ids::{DEFAULT, Pool, QueueId, UserId};
 use super::leaf::{AskAt, Entry, Peers, Position};
 use super::obstacle::{self, Obstacle};
-use super::parent::{Offer, Standing};
+use super::parent::{Limit, Offer, Standing};
 use super::rooms::{Level, Space};
+use super::streak::Streaks;
 use super::tickets::Supply;
 use super::usage::{Booking, Usage};
 use super::waiting::Blocker;
-use super::{grants, holding};
+use super::{ahead, grants, holding};
 use crate::config::Holding;
 use crate::ledger::{Placer, ShapeId};
 use crate::model::{FIRST_CUSTOM_TYPE, Vector};
@@ -51,9 +52,12 @@ pub(super) struct Outcome {
 struct Pass<'a, 'c> {
     books: &'a mut Books,
     placer: &'a mut Placer,
+    streaks: &'a mut Streaks,
     cx: &'a mut Context<'c>,
     pool: Pool,
     issued: u32,
+    /// How many tickets will have been issued when the picks that were fetched ahead are used up.
+    fetched: u32,
     is_worth_repeating: bool,
     has_read_rooms: bool,
     /// Whether it has taken a hold, and sent no ticket since. It then places containers itself, or
@@ -92,14 +96,18 @@ pub(super) fn serve(
     books: &mut Books,
     pool: Pool,
     placer: &mut Placer,
+    streaks: &mut Streaks,
     cx: &mut Context<'_>,
 ) -> Outcome {
+    streaks.enter(books, pool);
     let mut pass = Pass {
         books,
         placer,
+        streaks,
         cx,
         pool,
         issued: 0,
+        fetched: 1,
         is_worth_repeating: false,
         has_read_rooms: false,
         is_placing: false,
@@ -112,6 +120,9 @@ pub(super) fn serve(
             break end;
         }
     };
+    if end != End::Capped {
+        pass.end_streaks();
+    }
     pass.books.parents.put_back(pool);
     // A grant can end a user's activity, which raises the limits in the pools before this one.
     let is_worth_repeating =
@@ -126,6 +137,10 @@ impl Pass<'_, '_> {
             return Break(End::Capped);
         }
         self.books.reorder();
+        if self.issued >= self.fetched {
+            let picks = ahead::of_picks(self.books, self.pool, |leaf| self.streaks.prefetch(leaf));
+            self.fetched = self.issued.saturating_add(picks);
+        }
         let Some(offer) = self.books.parents.next(self.pool, self.books.plan.policies.blocked)
         else {
             return if self.rouse_dormant(&Vector::UNBOUNDED) {
@@ -134,10 +149,22 @@ impl Pass<'_, '_> {
                 Break(End::Complete)
             };
         };
+        if self.streaks.extend(self.books, &offer, self.has_read_rooms, self.cx.out) {
+            self.issued += 1;
+            self.note_charge();
+            return Continue(());
+        }
+        self.ask_leaf(&offer)
+    }
+
+    /// Serves the ask that is next in the leaf that is next.
+    #[inline(never)]
+    fn ask_leaf(&mut self, offer: &Offer) -> ControlFlow<End> {
         let (leaf, pool) = (offer.leaf, self.pool);
-        let Some(pick) = self.pick(&offer) else {
+        let limit = self.books.parents.limit(offer, pool.partition());
+        let Some(pick) = &self.pick(leaf, limit.as_ref()) else {
             let has_demand = !matches!(self.books.leaves[leaf].standing(pool), Standing::Idle);
-            match offer.limit {
+            match limit {
                 _ if self.visits.contains_key(&leaf) => {
                     self.books.parents.pass_over(leaf, pool, Vector::ZERO)
                 }
@@ -151,11 +178,11 @@ impl Pass<'_, '_> {
         if self.rouse_dormant(&pick.bulk.whole) {
             return Continue(());
         }
-        match offer.limit {
-            Some((_, headroom)) if self.books.leaves[pick.at].gang.is_none() => {
-                self.serve_within(&pick, &headroom)
+        match &limit {
+            Some(limit) if self.books.leaves[pick.at].gang.is_none() => {
+                self.serve_within(pick, &limit.headroom)
             }
-            _ => self.serve(&pick),
+            _ => self.serve(pick),
         }
     }
 
@@ -177,11 +204,10 @@ impl Pass<'_, '_> {
 
     /// The next ask of a leaf whose user is within the user limit.
     #[inline]
-    fn pick(&mut self, offer: &Offer) -> Option<Pick> {
-        let (leaf, pool) = (offer.leaf, self.pool);
-        let state = self.books.leaves.edit(leaf);
-        if let Some((limit, _)) = offer.limit.as_ref().filter(|_| pool.partition() == DEFAULT) {
-            state.see_limit(limit);
+    fn pick(&mut self, leaf: QueueId, limit: Option<&Limit>) -> Option<Pick> {
+        let (state, pool) = (self.books.leaves.edit(leaf), self.pool);
+        if let Some(limit) = limit.filter(|_| pool.partition() == DEFAULT) {
+            state.see_limit(&limit.reach);
         }
         state.readmit(pool);
         loop {
@@ -248,7 +274,9 @@ impl Pass<'_, '_> {
                 false => self.wait(pick, Obstacle::Nodes),
             };
         }
+        self.end_streaks();
         // GPUs that are used up must not stall the work that needs none.
+        let books = &*self.books;
         let room = headroom.least(&free).least(&obstacle::room_below(books, leaf, self.pool));
         if arithmetic.kinds().take(FIRST_CUSTOM_TYPE).all(|kind| need[kind] <= room[kind]) {
             let limit = obstacle::limit(books, leaf, pick.entry.user, self.pool, &pick.bulk);
@@ -281,6 +309,7 @@ impl Pass<'_, '_> {
 
     /// Grants a pick without the schedulers. If a node has changed meanwhile, the rooms then show it.
     fn place(&mut self, pick: &Pick) {
+        self.end_streaks();
         let (ledger, now) = (self.cx.ledger, self.cx.now);
         let nodes = holding::open_nodes(self.books, pick.at, pick.shape, self.placer, ledger, now);
         grants::pin(self.books, pick.at, pick.shape, nodes, self.cx);
@@ -293,7 +322,14 @@ impl Pass<'_, '_> {
             self.place(pick);
         } else {
             self.is_placing = false;
-            grants::send(self.books, pick.at, pick.shape, self.cx);
+            let holds = self.books.holds.get(self.books.leaves[pick.at].id).is_some();
+            if holds {
+                self.end_streaks();
+            }
+            let ticket = grants::send(self.books, pick.at, pick.shape, self.cx);
+            if !holds && !self.visits.contains_key(&pick.at.leaf) {
+                self.streaks.begin(self.books, pick.at, ticket);
+            }
             self.note_grant(pick);
         }
         Continue(())
@@ -319,6 +355,7 @@ impl Pass<'_, '_> {
     /// Deals with an ask that cannot be served: it holds room if it must, and makes way for the next
     /// ask that can.
     fn wait(&mut self, pick: &Pick, obstacle: Obstacle) -> ControlFlow<End> {
+        self.end_streaks();
         let (pool, ledger, leaf) = (self.pool, self.cx.ledger, pick.at.leaf);
         if !obstacle::is_within_limits(self.books, pick.at, pool, |_| Vector::ZERO)
             || !obstacle::could_ever_fit(self.books, pick.shape, pick.bulk.members, ledger)
@@ -594,8 +631,14 @@ impl Pass<'_, '_> {
 
     fn read_rooms(&mut self) {
         if !std::mem::replace(&mut self.has_read_rooms, true) {
+            self.end_streaks();
             self.books.read_rooms(self.cx.ledger);
         }
+    }
+
+    #[inline]
+    fn end_streaks(&mut self) {
+        self.streaks.end_all(self.books);
     }
 
     fn settled(&self) -> ControlFlow<End> {

@@ -77,10 +77,14 @@ impl Rounds {
         cx.out.wake_at(self.next);
     }
 
+    pub(super) fn is_due(&self, now: Time) -> bool {
+        self.next <= now
+    }
+
     /// Returns false if a round is due and must wait until the tickets in flight have been placed.
     #[inline]
     pub(super) fn run_if_due(&mut self, books: &mut Books, cx: &mut Context<'_>) -> bool {
-        let Some(settings) = books.plan.preemption.filter(|_| self.next <= cx.now) else {
+        let Some(settings) = books.plan.preemption.filter(|_| self.is_due(cx.now)) else {
             return true;
         };
         books.read_backlog();

@@ -13,6 +13,7 @@ use super::holding;
 use super::ids::Pool;
 use super::pass::{self, End};
 use super::rescue::{self, Rounds};
+use super::streak::Streaks;
 use crate::ledger::Placer;
 use crate::protocol::{Context, QueueEvent};
 
@@ -21,6 +22,7 @@ const PATIENCE: u32 = 8;
 
 pub(super) struct Schedule {
     placer: Placer,
+    streaks: Streaks,
     rounds: Rounds,
     /// A [`QueueEvent::Continue`] is on its way.
     is_continuing: bool,
@@ -29,8 +31,9 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
-    pub(super) fn new(placer: Placer) -> Self {
-        Self { placer, rounds: Rounds::default(), is_continuing: false, postponed: 0 }
+    pub(super) fn new(placer: Placer, streaks: Streaks) -> Self {
+        let rounds = Rounds::default();
+        Self { placer, streaks, rounds, is_continuing: false, postponed: 0 }
     }
 
     pub(super) fn rounds(&self) -> &Rounds {
@@ -41,6 +44,12 @@ impl Schedule {
         self.is_continuing = false;
     }
 
+    /// Ends the streaks that a capped pass has left open for the next, so that the books are whole.
+    #[inline]
+    pub(super) fn interrupt(&mut self, books: &mut Books) {
+        self.streaks.end_all(books);
+    }
+
     pub(super) fn run(&mut self, books: &mut Books, cx: &mut Context<'_>) {
         books.reorder();
         if books.is_paused {
@@ -48,6 +57,9 @@ impl Schedule {
         }
         if books.tickets.await_receipts() {
             return;
+        }
+        if self.rounds.is_due(cx.now) {
+            self.interrupt(books);
         }
         if !self.rounds.run_if_due(books, cx) {
             return books.tickets.ask_for_receipts(cx.out);
@@ -75,16 +87,19 @@ impl Schedule {
         for partition in 0..books.tree.cluster().partitions().len() {
             // A review reads every leaf that asks, which a turnover must be long enough to pay for.
             if books.tickets.turn_over(partition, books.backlog.pending_leaves(partition)) {
+                self.interrupt(books);
                 holding::review(books, partition, &mut self.placer, cx);
             }
         }
         if !books.holds.is_empty() || books.waiting.next_deadline().is_some() {
+            self.interrupt(books);
             books.read_rooms(cx.ledger);
             holding::follow_room(books, &mut self.placer, cx);
             holding::convert(books, false, cx);
         }
         let (mut end, mut is_worth_repeating) = self.serve_pools(books, cx);
         if !books.holds.is_empty() {
+            self.interrupt(books);
             if end == End::Complete {
                 match rescue::recall_loans(books, cx) {
                     Some(has_granted) => is_worth_repeating |= has_granted,
@@ -112,7 +127,7 @@ impl Schedule {
             if pool.is_borrowing() && (is_exclusive || end != End::Complete || is_worth_repeating) {
                 continue;
             }
-            let outcome = pass::serve(books, pool, &mut self.placer, cx);
+            let outcome = pass::serve(books, pool, &mut self.placer, &mut self.streaks, cx);
             is_worth_repeating |= outcome.is_worth_repeating;
             if end != End::Unsettled && outcome.end != End::Complete {
                 end = outcome.end;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::slice;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Instant;
 
 use dashmap::DashMap;
@@ -14,7 +14,7 @@ use rustc_hash::FxBuildHasher;
 use super::lane::Lane;
 use super::stats::{Sent, Stats, Work};
 use crate::config::Plan;
-use crate::dispatch::{Closed, Door, Inbox};
+use crate::dispatch::{Closed, Door, Feed, Inbox};
 use crate::ledger::{Ledger, Placement, Rules, STRIPE_LEN};
 use crate::model::{Name, NodeId, Time};
 use crate::protocol::{Error, Event, Layout, NodeLink, Notice};
@@ -25,7 +25,7 @@ const STRIPES: usize = 512;
 /// How many nodes that have left are remembered.
 pub(super) const DEPARTED_KEPT: usize = 4096;
 
-/// A subscription's buffer is allocated whole, so it must have a bound.
+/// The most notices that are kept for one subscriber.
 const MOST_NOTICES: usize = 1 << 22;
 
 pub(crate) enum Mail {
@@ -71,7 +71,7 @@ pub(crate) struct Hub {
     pub(super) ledger: Ledger,
     pub(super) ports: Vec<Port>,
     clock: Clock,
-    subscribers: Mutex<Vec<async_broadcast::Sender<Notice>>>,
+    subscribers: Mutex<Vec<Weak<Feed<Notice>>>>,
     observed: AtomicBool,
     /// Those who wait for the engine's end; `None` once it has come.
     mourners: Mutex<Option<Vec<oneshot::Sender<()>>>>,
@@ -213,27 +213,32 @@ impl Hub {
         (0..self.ports.len()).filter(due).try_for_each(|lane| self.slip(|| Some(Mail::Alarm(lane))))
     }
 
-    pub(crate) fn subscribe(&self, capacity: usize) -> async_broadcast::Receiver<Notice> {
-        let (mut sender, receiver) = async_broadcast::broadcast(capacity.clamp(1, MOST_NOTICES));
-        // The oldest notices make way, so a slow subscriber never holds up a lane.
-        sender.set_overflow(true);
-        let mourners = self.mourners.lock();
-        if mourners.is_some() {
-            let mut subscribers = self.subscribers.lock();
-            subscribers.push(sender);
-            self.observed.store(true, Ordering::Release);
+    pub(crate) fn subscribe(&self, capacity: usize) -> Arc<Feed<Notice>> {
+        let feed = Arc::new(Feed::new(capacity.clamp(1, MOST_NOTICES)));
+        match &*self.mourners.lock() {
+            Some(_) => {
+                let mut subscribers = self.subscribers.lock();
+                subscribers.push(Arc::downgrade(&feed));
+                self.observed.store(true, Ordering::Release);
+            }
+            None => feed.close(),
         }
-        receiver
+        feed
     }
 
     pub(super) fn is_observed(&self) -> bool {
         self.observed.load(Ordering::Acquire)
     }
 
-    pub(super) fn publish(&self, notices: &[Notice]) {
+    /// Takes the notices, and passes them on to every subscriber.
+    pub(super) fn publish(&self, notices: &mut Vec<Notice>) {
         let mut subscribers = self.subscribers.lock();
-        subscribers
-            .retain(|it| notices.iter().all(|notice| it.try_broadcast(notice.clone()).is_ok()));
+        subscribers.retain(|feed| feed.strong_count() > 0);
+        let mut feeds = subscribers.iter().filter_map(Weak::upgrade);
+        let last = feeds.next_back();
+        feeds.for_each(|feed| feed.extend(notices.iter().cloned()));
+        let notices = notices.drain(..);
+        last.inspect(|feed| feed.extend(notices));
         self.observed.store(!subscribers.is_empty(), Ordering::Release);
     }
 
@@ -248,7 +253,7 @@ impl Hub {
 
     pub(super) fn announce_end(&self) {
         let mourners = self.mourners.lock().take();
-        self.subscribers.lock().clear();
+        self.subscribers.lock().drain(..).filter_map(|it| it.upgrade()).for_each(|it| it.close());
         drop(mourners);
     }
 

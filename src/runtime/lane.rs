@@ -19,11 +19,16 @@ use crate::queue::Queues;
 use crate::scheduler::Scheduler;
 use crate::sync::Receiver;
 
+/// How many events have what they will read fetched together.
+pub(super) const GROUP: usize = 16;
+
 pub(crate) struct Lane {
     pub(super) index: usize,
     receiver: Receiver<Mail>,
     plan: Arc<Plan>,
     host: Host,
+    /// Events that have been taken from the inbox, and wait for their group to fill.
+    tray: Vec<Event>,
     out: Outbox,
     work: Work,
 }
@@ -51,7 +56,7 @@ impl Lane {
             }
             Some(seat) => Host::Shard(Box::new(Shard::new(seat - schedulers, plan.liveness))),
         };
-        Self { index, receiver, plan, host, out, work: Work::default() }
+        Self { index, receiver, plan, host, tray: Vec::new(), out, work: Work::default() }
     }
 
     /// How many pieces of mail wait.
@@ -103,29 +108,35 @@ impl Lane {
     /// Returns how many pieces of mail it took, and how many of them were commands.
     fn handle_mail(&mut self, hub: &Hub, enough: usize) -> (usize, usize) {
         let (mut mail, mut commands, mut events) = (0, 0, 0);
-        let mut now = hub.now();
+        let (mut now, mut tray) = (hub.now(), mem::take(&mut self.tray));
         while events < enough
             && let Ok(next) = self.receiver.try_recv()
         {
             mail += 1;
             events += 1;
+            commands += usize::from(matches!(next, Mail::Command(_)));
             // A manual clock may have jumped since this turn began, and an alarm must not look early.
             if hub.has_manual_clock() || matches!(next, Mail::Alarm(_)) {
                 now = hub.now();
             }
             match next {
-                Mail::Command(event) => {
-                    commands += 1;
-                    self.handle(event, now, hub);
-                }
-                Mail::Signal(event) => self.handle(event, now, hub),
-                Mail::Batch(batch) => {
+                Mail::Command(event) | Mail::Signal(event) => tray.push(event),
+                Mail::Batch(mut batch) => {
                     events += batch.iter().map(|event| Load::of(event).len()).sum::<usize>() - 1;
-                    batch.into_iter().for_each(|event| self.handle(event, now, hub));
+                    self.handle_all(&mut tray, now, hub);
+                    self.handle_all(&mut batch, now, hub);
                 }
-                Mail::Alarm(_) => self.ring(now, hub),
+                Mail::Alarm(_) => {
+                    self.handle_all(&mut tray, now, hub);
+                    self.ring(now, hub);
+                }
+            }
+            if tray.len() == GROUP {
+                self.handle_all(&mut tray, now, hub);
             }
         }
+        self.handle_all(&mut tray, now, hub);
+        self.tray = tray;
         let mut cx = Context { now, plan: &self.plan, ledger: &hub.ledger, out: &mut self.out };
         match &mut self.host {
             Host::Queues(queues, alarm) => {
@@ -136,6 +147,18 @@ impl Lane {
             Host::Shard(_) => {}
         }
         (mail, commands)
+    }
+
+    fn handle_all(&mut self, events: &mut Vec<Event>, now: Time, hub: &Hub) {
+        let mut events = events.drain(..);
+        while let Some(group) = events.as_slice().chunks(GROUP).next() {
+            match &self.host {
+                Host::Queues(queues, _) if group.len() > 1 => queues.prefetch(group),
+                Host::Shard(shard) if group.len() > 1 => shard.prefetch(group, hub),
+                _ => {}
+            }
+            events.by_ref().take(GROUP).for_each(|event| self.handle(event, now, hub));
+        }
     }
 
     #[inline]
@@ -172,8 +195,7 @@ impl Lane {
             hub.deliver(Mail::Batch(mem::replace(batch, next)));
         }
         if !self.out.notices.is_empty() {
-            hub.publish(&self.out.notices);
-            self.out.notices.clear();
+            hub.publish(&mut self.out.notices);
         }
         self.out.replies.drain(..).for_each(|reply| reply());
     }

@@ -6,20 +6,27 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::hub::{DEPARTED_KEPT, Hub};
-use super::lane::panic_message;
+use super::lane::{GROUP, panic_message};
 use super::timers::Timers;
 use crate::app::AppActor;
 use crate::config::Liveness;
 use crate::dispatch::Exchange;
-use crate::model::{AppId, Exit, NodeId, Time};
+use crate::model::{AppId, Exit, NodeId, Time, prefetch};
 use crate::node::NodeActor;
 use crate::protocol::{
-    AppCall, AppEvent, AppReport, ContainerEvent, Context, Error, Event, Items, NodeCall,
+    AppCall, AppEvent, AppReport, Bulletin, ContainerEvent, Context, Error, Event, Items, NodeCall,
     NodeEvent, NodeLink, NodeReport, QueueCall, QueueEvent, Registration, ShardEvent, Survey,
     SurveyScope,
 };
+
+/// Up to so many nodes or applications stay in the processor's cache, and need no fetching ahead.
+const CACHED: usize = 384;
+
+/// How many applications of a bulletin are fetched together.
+const APP_GROUP: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Tenant {
@@ -27,9 +34,10 @@ enum Tenant {
     App(AppId),
 }
 
+#[repr(C)]
 struct Hosted<A> {
-    actor: A,
     alarm: Time,
+    actor: A,
 }
 
 pub(super) struct Shard {
@@ -67,6 +75,30 @@ impl Shard {
         self.timers.next()
     }
 
+    /// Starts to fetch what these events will read.
+    pub(super) fn prefetch(&self, events: &[Event], hub: &Hub) {
+        let (mut nodes, mut calls) = (SmallVec::<[_; GROUP]>::new(), SmallVec::<[_; GROUP]>::new());
+        for event in events {
+            match event {
+                Event::Node(id, NodeEvent::Heartbeat) if self.nodes.len() > CACHED => {
+                    let hosted = self.nodes.get(hub.layout.deal(id.slot.into()).1);
+                    nodes.extend(hosted.inspect(|&hosted| prefetch(hosted)));
+                }
+                Event::App(id, AppEvent::Call(call)) if self.apps.len() > CACHED => {
+                    prefetch(&**call);
+                    let app = self.apps.get(id).map(|hosted| &hosted.actor);
+                    calls.extend(app.inspect(|app| app.prefetch()).map(|app| (app, call)));
+                }
+                _ => {}
+            }
+        }
+        calls.into_iter().for_each(|(app, call)| app.prefetch_call(call));
+        let nodes = || nodes.iter().copied().flatten().map(|hosted| &hosted.actor);
+        nodes().for_each(NodeActor::prefetch);
+        let releasing = nodes().filter(|node| node.prefetch_heartbeat()).map(NodeActor::id);
+        hub.ledger.prefetch(&SmallVec::<[_; GROUP]>::from_iter(releasing));
+    }
+
     #[inline]
     pub(super) fn handle(&mut self, event: Event, hub: &Hub, cx: &mut Context<'_>) {
         match event {
@@ -83,7 +115,7 @@ impl Shard {
                     self.answer_for_ended(id, *call);
                 }
             }
-            Event::Containers(_, bulletin) => bulletin.by_app(|app, news| self.tell(app, news, cx)),
+            Event::Containers(_, bulletin) => self.read_out(&bulletin, cx),
             Event::Shard(_, event) => self.handle_own(event, hub, cx),
             Event::Queue(_) | Event::Scheduler(..) => {
                 unreachable!("events are routed by their address")
@@ -95,7 +127,7 @@ impl Shard {
         while let Some(tenant) = self.timers.pop_due(cx.now) {
             match tenant {
                 Tenant::Node(id) => {
-                    self.nodes[id.index() / hub.layout.shards]
+                    self.nodes[hub.layout.deal(id.slot.into()).1]
                         .iter_mut()
                         .for_each(|it| it.alarm = Time::NEVER);
                     self.visit_node(id, (), |node, (), cx| node.on_alarm(cx), hub, cx);
@@ -108,13 +140,25 @@ impl Shard {
         }
     }
 
+    fn read_out(&mut self, bulletin: &Bulletin, cx: &mut Context<'_>) {
+        let digest = bulletin.digest();
+        let mut news = digest.by_app();
+        while news.len() > 0 {
+            if self.apps.len() > CACHED && news.len() > 1 {
+                let group = news.clone().take(APP_GROUP);
+                let apps = group.filter_map(|(id, news)| Some((&self.apps.get(&id)?.actor, news)));
+                let apps =
+                    SmallVec::<[_; APP_GROUP]>::from_iter(apps.inspect(|it| it.0.prefetch()));
+                apps.into_iter().for_each(|(app, news)| app.prefetch_news(news));
+            }
+            news.by_ref().take(APP_GROUP).for_each(|(app, news)| self.tell(app, news, cx));
+        }
+    }
+
     #[inline]
     fn tell(&mut self, app: AppId, mut news: Items<'_>, cx: &mut Context<'_>) {
-        let handle = |app: &mut AppActor, news: &mut Items<'_>, cx: &mut Context<'_>| {
-            news.for_each(|(container, event)| app.handle_container(container, event, cx));
-        };
         // A panic leaves the rest of the news for the next visit.
-        while news.len() > 0 && self.visit_app(app, &mut news, handle, cx).is_none() {}
+        while news.len() > 0 && self.visit_app(app, &mut news, AppActor::hear, cx).is_none() {}
         for (container, event) in news {
             match event {
                 ContainerEvent::Granted { node, .. } => {
@@ -178,7 +222,7 @@ impl Shard {
         hub: &Hub,
         cx: &mut Context<'_>,
     ) -> Option<E> {
-        let position = id.index() / hub.layout.shards;
+        let (_, position) = hub.layout.deal(id.slot.into());
         let hosted = self.nodes.get_mut(position).and_then(Option::as_mut);
         let Some(Hosted { actor, alarm }) = hosted.filter(|it| id.addresses(it.actor.id())) else {
             return Some(event);

@@ -215,6 +215,12 @@ pub(super) struct Sent([AtomicU64; KINDS]);
 
 impl Sent {
     pub(super) fn add(&self, events: &[Event]) {
+        if let [event] = events
+            && let Load::One(kind) = Load::of(event)
+        {
+            self.0[kind as usize].fetch_add(1, Ordering::Relaxed);
+            return;
+        }
         let mut counts = [0; KINDS];
         events.iter().for_each(|event| Load::of(event).each(|kind, count| counts[kind] += count));
         for (total, count) in self.0.iter().zip(counts).filter(|&(_, count)| count > 0) {

@@ -14,7 +14,7 @@ use crate::model::Time;
 use crate::protocol::{Error, Layout};
 
 /// A turn ends after so many events, which bounds how long the lanes that share its thread wait.
-const TURN: usize = 2048;
+const TURN: usize = 1024;
 
 /// Starts the threads. They end by themselves once the door is closed and all is handled.
 pub(crate) fn spawn(hub: &Arc<Hub>, lanes: Vec<Lane>, threads: usize) -> Result<(), Error> {
@@ -62,8 +62,9 @@ fn start_lanes(hub: &Arc<Hub>, lanes: Vec<Lane>, threads: usize) -> Vec<Arbiter>
         })
     };
     let arbiters: Vec<_> = (0..threads.min(lanes.len())).map(arbiter).collect();
+    let is_scored = hub.ledger.rules().is_scored();
     for lane in lanes {
-        let arbiter = &arbiters[thread_of(lane.index, hub.layout, arbiters.len())];
+        let arbiter = &arbiters[thread_of(lane.index, hub.layout, arbiters.len(), is_scored)];
         let port = &hub.ports[lane.index];
         let worker = Worker { lane, hub: Arc::clone(hub), timer: None };
         let address = Worker::start_in_arbiter(&arbiter.handle(), |_| worker);
@@ -73,9 +74,9 @@ fn start_lanes(hub: &Arc<Hub>, lanes: Vec<Lane>, threads: usize) -> Vec<Arbiter>
 }
 
 /// The queue lane is serial and every grant waits for it, so no shard shares its thread. A scheduler
-/// does only if each other thread has one.
-fn thread_of(lane: usize, layout: Layout, threads: usize) -> usize {
-    match lane <= layout.schedulers || threads == 1 {
+/// does only if each other thread has one, and a policy that scores gives it more work than the queues.
+fn thread_of(lane: usize, layout: Layout, threads: usize, is_scored: bool) -> usize {
+    match lane == 0 || threads == 1 || (is_scored && lane <= layout.schedulers) {
         true => lane % threads,
         false => 1 + (lane - 1) % (threads - 1),
     }
@@ -139,13 +140,14 @@ mod tests {
 
     #[test]
     fn the_queues_share_their_thread_with_no_shard() {
-        let threads = |schedulers, shards, threads| {
+        let threads = |schedulers, shards, threads, is_scored| {
             let layout = Layout { schedulers, shards };
-            Vec::from_iter((0..layout.lanes()).map(|lane| thread_of(lane, layout, threads)))
+            Vec::from_iter((0..layout.lanes()).map(|it| thread_of(it, layout, threads, is_scored)))
         };
-        assert_eq!(threads(1, 1, 1), [0, 0, 0]);
-        assert_eq!(threads(1, 2, 2), [0, 1, 1, 1]);
-        assert_eq!(threads(2, 2, 2), [0, 1, 0, 1, 1]);
-        assert_eq!(threads(2, 4, 4), [0, 1, 2, 3, 1, 2, 3]);
+        assert_eq!(threads(1, 1, 1, false), [0, 0, 0]);
+        assert_eq!(threads(1, 2, 2, false), [0, 1, 1, 1]);
+        assert_eq!(threads(2, 2, 2, false), [0, 1, 1, 1, 1]);
+        assert_eq!(threads(2, 2, 2, true), [0, 1, 0, 1, 1]);
+        assert_eq!(threads(2, 4, 4, false), [0, 1, 2, 3, 1, 2, 3]);
     }
 }

@@ -15,5 +15,6 @@ mod queues;
 mod resources;
 mod restart;
 mod rooms;
+mod scoring;
 mod support;
 mod why;

@@ -38,7 +38,10 @@ fn balancing_does_not_kill_a_gang_again_and_again() {
 
 #[test]
 fn a_hold_on_one_node_idles_no_gpu_of_another() {
-    let summary = replay("reservation-idles-another-nodes-gpus", Replay::new().nodes(2));
-    let small = summary.slowest_jobs.iter().find(|job| job.id == "small");
-    assert!(summary.total.jobs.finished == 4 && small.is_none_or(|job| job.waiting_s == 0.0));
+    for seed in 0..8 {
+        let cluster = Replay::new().nodes(2).seed(seed);
+        let summary = replay("reservation-idles-another-nodes-gpus", cluster);
+        let small = summary.slowest_jobs.iter().find(|job| job.id == "small");
+        assert!(summary.total.jobs.finished == 4 && small.is_none_or(|job| job.waiting_s == 0.0));
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::ledger::{Change, Charge, Filter, Shape, Tagging, Ticket};
+use crate::ledger::{Change, Charge, Filter, Pack, Shape, Tagging, Ticket};
 use crate::model::{AppId, Constraint, Scope};
 use crate::sync::exhaustively;
 use crate::world::{Notes, World, account, node, shape, size, ticket};
@@ -26,6 +26,15 @@ fn two_schedulers_fill_two_stripes_without_losing_room() {
     exhaustively(|| {
         let (world, one) = (World::new(&[size(1, 0), size(1, 0)]), shape(1, size(1, 0), None));
         assert_eq!(world.race(placing(2, &one), placing(3, &one)).granted(), 2);
+    });
+}
+
+#[test]
+fn two_schedulers_that_score_the_same_node_lowest_lose_no_room() {
+    exhaustively(|| {
+        let world = World::with_policy(&[size(2, 0), size(3, 0)], Pack);
+        let two = shape(1, size(2, 0), None);
+        assert_eq!(world.race(placing(2, &two), placing(3, &two)).granted(), 2);
     });
 }
 

@@ -1,4 +1,4 @@
-//! Inboxes, the door and merged heartbeats.
+//! Inboxes, the door, merged heartbeats and subscriptions.
 
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::task::{Poll, Waker};
 
 use loom::future::block_on;
 
-use crate::dispatch::{Closed, Door, Exchange, Inbox};
+use crate::dispatch::{Closed, Door, Exchange, Feed, Inbox};
 use crate::model::{AppId, ContainerId};
 use crate::protocol::{Heartbeat, Orders};
 use crate::sync::{
@@ -195,5 +195,26 @@ fn merged_heartbeats_lose_no_completion_and_no_order() {
         stopped.extend(exchange.leave(Heartbeat::new()).1.stop);
         assert_eq!(Vec::from_iter(heard.iter().map(|&(id, _)| id.sequence())), [2, 3, 4]);
         assert_eq!(stopped, [container(9)]);
+    });
+}
+
+#[test]
+fn a_subscriber_hears_of_every_notice_or_of_missing_it_and_then_of_the_end() {
+    exhaustively(|| {
+        let feed = Arc::new(Feed::new(2));
+        let lane = spawn({
+            let feed = Arc::clone(&feed);
+            move || {
+                feed.extend(0..1);
+                feed.extend(1..3);
+                feed.close();
+            }
+        });
+        let mut next = 0;
+        while let Some(read) = block_on(poll_fn(|cx| feed.read(Some(cx.waker())))) {
+            next += read.map_or_else(|missed| missed, |notice| u64::from(notice == next));
+        }
+        lane.join().unwrap();
+        assert_eq!(next, 3);
     });
 }

@@ -104,11 +104,12 @@ fn race(rival: fn(&World, &mut Outbox), judge: fn(End)) {
             while let Ok(event) = receiver.try_recv() {
                 match event {
                     Event::App(_, event) => app.handle(event, cx),
-                    Event::Containers(_, bulletin) => bulletin.by_app(|_, news| {
-                        news.for_each(|(container, event)| {
-                            app.handle_container(container, event, cx)
-                        });
-                    }),
+                    Event::Containers(_, bulletin) => {
+                        bulletin
+                            .digest()
+                            .by_app()
+                            .for_each(|(_, mut news)| app.hear(&mut news, cx));
+                    }
                     _ => unreachable!("nothing else is sent to this shard"),
                 }
                 cx.out.batches[SHARD].drain(..).for_each(|event| _ = inbox.push(event));

@@ -47,7 +47,7 @@ impl<T> Mutex<T> {
         self.0.lock().unwrap()
     }
 
-    /// The ledger tries a lock only to count collisions, and then waits for it all the same.
+    /// Where the ledger fails to get a lock at once, it waits for it later or only skips a prefetch.
     pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
         Some(self.lock())
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::ledger::{
-    Account, AskKey, Change, Charge, Filter, Grip, Hardware, Hold, Ledger, Placer, Route, Rules,
-    Shape, ShapeId, Sink, Spread, Ticket,
+    Account, AskKey, Change, Charge, Filter, Hardware, Hold, Ledger, Placement, Placer, Route,
+    Rules, Shape, ShapeId, Sink, Spread, Ticket,
 };
 use crate::model::{
     AppId, Arithmetic, Calculator, ContainerId, Devices, Exit, Label, MILLI, NodeId, ResourceType,
@@ -76,10 +76,14 @@ pub(crate) fn ticket(sequence: u64, shape: &Shape) -> Ticket {
 
 impl World {
     pub(crate) fn new(nodes: &[Vector]) -> Self {
+        Self::with_policy(nodes, Spread)
+    }
+
+    pub(crate) fn with_policy(nodes: &[Vector], policy: impl Placement) -> Self {
         let types = ResourceTypes::new(&[ResourceType::new("gpu")]);
         let arithmetic = Arithmetic::new(Calculator::Dominant, types.len(), Vector::ZERO, 1);
         let world =
-            Self(Arc::new(Ledger::new(Rules::new(types, arithmetic, Arc::new(Spread)), 2, 1)));
+            Self(Arc::new(Ledger::new(Rules::new(types, arithmetic, Arc::new(policy)), 2, 1)));
         (0..).zip(nodes).for_each(|(slot, &total)| world.fit(slot, total, &mut Notes::default()));
         world
     }
@@ -100,10 +104,9 @@ impl World {
         shape: &Arc<Shape>,
         sink: &mut impl Sink,
     ) -> bool {
-        let (mut route, ticket) = (Route::new(&self.0, Arc::clone(shape)), ticket(sequence, shape));
-        Placer::new(0, 1, 1, 0)
-            .place(&mut Grip::new(&self.0), &mut route, ticket, None, sink)
-            .is_ok()
+        let (mut route, ticket) = (Route::new(Arc::clone(shape)), ticket(sequence, shape));
+        let mut placer = Placer::new(0, 1, 1, 0);
+        placer.place(&mut placer.grip(&self.0), &mut route, ticket, None, sink).is_ok()
     }
 
     pub(crate) fn place(&self, sequence: u64, shape: &Arc<Shape>, notes: &mut Notes) {

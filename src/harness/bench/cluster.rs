@@ -96,6 +96,20 @@ impl<'l> Cluster<'l> {
         self.oldest_first.len()
     }
 
+    /// How many containers the fullest node runs, besides masters.
+    pub(super) fn most_on_one_node(&self) -> usize {
+        self.nodes.iter().map(|node| node.running.len() - node.masters).max().unwrap_or(0)
+    }
+
+    /// Every node reports the next `part` of its memory as really in use.
+    pub(super) fn report_use(&self, mut part: impl FnMut() -> f64) -> Result<(), BenchError> {
+        for node in &self.nodes {
+            let in_use = Resources::new((self.layout.node_size.0 as f64 * part()) as u64, 0);
+            node.handle.heartbeat(Heartbeat::new().utilization(in_use))?;
+        }
+        Ok(self.engine.settle().wait()?)
+    }
+
     /// Every application asks, ahead of its other asks, for shapes that no node will ever suit.
     pub(super) fn ask_for_the_impossible(&self, asks_each: u64) -> Result<(), BenchError> {
         let ask = |app: &SimApp, id: u64| {
@@ -124,9 +138,7 @@ impl<'l> Cluster<'l> {
         let burst = self.nodes.len() / 5;
         self.apps[0].handle.allocate(self.apps[0].ask.clone().count(burst as u32)).wait()?;
         self.collect_until(|cluster| cluster.running() == burst)?;
-        let hottest =
-            self.nodes.iter().map(|node| node.running.len() - node.masters).max().unwrap_or(0);
-        let hottest = 100.0 * hottest as f64 / burst as f64;
+        let hottest = 100.0 * self.most_on_one_node() as f64 / burst as f64;
         Ok(Figures::from([
             ("load_deviation_percent", deviation),
             ("hottest_node_percent_of_burst", hottest),

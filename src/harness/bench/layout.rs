@@ -70,6 +70,9 @@ impl Layout {
             Workload::OneLeaf => Self { parents: 1, leaves_each: 1, ..crowd },
             Workload::Users => Self { parents: 1, leaves_each: 1, users: scaled(5_000), ..crowd },
             Workload::Shapes => Self { shapes: Shapes::Distinct(scaled(5_000)), ..crowd },
+            Workload::Burst => {
+                Self { node_size: (1 << 20, 512), wanted: 1, shapes: Shapes::One, ..fill }
+            }
             Workload::Deep => Self { depth: 20, ..churn },
         })
     }

@@ -1,5 +1,6 @@
 //! The benchmark workloads, through the public handle of the threaded engine.
 
+mod burst;
 mod cluster;
 mod layout;
 mod mixed;
@@ -17,7 +18,7 @@ use self::cluster::Cluster;
 use self::layout::Layout;
 use self::mixed::Mixed;
 use self::stopwatch::Stopwatch;
-use crate::{Engine, Error, Pending, QueueReport, Settings, Stats};
+use crate::{BuiltInPlacement, Engine, Error, Pending, QueueReport, Settings, Stats};
 
 /// What is run. `docs/performance.md` describes each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -51,9 +52,11 @@ pub(crate) enum Workload {
     Shapes,
     /// `Churn` in a tree that is 20 deep.
     Deep,
+    /// A burst of asks on nodes that are ranked by their reported use, which a grant does not change.
+    Burst,
 }
 
-const NAMES: [(Workload, &str); 14] = [
+const NAMES: [(Workload, &str); 15] = [
     (Workload::Fill, "fill"),
     (Workload::Churn, "churn"),
     (Workload::Wide, "wide"),
@@ -68,6 +71,7 @@ const NAMES: [(Workload, &str); 14] = [
     (Workload::Backlog, "backlog"),
     (Workload::Shapes, "shapes"),
     (Workload::Deep, "deep"),
+    (Workload::Burst, "burst"),
 ];
 
 impl fmt::Display for Workload {
@@ -113,6 +117,7 @@ pub(crate) struct Bench {
     shards: Option<usize>,
     schedulers: Option<usize>,
     gap: Option<usize>,
+    placement: Option<BuiltInPlacement>,
 }
 
 /// What a run measured.
@@ -164,6 +169,7 @@ impl Bench {
             shards: None,
             schedulers: None,
             gap: None,
+            placement: None,
         }
     }
 
@@ -197,6 +203,11 @@ impl Bench {
         Self { gap: gap.into(), ..self }
     }
 
+    /// See [`Settings::placement`].
+    pub(crate) fn placement(self, placement: impl Into<Option<BuiltInPlacement>>) -> Self {
+        Self { placement: placement.into(), ..self }
+    }
+
     /// Sets the cluster up, runs the workload, and checks the books.
     pub(crate) fn run(&self) -> Result<Measurement, BenchError> {
         let layout = Layout::new(self.workload, self.scale)?;
@@ -210,7 +221,10 @@ impl Bench {
             cluster.check()?;
             return Ok(Measurement { running: cluster.running(), ..measurement? });
         }
-        let settings = layout.settings()?;
+        let mut settings = layout.settings()?;
+        if self.workload == Workload::Burst {
+            settings = settings.placement(BuiltInPlacement::LeastBusy).schedulers(BURST_SCHEDULERS);
+        }
         let mut cluster = Cluster::start(self.start(settings.clone())?, &layout)?;
         let figures = self.work(&mut cluster, &settings, &mut watch)?;
         // Before the checks, whose reports are no part of the work.
@@ -235,6 +249,7 @@ impl Bench {
                 }
                 return cluster.balance();
             }
+            Workload::Burst => return burst::run(cluster, watch, self.duration),
             Workload::Heartbeat | Workload::Latency | Workload::Idle => {
                 cluster.fill()?;
                 // Reported from lists of their own, so that each later one must be read.
@@ -266,6 +281,7 @@ impl Bench {
         settings = self.shards.into_iter().fold(settings, Settings::shards);
         settings = self.schedulers.into_iter().fold(settings, Settings::schedulers);
         settings = self.gap.into_iter().fold(settings, Settings::gap);
+        settings = self.placement.into_iter().fold(settings, Settings::placement);
         Engine::builder().settings(settings).start()
     }
 
@@ -307,6 +323,7 @@ impl Bench {
 /// Enough to replace every container once.
 const WARM_UP_ROUNDS: usize = 10;
 const IMPOSSIBLE_ASKS_EACH: u64 = 10;
+const BURST_SCHEDULERS: usize = 4;
 
 type Figures = BTreeMap<&'static str, f64>;
 

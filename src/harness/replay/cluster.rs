@@ -29,6 +29,8 @@ struct SimNode {
     machine: Machine,
     handle: Node,
     pulse: Pulse,
+    /// The heartbeat that is being put together.
+    unsent: Option<Heartbeat>,
     /// What has been granted on it, times seconds.
     granted: Levels,
 }
@@ -47,7 +49,7 @@ impl Cluster {
         let node = |(machine, answer): (_, crate::Pending<Node>)| {
             let first = Duration::from_millis(phases.u64(..(interval.as_millis() as u64).max(1)));
             let (pulse, granted) = (Pulse { first, interval }, Levels::default());
-            Ok(SimNode { machine, handle: answer.wait()?, pulse, granted })
+            Ok(SimNode { machine, handle: answer.wait()?, pulse, unsent: None, granted })
         };
         let nodes: Vec<_> =
             machines.into_iter().zip(answers).map(node).collect::<Result<_, Error>>()?;
@@ -95,9 +97,19 @@ impl Cluster {
         self.nodes[position].pulse.at_or_after(time)
     }
 
-    /// The engine ignores the exit of a container that it has already taken back.
-    pub(super) fn report_exit(&self, position: usize, container: ContainerId) -> Result<(), Error> {
-        self.nodes[position].handle.heartbeat(Heartbeat::new().completed(container, 0)).map(drop)
+    /// Sends one heartbeat for each of the nodes at these positions. The engine ignores the exit of a
+    /// container that it has already taken back.
+    pub(super) fn report_exits(&mut self, exits: Vec<(usize, ContainerId)>) -> Result<(), Error> {
+        let mut reporting = Vec::new();
+        for (position, container) in exits {
+            let unsent = &mut self.nodes[position].unsent;
+            reporting.extend(unsent.is_none().then_some(position));
+            *unsent = Some(unsent.take().unwrap_or_default().completed(container, 0));
+        }
+        reporting.into_iter().try_for_each(|position| {
+            let node = &mut self.nodes[position];
+            node.handle.heartbeat(node.unsent.take().unwrap_or_default()).map(drop)
+        })
     }
 
     pub(super) fn count_use(&mut self, position: usize, size: Levels, time: Duration) {

@@ -14,7 +14,17 @@ pub(super) struct Master {
     plan: Plan,
     /// What the engine has not accepted yet.
     unsent: Option<Allocate>,
-    running: FxHashMap<ContainerId, Stay>,
+    running: FxHashMap<ContainerId, Launch>,
+    /// For each of the tasks that has been launched, the size of its containers.
+    sizes: Vec<Option<Levels>>,
+}
+
+/// A [`Stay`] without its size, so that many take little room.
+#[derive(Debug, Clone, Copy)]
+struct Launch {
+    since: Duration,
+    node: u32,
+    task: u32,
 }
 
 /// A container on its node.
@@ -23,18 +33,18 @@ pub(super) struct Stay {
     pub(super) node: usize,
     pub(super) since: Duration,
     pub(super) size: Levels,
-    task: usize,
 }
 
 impl Stay {
     pub(super) fn new(container: &Container, node: usize, since: Duration) -> Self {
-        Self { node, since, size: Levels::of(&container.size), task: 0 }
+        Self { node, since, size: Levels::of(&container.size) }
     }
 }
 
 impl Master {
     pub(super) fn new(job: &Job) -> Self {
-        Self { plan: Plan::new(job), unsent: None, running: FxHashMap::default() }
+        let (running, sizes) = (FxHashMap::default(), vec![None; job.tasks.len()]);
+        Self { plan: Plan::new(job), unsent: None, running, sizes }
     }
 
     pub(super) fn wanted(&self) -> u64 {
@@ -62,13 +72,21 @@ impl Master {
         self.unsent = None;
     }
 
-    /// Gives a container to the first task that waits for one like it. Returns its run time too.
-    pub(super) fn launch(&mut self, container: &Container, mut stay: Stay) -> (Stay, Duration) {
-        stay.task = self.plan.launch(container.ask).expect("no more is granted than asked for");
-        let tasks = self.plan.tasks(stay.task);
-        stay.size.busy_gpus = stay.size.gpus * tasks.gpu_busy.unwrap_or(0.0);
-        self.running.insert(container.id, stay);
-        (stay, tasks.duration)
+    /// Gives a container to the first task that waits for one like it. Returns its size and run time.
+    pub(super) fn launch(
+        &mut self,
+        container: &Container,
+        node: usize,
+        since: Duration,
+    ) -> (Levels, Duration) {
+        let task = self.plan.launch(container.ask).expect("no more is granted than asked for");
+        let tasks = self.plan.tasks(task);
+        let size = self.sizes[task].get_or_insert_with(|| {
+            let size = Levels::of(&container.size);
+            Levels { busy_gpus: size.gpus * tasks.gpu_busy.unwrap_or(0.0), ..size }
+        });
+        self.running.insert(container.id, Launch { since, node: node as u32, task: task as u32 });
+        (*size, tasks.duration)
     }
 
     /// Takes note of a container's end, and tells `left` of it and of all that end with it.
@@ -79,16 +97,16 @@ impl Master {
         counts: &mut TaskCounts,
         mut left: impl FnMut(Stay),
     ) {
-        let Some(stay) = self.running.remove(&container) else { return };
-        left(stay);
+        let Some(launch) = self.running.remove(&container) else { return };
+        left(self.stay(launch));
         match exit {
             Exit::SUCCESS => counts.completed += 1,
             Exit::Preempted => counts.preempted += 1,
             _ => counts.lost += 1,
         }
-        self.plan.ended(stay.task, exit == Exit::SUCCESS);
-        if exit != Exit::SUCCESS && self.plan.tasks(stay.task).gang {
-            for (member, stay) in self.cut_short(|other| other.task == stay.task) {
+        self.plan.ended(launch.task as usize, exit == Exit::SUCCESS);
+        if exit != Exit::SUCCESS && self.plan.tasks(launch.task as usize).gang {
+            for (member, stay) in self.cut_short(|other| other.task == launch.task) {
                 left(stay);
                 counts.lost += 1;
                 self.unsent = Some(self.unsent.take().unwrap_or_default().release(member));
@@ -103,11 +121,15 @@ impl Master {
         self.cut_short(|_| true).into_iter().map(|(_, stay)| stay).collect()
     }
 
-    fn cut_short(&mut self, chosen: impl Fn(&Stay) -> bool) -> Vec<(ContainerId, Stay)> {
-        let mut taken: Vec<_> = self.running.extract_if(|_, stay| chosen(stay)).collect();
+    fn cut_short(&mut self, chosen: impl Fn(&Launch) -> bool) -> Vec<(ContainerId, Stay)> {
+        let mut taken: Vec<_> = self.running.extract_if(|_, launch| chosen(launch)).collect();
         taken.sort_unstable_by_key(|&(container, _)| container);
-        taken.iter().for_each(|(_, stay)| self.plan.ended(stay.task, false));
-        taken
+        taken.iter().for_each(|(_, launch)| self.plan.ended(launch.task as usize, false));
+        taken.into_iter().map(|(container, launch)| (container, self.stay(launch))).collect()
+    }
+
+    fn stay(&self, Launch { since, node, task }: Launch) -> Stay {
+        Stay { node: node as usize, since, size: self.sizes[task as usize].unwrap_or_default() }
     }
 }
 

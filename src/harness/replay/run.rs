@@ -153,10 +153,9 @@ impl<'a> Run<'a> {
     fn step(&mut self) -> Result<(), ReplayError> {
         self.cluster.apply_changes(&self.engine, self.now)?;
         let Agenda { exits, turns } = self.calendar.remove(&self.now).unwrap_or_default();
-        for &(node, container) in &exits {
-            self.cluster.report_exit(node, container)?;
-        }
-        if !exits.is_empty() && !turns.is_empty() {
+        let must_settle = !exits.is_empty() && !turns.is_empty();
+        self.cluster.report_exits(exits)?;
+        if must_settle {
             self.engine.settle().wait()?;
         }
         self.take_turns(&turns)?;
@@ -234,7 +233,7 @@ impl<'a> Run<'a> {
     /// Notices only say whose turn it is. A job learns the rest from its calls, as a real one does.
     fn read_notices(&mut self) {
         use AttemptState::{Allocated, Failed, Killed};
-        let mut missed = false;
+        let (mut missed, mut last) = (false, None);
         while let Some(notice) = self.notices.try_recv() {
             self.sampler.count_event();
             let (app, is_grant, attempt_changed) = match notice.map(|notice| notice.kind) {
@@ -249,7 +248,10 @@ impl<'a> Run<'a> {
                     continue;
                 }
             };
-            if let Some(job) = self.jobs.get_mut(&app) {
+            // Most notices repeat what the one before has told.
+            let is_new = last.replace((app, is_grant, attempt_changed))
+                != Some((app, is_grant, attempt_changed));
+            if is_new && let Some(job) = self.jobs.get_mut(&app) {
                 job.started = job.started.or(is_grant.then_some(self.now));
                 job.must_look |= attempt_changed;
                 job.wake(self.now, &mut self.calendar);
@@ -303,9 +305,8 @@ impl<'a> Run<'a> {
 
     fn summarise(mut self) -> Result<Summary, ReplayError> {
         // The last masters have yet to exit.
-        for (node, container) in mem::take(&mut self.calendar).into_values().flat_map(|it| it.exits)
-        {
-            self.cluster.report_exit(node, container)?;
+        for agenda in mem::take(&mut self.calendar).into_values() {
+            self.cluster.report_exits(agenda.exits)?;
         }
         let mut audit = self.engine.audit().wait()?;
         let (capacity, at_end) = (self.cluster.capacity(), self.engine.queues().wait()?);

@@ -201,10 +201,10 @@ impl Run<'_> {
         job.master.accepted();
         for container in &news.granted {
             let node = self.cluster.position(container.node);
-            let (stay, duration) = job.master.launch(container, Stay::new(container, node, now));
+            let (size, duration) = job.master.launch(container, node, now);
             let reported = self.cluster.report_time(node, now + duration);
             self.calendar.entry(reported).or_default().exits.push((node, container.id));
-            change += stay.size;
+            change += size;
             job.started.get_or_insert(now);
         }
         let preempted_before = figures.tasks.preempted;

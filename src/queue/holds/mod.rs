@@ -7,6 +7,7 @@ mod patience;
 #[cfg(test)]
 mod tests;
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
@@ -217,33 +218,41 @@ impl Holds {
 
     fn change(&mut self, ask: AskId, node: NodeId, change: impl FnOnce(&mut Count)) {
         let Some(holder) = self.holders.get_mut(&ask) else { return };
-        let before = holder.nodes.remove(&node).unwrap_or_default();
-        let mut after = before;
-        change(&mut after);
-        holder.nodes.extend((after.held > 0).then_some((node, after)));
-        holder.total.held = holder.total.held + after.held - before.held;
-        holder.total.ready = holder.total.ready + after.ready - before.ready;
+        let (was, count) = (holder.total, holder.nodes.entry(node).or_default());
+        let before = *count;
+        change(count);
+        let after = *count;
+        holder.total.held = was.held + after.held - before.held;
+        holder.total.ready = was.ready + after.ready - before.ready;
 
-        let on_node = self.on_node.entry(node.index()).or_default();
-        on_node.retain(|it| *it != (node, ask));
-        on_node.extend((after.held > 0).then_some((node, ask)));
-        if on_node.is_empty() {
-            self.on_node.remove(&node.index());
+        if after.held == 0 {
+            holder.nodes.remove(&node);
+            if let Entry::Occupied(mut on_node) = self.on_node.entry(node.index()) {
+                on_node.get_mut().retain(|it| *it != (node, ask));
+                if on_node.get().is_empty() {
+                    on_node.remove();
+                }
+            }
+        } else if before.held == 0 {
+            self.on_node.entry(node.index()).or_default().push((node, ask));
         }
 
-        let (Terms { leaf, partition, bulk, booking }, total) = (holder.terms, holder.total);
+        let (Terms { leaf, partition, ref bulk, booking }, total) = (holder.terms, holder.total);
         let by_age = (holder.age, ask);
-        match total.ready >= bulk.members {
-            true => self.ready.insert(by_age),
-            false => self.ready.remove(&by_age),
-        };
-        let gathering = self.gathering.entry(partition).or_default();
-        match total.ready < total.held {
-            true => gathering.insert(by_age),
-            false => gathering.remove(by_age),
+        match (was.ready >= bulk.members, total.ready >= bulk.members) {
+            (false, true) => _ = self.ready.insert(by_age),
+            (true, false) => _ = self.ready.remove(&by_age),
+            _ => {}
         }
-        if gathering.is_empty() {
-            self.gathering.remove(&partition);
+        if (was.ready < was.held) != (total.ready < total.held) {
+            let gathering = self.gathering.entry(partition).or_default();
+            match total.ready < total.held {
+                true => gathering.insert(by_age),
+                false => gathering.remove(by_age),
+            }
+            if gathering.is_empty() {
+                self.gathering.remove(&partition);
+            }
         }
         if total.held == 0 {
             self.in_leaf.remove(&(partition, leaf, by_age));

@@ -1,6 +1,6 @@
 //! What a leaf keeps for each application and ask. Outside the leaf they can only be read.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::config::Identity;
 use crate::ledger::{AskKey, ShapeId};
-use crate::model::{AppId, LabelSelector, Name, Time, Vector};
+use crate::model::{AppId, LabelSelector, Name, SmallMap, Time, Vector};
 use crate::protocol::Demand;
 use crate::queue::bulk::Bulk;
 use crate::queue::ids::{AskId, PartitionId, Pool, Sparse, UserId};
@@ -40,7 +40,7 @@ pub(in crate::queue) struct App {
     /// The room that is held for it, and booked apart.
     pub(super) held: Vector,
     /// The asks that are open.
-    pub(in crate::queue) asks: BTreeMap<AskKey, AskSlot>,
+    pub(in crate::queue) asks: SmallMap<AskKey, AskSlot>,
     /// Those that want more, by priority.
     pub(super) pending: Line<(i32, AskKey), ()>,
     /// The memory that they want, in thousandths of a MiB.
@@ -140,7 +140,7 @@ impl App {
             attempt: Attempt::default(),
             accounts: Sparse::default(),
             held: Vector::ZERO,
-            asks: BTreeMap::new(),
+            asks: SmallMap::default(),
             pending: Line::default(),
             pending_memory: 0,
             entries: 0,
@@ -158,7 +158,7 @@ impl App {
     pub(in crate::queue) fn pending_asks(&self, most: usize) -> Vec<AskSlot> {
         let mut asks = Vec::new();
         self.pending.each(|(_, key)| {
-            asks.push(self.asks[&key]);
+            asks.extend(self.asks.get(key));
             if asks.len() < most { Continue(()) } else { Break(()) }
         });
         asks

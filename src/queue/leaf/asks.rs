@@ -25,7 +25,7 @@ impl Leaf {
     }
 
     pub(in crate::queue) fn open_asks(&self, app: AppSlot) -> Vec<AskSlot> {
-        self.apps[app].asks.values().copied().collect()
+        self.apps[app].asks.iter().map(|(_, &slot)| slot).collect()
     }
 
     pub(in crate::queue) fn add_ask(&mut self, ask: Ask) -> AskSlot {
@@ -53,7 +53,7 @@ impl Leaf {
         self.change_ask(slot, |ask| ask.is_open = false);
         let ask = &self.asks[slot];
         self.gangs -= u32::from(ask.gang.is_some());
-        self.apps[ask.app].asks.remove(&ask.key);
+        self.apps[ask.app].asks.remove(ask.key);
     }
 
     /// Drops an ask that is closed, once nothing refers to it.
@@ -122,17 +122,17 @@ impl Leaf {
         Entry { position: Position { rank, priority, key }, user, app, ask: slot }
     }
 
-    /// Charges one pick of an ask. Returns the first of its containers, which are numbered in a row.
+    /// Charges an ask for `count` containers. Returns the first of them; they are numbered in a row.
     #[inline]
     pub(in crate::queue) fn issue(
         &mut self,
         slot: AskSlot,
+        count: u32,
         partition: PartitionId,
         moment: u64,
     ) -> ContainerId {
-        let ask = &self.asks[slot];
-        let (app, count, need) = (ask.app, i64::from(ask.members()), ask.need());
-        let is_master = ask.is_master;
+        let (ask, count) = (&self.asks[slot], i64::from(count));
+        let (app, need, is_master) = (ask.app, ask.size.times(count), ask.is_master);
         self.charge(app, partition, Booking::Used, &need, count);
         self.change_ask(slot, |ask| {
             ask.pending -= count;

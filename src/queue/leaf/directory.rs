@@ -39,6 +39,14 @@ impl Leaves {
         self.all.get(id).map(|(_, leaf)| leaf)
     }
 
+    pub(in crate::queue) fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    pub(in crate::queue) fn ask_count(&self) -> usize {
+        self.asks.len()
+    }
+
     pub(in crate::queue) fn iter(&self) -> impl Iterator<Item = (QueueId, &Leaf)> {
         self.all.iter().map(|(id, (_, leaf))| (id, leaf))
     }
@@ -80,7 +88,7 @@ impl Leaves {
     #[inline]
     pub(in crate::queue) fn find_ask(&self, app: AppId, key: AskKey) -> Option<AskAt> {
         let app = self.find_app(app)?;
-        Some(AskAt { leaf: app.leaf, slot: *self[app].asks.get(&key)? })
+        Some(AskAt { leaf: app.leaf, slot: *self[app].asks.get(key)? })
     }
 
     #[inline]
@@ -93,7 +101,7 @@ impl Leaves {
     }
 
     pub(in crate::queue) fn open_asks(&self, app: AppAt) -> Vec<AskAt> {
-        self[app].asks.values().map(|&slot| AskAt { leaf: app.leaf, slot }).collect()
+        self[app].asks.iter().map(|(_, &slot)| AskAt { leaf: app.leaf, slot }).collect()
     }
 
     pub(in crate::queue) fn add_app(&mut self, leaf: QueueId, app: App, rules: &QueueRules) {

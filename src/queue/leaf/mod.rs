@@ -213,7 +213,9 @@ impl Leaf {
         let asks = Vec::from_iter(asks.into_iter().map(|ask| {
             let (key, is_open) = (ask.key, ask.is_open);
             let ask = self.asks.insert(Ask { app: slot, ..ask });
-            self.apps[slot].asks.extend(is_open.then_some((key, ask)));
+            if is_open {
+                self.apps[slot].asks.insert(key, ask);
+            }
             ask
         }));
         self.masters.count(slot, &self.apps[slot], true);

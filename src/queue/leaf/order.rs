@@ -8,7 +8,7 @@ use slotmap::SecondaryMap;
 
 use super::app::{AppSlot, AskSlot, Rank};
 use crate::ledger::AskKey;
-use crate::model::MAX_TYPES;
+use crate::model::{MAX_TYPES, prefetch};
 use crate::queue::bulk::Bulk;
 use crate::queue::ids::UserId;
 use crate::queue::line::{Line, Summary};
@@ -84,6 +84,11 @@ impl Order {
         let (rank, app) = self.apps[user].apps.first()?;
         let (priority, key, ask) = self.asks[app].first()?;
         Some(Entry { position: Position { rank, priority, key }, user, app, ask })
+    }
+
+    #[inline]
+    pub(super) fn prefetch_first_user(&self) {
+        self.users.first().inspect(|&(_, user)| prefetch(&self.apps[user]));
     }
 
     pub(super) fn first_app_of(&self, user: UserId) -> Option<AppSlot> {
@@ -224,11 +229,14 @@ impl Order {
     }
 
     /// Lets a user back into the order, if the user is held back.
-    #[inline]
+    #[inline(always)]
     pub(super) fn readmit(&mut self, user: UserId) {
-        if self.held_back == 0 {
-            return;
+        if self.held_back > 0 {
+            self.let_back(user);
         }
+    }
+
+    fn let_back(&mut self, user: UserId) {
         let Some(line) = self.apps.get_mut(user) else { return };
         let Some(why) = line.held_back.take() else { return };
         self.held_back -= 1;

@@ -1,6 +1,7 @@
 //! What a leaf answers when it is asked who is next.
 
 use super::Leaf;
+use super::app::AskSlot;
 use super::order::{Entry, HeldBack, Order, Position};
 use crate::config::Ranking;
 use crate::queue::bulk::Bulk;
@@ -82,6 +83,27 @@ impl Leaf {
             self.orders[pool.index()].hold_back(user, why);
         }
         !is_over
+    }
+
+    /// For how many more picks an ask is sure to be the leaf's answer, within its user's limits and
+    /// with one more to come, if nothing else happens in the leaf.
+    #[inline]
+    pub(in crate::queue) fn stays_first(&self, slot: AskSlot, pool: Pool) -> i64 {
+        let ask = &self.asks[slot];
+        let is_steady = self.is_fifo() && ask.gang.is_none() && !self.has_users_over_limit(pool);
+        match self.first(pool).filter(|first| is_steady && first.ask == slot) {
+            Some(first) => {
+                self.users.surely_allow(first.user, pool, &ask.size).min(ask.pending - 1)
+            }
+            None => 0,
+        }
+    }
+
+    /// Starts to fetch what a pick or a charge reads first, beside the leaf itself.
+    #[inline]
+    pub(in crate::queue) fn prefetch_order(&self, pool: Pool) {
+        self.users.prefetch_share(pool.partition());
+        self.order(pool).inspect(|order| order.prefetch_first_user());
     }
 
     /// Takes a listed user out of the order, none of whose asks fits below the user's ceiling.

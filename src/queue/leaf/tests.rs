@@ -53,7 +53,7 @@ impl Alone {
         while !self.leaf.admits(entry.user, POOL) {
             entry = self.leaf.first(POOL)?;
         }
-        self.leaf.issue(entry.ask, DEFAULT, 0);
+        self.leaf.issue(entry.ask, self.leaf.ask(entry.ask).members(), DEFAULT, 0);
         Some(self.leaf.users()[entry.user].name())
     }
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use slotmap::SlotMap;
 
 use crate::config::{QueueRules, UserLimit};
-use crate::model::{Arithmetic, Name, Vector};
+use crate::model::{Arithmetic, Name, Vector, prefetch};
 use crate::queue::bulk::Bulk;
 use crate::queue::ids::{PartitionId, Pool, Sparse, UserId};
 use crate::queue::tree::Allotment;
@@ -205,6 +205,23 @@ impl Users {
             let held = if ceiling[kind] < total[kind] { held[kind] } else { 0 };
             need[kind] <= (ceiling[kind] - charged[kind] - held).max(0)
         })
+    }
+
+    /// How many more containers of a size leave a user below both the floor and the ceiling.
+    #[inline]
+    pub(super) fn surely_allow(&self, id: UserId, pool: Pool, size: &Vector) -> i64 {
+        let (user, partition) = (&self.all[id], pool.partition());
+        let Some(account) = user.accounts.get(partition).filter(|_| user.weight >= 1.0) else {
+            return 0;
+        };
+        let taken = *account.usage.charged() + *account.usage.held();
+        let room = self.shares[partition].floor.least(&self.ceiling(id, pool)) - taken;
+        if self.arithmetic.fits_in(size, &room) { self.arithmetic.places(&room, size) } else { 0 }
+    }
+
+    #[inline]
+    pub(super) fn prefetch_share(&self, partition: PartitionId) {
+        self.shares.get(partition).inspect(|&share| prefetch(share));
     }
 
     /// Whether a user who holds `used` is within the limit, whatever that is now.

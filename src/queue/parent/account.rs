@@ -50,6 +50,17 @@ impl Account {
         self.maximum - *self.usage.charged()
     }
 
+    /// Whether its maximum has room for the smallest container, after one of `size`.
+    #[inline]
+    pub(in crate::queue) fn has_minimum_beside(
+        &self,
+        size: &Vector,
+        arithmetic: &Arithmetic,
+    ) -> bool {
+        let room = |kind: usize| self.maximum[kind] - self.usage.charged()[kind];
+        arithmetic.kinds().all(|kind| size[kind] + arithmetic.minimum[kind] <= room(kind))
+    }
+
     /// What its maximum allows beside its holds, in the types in which that is less than `total`.
     /// In the others the nodes decide.
     #[inline]
@@ -87,28 +98,26 @@ impl Account {
     }
 
     /// The child's place under its parent, as one number. From the top: those with a guarantee
-    /// first; those that stay within it; under the priority policy, the more important; the least
+    /// first; those that stay within it; [the more important](with_priority); the least
     /// used; the fixed order of ties.
     #[inline]
-    pub(super) fn key(
-        &self,
-        utilization: f64,
-        reaches: bool,
-        order: QueueOrder,
-        priority: i32,
-    ) -> u128 {
+    pub(super) fn key(&self, utilization: f64, reaches: bool) -> u128 {
         // In single precision, because where Hadoop sees a tie so must this.
         let utilization = utilization as f32;
-        let unimportance = match order {
-            QueueOrder::Utilization => 0,
-            QueueOrder::PriorityUtilization => i32::MAX.abs_diff(priority),
-        };
         u128::from(self.has_no_share) << 127
             | u128::from(utilization >= 1.0 || reaches) << 126
-            | u128::from(unimportance) << 94
             | u128::from(utilization.to_bits()) << 62
             | u128::from(self.tie) << 1
             | u128::from(reaches && utilization < 1.0)
+    }
+}
+
+/// A child's key under a parent with this order.
+#[inline]
+pub(super) fn with_priority(key: u128, order: QueueOrder, priority: i32) -> u128 {
+    match order {
+        QueueOrder::Utilization => key,
+        QueueOrder::PriorityUtilization => key | u128::from(i32::MAX.abs_diff(priority)) << 94,
     }
 }
 

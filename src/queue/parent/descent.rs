@@ -5,18 +5,34 @@ use std::mem;
 use super::{Parents, Standing, account};
 use crate::config::Blocked;
 use crate::model::Vector;
-use crate::queue::ids::{DEFAULT, Pool, QueueId};
+use crate::queue::ids::{DEFAULT, PartitionId, Pool, QueueId};
 
 /// How many dormant leaves the last descent of a pass comes by.
 const MAX_DORMANT: usize = 64;
 
 /// What the parents hand down to the leaf that is next.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug)]
 pub(in crate::queue) struct Offer {
     pub(in crate::queue) leaf: QueueId,
-    /// Under [`Blocked::KeepsHeadroom`]: how far the leaf could grow beside its siblings, and how
-    /// much more than it has now its maximum then allows.
-    pub(in crate::queue) limit: Option<(Vector, Vector)>,
+    pub(in crate::queue) bound: Bound,
+}
+
+/// What the descent says of a leaf's growth. See [`Parents::limit`].
+#[derive(Debug)]
+pub(in crate::queue) enum Bound {
+    /// Nothing, since only [`Blocked::KeepsHeadroom`] hands limits down.
+    Unsaid,
+    /// With no maximum on its path and nothing withheld, it may have all that is free.
+    AllThatIsFree,
+    Within(Box<Limit>),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(in crate::queue) struct Limit {
+    /// How far the leaf could grow beside its siblings.
+    pub(in crate::queue) reach: Vector,
+    /// How much more than it has now its maximum then allows.
+    pub(in crate::queue) headroom: Vector,
 }
 
 /// The queues that are out of the order until they are [put back](Parents::put_back).
@@ -37,8 +53,7 @@ impl Parents {
         let (partition, arithmetic) = (pool.partition(), &self.arithmetic);
         let has_limits = blocked == Blocked::KeepsHeadroom && !pool.is_borrowing();
         let (mut leaf, mut queue) = (self.root, &self.queues[self.root]);
-        let free = queue.accounts[partition].room();
-        if has_limits && !arithmetic.fits_in(&arithmetic.minimum, &free) {
+        if has_limits && !queue.accounts[partition].has_minimum_beside(&Vector::ZERO, arithmetic) {
             return None;
         }
         while let Some(parent) = &queue.parent {
@@ -48,10 +63,47 @@ impl Parents {
         if has_limits && (queue.accounts[partition].is_under_cap || self.is_withholding()) {
             return self.hand_limits_down(pool);
         }
-        // With no maximum on its path and nothing withheld, a leaf may have all that is free.
-        let charged = queue.accounts[partition].usage.charged();
-        let limit = has_limits.then(|| arithmetic.round_down(free + *charged));
-        Some(Offer { leaf, limit: limit.map(|limit| (limit, limit - *charged)) })
+        Some(Offer { leaf, bound: if has_limits { Bound::AllThatIsFree } else { Bound::Unsaid } })
+    }
+
+    /// The limit that the descent has handed down with an offer, before anything more is charged.
+    #[inline]
+    pub(in crate::queue) fn limit(&self, offer: &Offer, partition: PartitionId) -> Option<Limit> {
+        match &offer.bound {
+            Bound::Unsaid => None,
+            Bound::Within(limit) => Some(**limit),
+            Bound::AllThatIsFree => {
+                let reach = self.arithmetic.round_down(self.with_all_free(offer.leaf, partition));
+                let headroom = reach - *self.account(offer.leaf, partition).usage.charged();
+                Some(Limit { reach, headroom })
+            }
+        }
+    }
+
+    /// What a queue would be charged if it took all that is free.
+    #[inline]
+    pub(in crate::queue) fn with_all_free(&self, queue: QueueId, partition: PartitionId) -> Vector {
+        self.free(partition) + *self.account(queue, partition).usage.charged()
+    }
+
+    /// The leaves that are likely to be next in a pool, since equal queues take turns: one below each
+    /// of up to `count` children of the highest parent that has a choice.
+    pub(in crate::queue) fn forecast(&self, pool: Pool, count: usize) -> Vec<QueueId> {
+        let mut next = vec![self.root];
+        while let [only] = next[..]
+            && let Some(parent) = &self.queues[only].parent
+        {
+            let seats =
+                parent.orders.get(pool.index()).into_iter().flat_map(|it| it.finalists(count));
+            next = seats.map(|seat| parent.children[seat]).collect();
+        }
+        let first_leaf = |mut id: QueueId| {
+            while let Some(parent) = &self.queues.get(id)?.parent {
+                id = parent.first(pool)?;
+            }
+            Some(id)
+        };
+        next.into_iter().filter_map(first_leaf).collect()
     }
 
     /// Takes the queue that is next, or one above it, out of the order. It keeps `withheld` from its
@@ -126,7 +178,7 @@ impl Parents {
         self.put_back(Pool::own(DEFAULT));
         for leaf in mem::take(&mut self.passed.dormant) {
             if self.queues.get(leaf).is_some_and(|queue| queue.parent.is_none()) {
-                self.list(leaf, Pool::own(DEFAULT), Standing::Asking);
+                self.list(leaf, Pool::own(DEFAULT), &Standing::Asking);
             }
         }
     }
@@ -156,7 +208,10 @@ impl Parents {
             let withheld = match &queue.parent {
                 _ if is_full && limit == *account.maximum() => None,
                 _ if is_full => Some(Vector::ZERO),
-                None => return Some(Offer { leaf: id, limit: Some((offered, headroom)) }),
+                None => {
+                    let bound = Bound::Within(Box::new(Limit { reach: offered, headroom }));
+                    return Some(Offer { leaf: id, bound });
+                }
                 Some(parent) => {
                     let (available, least) = (headroom - account.withheld, &arithmetic.minimum);
                     let is_spent = arithmetic.kinds().all(|it| available[it] < least[it].max(1));
@@ -186,7 +241,7 @@ impl Parents {
         order.set(seat, None);
         match order.first() {
             None if !withheld.is_zero() => self.pass_over(above, pool, withheld),
-            _ => self.list(id, pool, Standing::Idle),
+            _ => self.list(id, pool, &Standing::Idle),
         }
     }
 }

@@ -5,7 +5,6 @@
 
 mod account;
 mod descent;
-mod heap;
 #[cfg(test)]
 mod tests;
 
@@ -14,15 +13,14 @@ use std::iter;
 use slotmap::SecondaryMap;
 
 pub(super) use self::account::Account;
-pub(super) use self::descent::Offer;
+pub(super) use self::descent::{Bound, Limit, Offer};
 
 use self::descent::Passed;
-use self::heap::Heap;
 use super::ids::{PartitionId, Pool, QueueId, Sparse};
 use super::tree::Queue;
 use super::usage::Booking;
 use crate::config::QueueOrder;
-use crate::model::{Arithmetic, Vector};
+use crate::model::{Arithmetic, Tournament, Vector, prefetch};
 
 pub(super) struct Parents {
     arithmetic: Arithmetic,
@@ -53,8 +51,8 @@ struct Parent {
     /// By seat.
     children: Vec<QueueId>,
     free_seats: Vec<usize>,
-    /// By pool.
-    orders: Sparse<Heap>,
+    /// By pool: the children that have something to ask, by their seats.
+    orders: Sparse<Tournament>,
 }
 
 /// What a leaf tells its parent whenever its charges or its asks have changed.
@@ -165,37 +163,55 @@ impl Parents {
 
     /// Puts a leaf and its ancestors in their places, or takes them out of the order.
     #[inline]
-    pub(super) fn list(&mut self, leaf: QueueId, pool: Pool, standing: Standing) {
-        let partition = pool.partition();
-        let reaches = match standing {
-            Standing::Idle => None,
-            Standing::Asking => Some(false),
-            Standing::AskingFor(need) => {
-                Some(!self.arithmetic.covers(&self.account(leaf, partition).unused(), &need))
-            }
-        };
+    pub(super) fn list(&mut self, leaf: QueueId, pool: Pool, standing: &Standing) {
+        let reaches = standing.reaches(self.account(leaf, pool.partition()), &self.arithmetic);
         self.rank_ancestors(leaf, pool, reaches);
     }
 
-    /// Ranks a queue and those above it. `reaches` is `None` if the queue has nothing to ask.
+    /// [Books](Self::book) a ticket and [lists](Self::list) its leaf again, on one way up. The leaf is
+    /// [asking for](Standing::AskingFor) another of that size if it `says_for_what`.
     #[inline]
-    fn rank_ancestors(&mut self, mut id: QueueId, pool: Pool, mut reaches: Option<bool>) {
-        while let Some((above, seat)) = self.queues[id].above {
-            let key = reaches.map(|reaches| self.key(id, above, pool.partition(), reaches));
-            let order = &mut self.parent_mut(above).orders[pool.index()];
-            order.set(seat, key);
-            reaches = order.first().map(|(key, _)| account::reaches(key));
-            id = above;
-        }
+    pub(super) fn charge(&mut self, leaf: QueueId, pool: Pool, size: &Vector, says_for_what: bool) {
+        let charge = |account: &mut Account| account.usage.book(Booking::Used, size);
+        let account = &mut self.queues[leaf].accounts[pool.partition()];
+        charge(account);
+        let reaches = says_for_what && !self.arithmetic.covers(&account.unused(), size);
+        self.climb(leaf, pool, Some(reaches), charge);
     }
 
+    /// Starts to fetch a queue's accounts.
     #[inline]
-    fn key(&self, id: QueueId, above: QueueId, partition: PartitionId, reaches: bool) -> u128 {
-        let child = &self.queues[id];
-        let account = &child.accounts[partition];
-        let utilization = account.utilization(&self.totals[partition], &self.arithmetic);
-        let ranking = self.queues[above].parent.as_ref().map(|parent| parent.ranking);
-        account.key(utilization, reaches, ranking.unwrap_or_default(), child.priority)
+    pub(super) fn prefetch(&self, queue: QueueId) {
+        prefetch(&self.queues[queue]);
+    }
+
+    /// Ranks a queue and those above it. `reaches` is `None` if the queue has nothing to ask.
+    fn rank_ancestors(&mut self, id: QueueId, pool: Pool, reaches: Option<bool>) {
+        self.climb(id, pool, reaches, |_| {});
+    }
+
+    /// The same, with a `change` to each account above the queue before that is ranked in turn.
+    #[inline(always)]
+    fn climb(
+        &mut self,
+        id: QueueId,
+        pool: Pool,
+        mut reaches: Option<bool>,
+        change: impl Fn(&mut Account),
+    ) {
+        let (partition, arithmetic) = (pool.partition(), &self.arithmetic);
+        let (total, mut child) = (&self.totals[partition], &self.queues[id]);
+        while let Some((above, seat)) = child.above {
+            let account = &child.accounts[partition];
+            let key = reaches.map(|it| account.key(account.utilization(total, arithmetic), it));
+            let (priority, queue) = (child.priority, &mut self.queues[above]);
+            let parent = queue.parent.as_mut().expect("a queue with children is a parent");
+            let order = &mut parent.orders[pool.index()];
+            order.set(seat, key.map(|key| account::with_priority(key, parent.ranking, priority)));
+            reaches = order.first().map(|(key, _)| account::reaches(key));
+            change(&mut queue.accounts[partition]);
+            child = queue;
+        }
     }
 
     #[inline]
@@ -203,13 +219,25 @@ impl Parents {
         self.queues[id].parent.as_mut().expect("a queue with children is a parent")
     }
 
-    #[inline]
+    #[inline(always)]
     fn update_lineage(&mut self, leaf: QueueId, mut update: impl FnMut(&mut Child)) {
         let mut next = Some(leaf);
         while let Some(id) = next {
             let queue = &mut self.queues[id];
             update(queue);
             next = queue.above.map(|(parent, _)| parent);
+        }
+    }
+}
+
+impl Standing {
+    /// Whether the leaf's next ask reaches beyond its guarantee, if it has one to make.
+    #[inline]
+    fn reaches(&self, account: &Account, arithmetic: &Arithmetic) -> Option<bool> {
+        match self {
+            Self::Idle => None,
+            Self::Asking => Some(false),
+            Self::AskingFor(need) => Some(!arithmetic.covers(&account.unused(), need)),
         }
     }
 }

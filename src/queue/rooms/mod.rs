@@ -150,6 +150,11 @@ impl Rooms {
         self.tables.get(partition).is_some_and(|table| table.spaces.any(wanted))
     }
 
+    /// A seat shortly before that of the node which [`any`](Self::any) last found.
+    fn lucky_seat(&self, partition: PartitionId) -> usize {
+        self.tables.get(partition).map_or(0, |table| table.spaces.lucky_group())
+    }
+
     /// Whether the nodes of a partition have `enough` places for a size, whatever its filter.
     pub(super) fn have_places(
         &self,

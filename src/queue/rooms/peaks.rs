@@ -58,6 +58,11 @@ impl Peaks {
         near.or_else(|| self.walk(0, wanted, Break)).inspect(|&row| self.lucky.set(row)).is_some()
     }
 
+    /// The first row of the group in which [`any`](Self::any) last found one.
+    pub(super) fn lucky_group(&self) -> usize {
+        self.lucky.get() / FANOUT * FANOUT
+    }
+
     /// Visits the rows from `from` on that are `wanted`. That is asked about the peaks of stretches
     /// too, and must hold for those if it does for a row of the stretch.
     pub(super) fn walk<'a, B>(
@@ -78,8 +83,9 @@ impl Peaks {
         visit: &mut impl FnMut(usize) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
         let first = (from >> (FANOUT.ilog2() * tier as u32)).max(group * FANOUT);
-        let cells = self.tiers[tier].get(first * self.width..).unwrap_or_default();
-        for (row, cells) in (first..(group + 1) * FANOUT).zip(cells.chunks(self.width)) {
+        let mut rest = self.tiers[tier].get(first * self.width..).unwrap_or_default();
+        for row in first..(group + 1) * FANOUT {
+            let Some(cells) = rest.split_off(..self.width) else { break };
             match tier {
                 _ if !wanted(cells) => {}
                 0 => visit(row)?,

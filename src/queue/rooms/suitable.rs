@@ -77,22 +77,32 @@ impl<'a> Suitable<'a> {
         }
     }
 
-    /// Of those that are `wanted`, the first whose open room lacks least of one container. Once it has
-    /// one, it takes only so many more `looks`, at nodes or stretches of them.
-    pub(in crate::queue) fn nearest_to_fitting(
+    /// Of those that are `wanted`, one whose open room lacks little of one container. It begins where
+    /// a node was last found, and once it has one it takes only so many more `looks`, at nodes or
+    /// stretches of them.
+    pub(in crate::queue) fn near_to_fitting(
         &self,
+        wanted: impl Fn(Space<'_>) -> bool,
+        looks: u32,
+    ) -> Option<NodeId> {
+        let starts = [self.rooms.lucky_seat(self.partition), 0];
+        starts.into_iter().find_map(|seat| self.nearest_from(seat, &wanted, looks))
+    }
+
+    fn nearest_from(
+        &self,
+        seat: usize,
         wanted: impl Fn(Space<'_>) -> bool,
         looks: u32,
     ) -> Option<NodeId> {
         let (least, looks, mut nearest) = (Cell::new(f64::INFINITY), Cell::new(looks), None);
         let is_nearer = |space: Space<'_>| {
-            if looks.get() == 0 || !wanted(space) {
-                return false;
-            }
-            looks.set(looks.get() - u32::from(least.get().is_finite()));
-            self.lack(space) < least.get()
+            let left = looks.get().checked_sub(least.get().is_finite().into());
+            left.inspect(|&left| looks.set(left)).is_some()
+                && wanted(space)
+                && self.lack(space) < least.get()
         };
-        self.walk(0, is_nearer, |node| {
+        self.walk(seat, is_nearer, |node| {
             least.set(self.lack(node.space));
             nearest = Some(node.id());
             Continue::<()>(())

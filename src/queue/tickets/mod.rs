@@ -18,14 +18,13 @@ use super::ids::{PartitionId, Sparse};
 use crate::ledger::{Preference, Reach, ShapeId, Ticket};
 use crate::protocol::{Batch, Event, Outbox, Run};
 
-/// Tickets in one event: enough to spread the cost of the event, few enough to keep a pool busy.
-const BATCH: u32 = 256;
-
 #[derive(Default)]
 pub(super) struct Tickets {
     shapes: Shapes,
     batch: Batch,
     in_batch: u32,
+    /// About how many runs the last batch had, which the next is given room for.
+    last_runs: usize,
     /// How many batches the pool has been sent, which also says whose turn it is.
     sent: u64,
     /// How many of those it had been sent when it was last asked for receipts.
@@ -113,23 +112,38 @@ impl Tickets {
         near: Option<(&Arc<Preference>, Reach)>,
         out: &mut Outbox,
     ) {
+        let entry = &mut self.shapes[ticket.charge.shape];
+        if entry.listed_in.0 != self.sent {
+            entry.listed_in = (self.sent, self.batch.shapes.len() as u8);
+            self.batch.shapes.push(Arc::clone(entry.shape()));
+        }
+        let (Ticket { container, ask, charge }, shape) = (ticket, entry.listed_in.1);
         let follows = |run: &&mut Run| {
-            run.first.charge == ticket.charge
-                && run.first.container.later_by(run.count.into()) == ticket.container
+            (run.account, run.shape) == (charge.account, shape)
+                && run.first.later_by(run.count.into()) == container
         };
         if let Some(run) = self.batch.runs.last_mut().filter(follows) {
             run.count += 1;
         } else {
-            let entry = &mut self.shapes[ticket.charge.shape];
-            if entry.listed_in.0 != self.sent {
-                entry.listed_in = (self.sent, self.batch.shapes.len() as u32);
-                self.batch.shapes.push(Arc::clone(entry.shape()));
+            let preference = near.map(|(preference, reach)| {
+                self.batch.preferences.push((Arc::clone(preference), reach));
+                (self.batch.preferences.len() - 1) as u8
+            });
+            if self.batch.runs.is_empty() {
+                self.batch.runs.reserve_exact(self.last_runs);
             }
-            let near = near.map(|(preference, reach)| (Arc::clone(preference), reach));
-            self.batch.runs.push(Run { first: ticket, count: 1, shape: entry.listed_in.1, near });
+            let account = charge.account;
+            self.batch.runs.push(Run {
+                first: container,
+                ask,
+                account,
+                count: 1,
+                shape,
+                preference,
+            });
         }
         self.in_batch += 1;
-        if self.in_batch == BATCH {
+        if self.in_batch == Batch::TICKETS {
             self.flush(out);
         }
     }
@@ -138,6 +152,7 @@ impl Tickets {
         if self.in_batch > 0 {
             let scheduler = self.sent % out.layout.schedulers as u64;
             (self.sent, self.in_batch) = (self.sent + 1, 0);
+            self.last_runs = self.batch.runs.len().next_power_of_two();
             out.send(Event::Scheduler(scheduler as usize, Box::new(mem::take(&mut self.batch))));
         }
     }

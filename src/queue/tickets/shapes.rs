@@ -25,7 +25,7 @@ pub(in crate::queue) struct Entry {
     references: i64,
     supply: Supply,
     /// The batch of tickets in which it was last listed, and where.
-    pub(super) listed_in: (u64, u32),
+    pub(super) listed_in: (u64, u8),
     /// A version of the cluster, and how many of it that cluster's nodes are known to hold if empty.
     known_places: (u64, u32),
     shape: Arc<Shape>,

@@ -61,7 +61,7 @@ impl Tree {
             let is_leaf = position + 1 == names.len();
             let path = format!("{}.{name}", self[parent].path);
             let rules = self.plan.created_rules(&path, is_leaf, &self[parent].rules);
-            let id = self.add(parent, name, rules);
+            let id = self.add(parent, name, rules.into());
             let queue = &mut self.queues[id];
             queue.is_leaf = is_leaf;
             queue.created = Some(Created { is_entitled: true, last_used: now, turn: 0 });

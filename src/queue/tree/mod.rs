@@ -57,7 +57,7 @@ pub(super) struct Queue {
     pub(super) parent: Option<QueueId>,
     /// In the order of the settings, and then of creation.
     pub(super) children: Vec<QueueId>,
-    pub(super) rules: QueueRules,
+    pub(super) rules: Arc<QueueRules>,
     pub(super) is_leaf: bool,
     pub(super) is_stopped: bool,
     /// By partition.
@@ -81,7 +81,7 @@ pub(super) struct Changes {
 }
 
 impl Queue {
-    fn new(path: Name, parent: Option<QueueId>, rules: QueueRules) -> Self {
+    fn new(path: Name, parent: Option<QueueId>, rules: Arc<QueueRules>) -> Self {
         Self {
             path,
             parent,
@@ -346,7 +346,7 @@ impl Tree {
     }
 
     /// Adds a child, which has no allotments yet.
-    fn add(&mut self, parent: QueueId, name: &str, rules: QueueRules) -> QueueId {
+    fn add(&mut self, parent: QueueId, name: &str, rules: Arc<QueueRules>) -> QueueId {
         let above = &self[parent];
         let path = Name::from(format!("{}.{name}", above.path));
         let mut queue = Queue::new(path.clone(), Some(parent), rules);

@@ -40,10 +40,10 @@ impl Tree {
         if self[id].is_occupied && !is_leaf(plan) {
             return refuse(id, "become a parent");
         }
-        let planned = FxHashMap::from_iter(plan.children.iter().map(|it| (&*it.name, it)));
+        let planned = FxHashMap::from_iter(plan.children.iter().map(|it| (&it.path, it)));
         for &child in &self[id].children {
             let is_occupied = || self.subtree(child).into_iter().any(|it| self[it].is_occupied);
-            match planned.get(self[child].name()) {
+            match planned.get(&self[child].path) {
                 Some(plan) => self.check_nobody_is_evicted(child, plan)?,
                 None if self.survives(child, plan) || !is_occupied() => {}
                 None => return refuse(child, "be removed"),
@@ -66,9 +66,9 @@ impl Tree {
         let stays_stopped = queue.is_stopped || under_stopped;
         queue.is_stopped = plan.rules.state.map_or(stays_stopped, |it| it != QueueState::Running);
 
-        let (path, before) = (queue.path.clone(), mem::take(&mut queue.children));
+        let before = mem::take(&mut queue.children);
         for child in &plan.children {
-            let known = self.by_path.get(&*format!("{path}.{}", child.name)).copied();
+            let known = self.by_path.get(&child.path).copied();
             self.queues[id].children.extend(known);
             let child_id = known.unwrap_or_else(|| self.add(id, &child.name, child.rules.clone()));
             self.reshape(child_id, child);
@@ -89,7 +89,7 @@ impl Tree {
             let Some(parent) = self[id].parent.map(|parent| &self[parent]) else { continue };
             let rules = self.plan.created_rules(&self[id].path, self[id].is_leaf, &parent.rules);
             let is_stopped = rules.state.map_or(parent.is_stopped, |it| it != QueueState::Running);
-            (self.queues[id].rules, self.queues[id].is_stopped) = (rules, is_stopped);
+            (self.queues[id].rules, self.queues[id].is_stopped) = (rules.into(), is_stopped);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Containers that masters have been given: their ids, tokens and ends.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::asks::Key;
@@ -23,6 +24,7 @@ pub(crate) struct Grant {
     pub(crate) created: i64,
     /// Whoever is first sets it: the node, or the engine.
     pub(crate) ending: OnceLock<Ending>,
+    pub(super) is_forgotten: AtomicBool,
 }
 
 pub(crate) struct Ending {
@@ -32,6 +34,20 @@ pub(crate) struct Ending {
 }
 
 impl Grant {
+    /// Whether nobody needs to hear of it any more, so that its node may forget it too.
+    pub(crate) fn is_forgotten(&self) -> bool {
+        self.is_forgotten.load(Ordering::Acquire)
+    }
+
+    pub(super) fn forget(&self) {
+        self.is_forgotten.store(true, Ordering::Release);
+    }
+
+    /// Whether it was granted on this node, under this registration or an earlier one.
+    pub(crate) fn is_on(&self, host: &Host) -> bool {
+        std::ptr::eq(&*self.host, host) || self.host.id == host.id
+    }
+
     pub(crate) fn end(&self, exit_status: i32, diagnostics: impl FnOnce() -> String) -> &Ending {
         self.ending.get_or_init(|| Ending { at: now(), exit_status, diagnostics: diagnostics() })
     }
@@ -107,6 +123,7 @@ impl Manager {
             key,
             created: now(),
             ending: OnceLock::new(),
+            is_forgotten: false.into(),
         });
         state.grants.insert(container.id, Arc::clone(&grant));
         self.apps.containers.insert(id, Arc::clone(&grant));

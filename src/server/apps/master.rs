@@ -1,9 +1,9 @@
 //! What masters call: register, allocate and finish.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use foldhash::{HashMap, HashSet};
 use prost::Message;
 
 use super::asks::{Asks, Change, LONGEST_PLACE};
@@ -167,7 +167,7 @@ impl Manager {
         // What has been collected must reach the master whatever else fails.
         let headroom = handle.headroom().await.unwrap_or_default();
         for told in session.told.drain(..) {
-            self.apps.containers.remove(&told);
+            self.apps.forget(told);
         }
 
         let state = &mut *app.state.lock();
@@ -290,6 +290,7 @@ impl Manager {
         let places = hosts.iter().map(|host| host.as_deref().map(|it| (&*it.id.host, &*it.rack)));
         let keys =
             session.asks.settle(change, allocation.granted.iter().map(|it| it.ask).zip(places));
+        response.allocated_containers.reserve_exact(keys.len());
         for ((container, host), key) in allocation.granted.iter().zip(hosts).zip(keys) {
             let Some((host, key)) = host.zip(key) else { continue };
             let grant = self.open_grant(app, state, container, host, key);
@@ -300,6 +301,7 @@ impl Manager {
                 .push(wire::Container { container_token, ..Self::describe(&grant) });
         }
         let statuses = &mut response.completed_container_statuses;
+        statuses.reserve_exact(state.untold.len() + allocation.completed.len());
         statuses.extend(state.untold.drain(..).map(|grant| grant.status(None)));
         statuses.extend(
             allocation

@@ -10,11 +10,13 @@ mod requests;
 mod supervisor;
 mod tally;
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering};
 
 use dashmap::DashMap;
+use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -34,16 +36,18 @@ use crate::{App, AppId};
 
 #[derive(Default)]
 pub(super) struct Apps {
-    all: DashMap<ApplicationId, Arc<Application>>,
+    all: DashMap<ApplicationId, Arc<Application>, RandomState>,
     supervised: DashMap<AppId, Arc<Application>>,
     /// The containers that masters have been given, until they have also been told of their ends.
-    pub(super) containers: DashMap<ContainerId, Arc<Grant>>,
+    pub(super) containers: DashMap<ContainerId, Arc<Grant>, RandomState>,
     /// Oldest first.
     ended: Mutex<VecDeque<ApplicationId>>,
     /// By node: the applications whose masters ran there before the restart.
     awaited: DashMap<String, Vec<Arc<Application>>>,
     submitting: UnderWay<ApplicationId>,
     last_number: AtomicI32,
+    /// How many have come to be [over](Application::is_over).
+    retired: AtomicU64,
     pub(super) tallies: Tallies,
 }
 
@@ -108,6 +112,16 @@ impl Apps {
 
     pub(super) fn grant(&self, id: ContainerId) -> Option<Arc<Grant>> {
         self.containers.get(&id).map(|grant| Arc::clone(&grant))
+    }
+
+    /// Drops a container whose master has heard of its end, or never will.
+    pub(super) fn forget(&self, id: ContainerId) {
+        self.containers.remove(&id).inspect(|(_, grant)| grant.forget());
+    }
+
+    /// A number that grows after an application has come to be [over](Application::is_over).
+    pub(super) fn retired(&self) -> u64 {
+        self.retired.load(Ordering::Acquire)
     }
 
     pub(super) fn wake(&self, app: AppId) {

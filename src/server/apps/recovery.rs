@@ -154,6 +154,7 @@ impl Manager {
             },
             created: survivor.creation_time,
             ending: OnceLock::new(),
+            is_forgotten: false.into(),
         });
         self.apps.containers.insert(id, Arc::clone(&grant));
         let mut state = app.state.lock();

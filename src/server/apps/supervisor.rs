@@ -163,7 +163,7 @@ impl Manager {
         let untold = if keeps_containers { Vec::new() } else { mem::take(&mut state.untold) };
         let ended = ended.into_iter().filter_map(|id| state.close_grant(id, Exit::AppEnded));
         for id in ended.chain(untold).map(|grant| grant.id).chain(mem::take(session).told) {
-            self.apps.containers.remove(&id);
+            self.apps.forget(id);
         }
     }
 
@@ -216,6 +216,7 @@ impl Manager {
     /// Keeps an application that is over among the latest that have ended.
     fn retire(&self, app: &Application) {
         app.is_over.store(true, Ordering::Release);
+        self.apps.retired.fetch_add(1, Ordering::Release);
         let mut state = app.state.lock();
         (state.launch, state.grants, state.released_early) = Default::default();
         drop(state);

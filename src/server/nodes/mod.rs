@@ -7,19 +7,21 @@ mod racks;
 mod report;
 mod tracker;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::IpAddr;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Weak};
 
 use dashmap::DashMap;
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 
 use self::lists::HostLists;
 use self::racks::Racks;
 use super::ServerError;
-use super::apps::Application;
+use super::apps::{Application, Grant};
 use super::conf::Conf;
 use super::durable::Member;
 use super::manager::{Manager, UnderWay};
@@ -31,7 +33,7 @@ use crate::{Label, Node, NodeId, Resources};
 
 pub(super) struct Nodes {
     /// By `host:port`, which is also their name in the engine.
-    hosts: DashMap<String, Arc<Host>>,
+    hosts: DashMap<String, Arc<Host>, RandomState>,
     names: DashMap<NodeId, String>,
     registering: UnderWay<String>,
     registrations: AtomicU64,
@@ -78,8 +80,11 @@ pub(super) struct HostState {
     pub(super) containers_use: Option<ResourceUtilization>,
     /// Those that have files there. `None` is one that is not known here.
     apps: HashMap<ApplicationId, Option<Arc<Application>>>,
-    /// It keeps these until it is told that their masters have heard.
-    completed: HashSet<ContainerId>,
+    /// The count of retired applications as of which none of `apps` is over or unknown.
+    apps_live_at: Option<u64>,
+    /// It keeps these until it is told that their masters have heard. A grant refers to its host,
+    /// so a strong reference would be a cycle.
+    completed: HashMap<ContainerId, Weak<Grant>>,
     signals: Vec<SignalContainerRequest>,
     /// A size that an operator has set, of which it must be told.
     new_size: Option<wire::Resource>,
@@ -90,7 +95,7 @@ impl Nodes {
     pub(super) fn new(conf: &Conf, known: BTreeMap<String, Member>) -> Result<Self, ServerError> {
         let labelling = conf.text("yarn.node-labels.configuration-type")?;
         Ok(Self {
-            hosts: DashMap::new(),
+            hosts: DashMap::default(),
             names: DashMap::new(),
             registering: UnderWay::default(),
             registrations: AtomicU64::new(0),

@@ -1,11 +1,12 @@
 //! What NodeManagers call: register, heartbeat and unregister.
 
-use std::collections::HashSet;
 use std::mem;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
+
+use foldhash::HashSet;
 
 use super::{Host, HostState, labels};
 use crate::server::keys::Ring;
@@ -220,7 +221,8 @@ impl Manager {
         request: NodeHeartbeatRequest,
     ) -> Result<Option<NodeHeartbeatResponse>, Fault> {
         let status = request.node_status;
-        let (mut running, mut unwanted) = (Vec::new(), Vec::new());
+        let mut running = Vec::with_capacity(status.containers_statuses.len());
+        let mut unwanted = Vec::new();
         for container in
             status.containers_statuses.iter().filter(|it| it.state() != ContainerState::Complete)
         {
@@ -254,7 +256,7 @@ impl Manager {
         if orders.left.is_some() {
             return Ok(None);
         }
-        let stopped: HashSet<_> = orders.stop.into_iter().collect();
+        let stopped = HashSet::from_iter(orders.stop);
         unwanted.extend(running.iter().filter(|it| stopped.contains(&it.0)).map(|it| it.1));
         let newer = |ring: &Ring, known: &wire::MasterKey| {
             Some(ring.newest()).filter(|it| it.key_id != known.key_id).cloned()
@@ -274,13 +276,10 @@ impl Manager {
             containers_to_cleanup: unwanted,
             containers_to_be_removed_from_nm: state
                 .completed
-                .extract_if(|id| !self.apps.containers.contains_key(id))
-                .collect(),
-            applications_to_cleanup: state
-                .apps
-                .extract_if(|_, app| app.as_ref().is_none_or(|it| it.is_over()))
+                .extract_if(|_, grant| grant.upgrade().is_none_or(|it| it.is_forgotten()))
                 .map(|it| it.0)
                 .collect(),
+            applications_to_cleanup: self.take_apps_that_are_over(state),
             containers_to_signal: mem::take(&mut state.signals),
             resource: state.new_size.take(),
             are_node_attributes_accepted_by_rm: true,
@@ -290,7 +289,7 @@ impl Manager {
 
     /// A node speaks only for the containers that were granted on it.
     fn engine_id(&self, host: &Host, id: ContainerId) -> Option<crate::ContainerId> {
-        self.apps.containers.get(&id).filter(|grant| grant.host.id == host.id)?.engine_id
+        self.apps.containers.get(&id).filter(|grant| grant.is_on(host))?.engine_id
     }
 
     fn note_completions(
@@ -302,10 +301,10 @@ impl Manager {
         let mut heartbeat = Heartbeat::new();
         for status in statuses.iter().filter(|it| it.state() == ContainerState::Complete) {
             self.note_app(state, status.container_id.app());
-            state.completed.insert(status.container_id);
-            if let Some(grant) =
-                self.apps.grant(status.container_id).filter(|grant| grant.host.id == host.id)
-            {
+            let grant = self.apps.grant(status.container_id);
+            let kept = grant.as_ref().map(Arc::downgrade).unwrap_or_default();
+            state.completed.insert(status.container_id, kept);
+            if let Some(grant) = grant.filter(|grant| grant.is_on(host)) {
                 grant.end(status.exit_status, || status.diagnostics.clone());
                 heartbeat = grant
                     .engine_id
@@ -317,7 +316,20 @@ impl Manager {
     }
 
     fn note_app(&self, state: &mut HostState, id: ApplicationId) {
-        state.apps.entry(id).or_insert_with(|| self.apps.get(id).ok());
+        state.apps.entry(id).or_insert_with(|| {
+            state.apps_live_at = None;
+            self.apps.get(id).ok()
+        });
+    }
+
+    /// A node's applications are read only if one has been added there, or has ended anywhere.
+    fn take_apps_that_are_over(&self, state: &mut HostState) -> Vec<ApplicationId> {
+        let retired = self.apps.retired();
+        if state.apps_live_at.replace(retired) == Some(retired) {
+            return Vec::new();
+        }
+        let over = state.apps.extract_if(|_, app| app.as_ref().is_none_or(|it| it.is_over()));
+        over.map(|it| it.0).collect()
     }
 }
 
