@@ -8,6 +8,8 @@
 
 #[path = "support/measure.rs"]
 mod measure;
+#[path = "support/runs.rs"]
+mod runs;
 #[path = "support/site.rs"]
 mod site;
 
@@ -16,6 +18,7 @@ use std::error::Error;
 use serde_json::Value;
 
 use self::measure::{HEDDLE, measure, number};
+use self::runs::{RUNS, Runs};
 use self::site::{Kind, Site};
 
 const CAPACITY: &str = "yarn.scheduler.capacity";
@@ -39,10 +42,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         ("heartbeat", Kind::Hadoop, [&NO_BRAKES[..], &IN_HEARTBEATS].concat()),
         ("async", Kind::Hadoop, [&NO_BRAKES[..], &ASYNC].concat()),
     ];
-    println!(
-        "| Server | Sustained | Behind at | Why | Heartbeat p99 | Allocate p99 | The same two at 2,000/s |"
-    );
-    println!("{}|", "| --- ".repeat(7));
+    println!("| Server | Sustained a second | Heartbeat p99, ms | Allocate p99, ms |");
+    println!("{}|", "| --- ".repeat(4));
     let (mut ours, mut theirs) = (0.0, 0.0_f64);
     for (name, kind, keys) in servers {
         if !(chosen.is_empty() || chosen.iter().any(|it| it == name)) {
@@ -50,24 +51,14 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
         let keys = keys.iter().map(|(key, value)| (format!("{CAPACITY}.{key}"), value.to_string()));
         let site = Site::start(kind, keys.collect())?;
-        // The first ramp warms the JIT compiler and finds the range. The second has finer steps.
-        let coarse = ramp(&site, 2000.0, 1.5)?;
-        let fine = ramp(&site, (number(&coarse["sustained_per_second"]) * 0.8).max(1000.0), 1.1)?;
-        let light = run(&site, &["--rate", "2000", "--growth", "1", "--duration", "20s"])?;
-        let sustained = number(&fine["sustained_per_second"]);
-        let steps = fine["steps"].as_array().ok_or("no steps")?;
-        let best = steps.iter().rfind(|step| step["behind"].is_null());
-        let [heartbeat, allocate] = p99(best.unwrap_or(&Value::Null));
-        let (behind_at, why) =
-            (number(&fine["behind_at_per_second"]), steps.last().map(|it| &it["behind"]));
-        println!(
-            "| {kind:?}, {name} | {sustained:.0}/s | {behind_at:.0}/s | {} | {heartbeat} | {allocate} | {} |",
-            why.and_then(Value::as_str).unwrap_or("time"),
-            p99(&light["steps"][1]).join(" and "),
-        );
+        let ramps = fine_ramps(&site)?;
+        let sustained = Runs::from_iter(ramps.iter().map(sustained));
+        let [heartbeat, allocate] = ["heartbeat_seconds", "allocate_seconds"]
+            .map(|call| Runs::from_iter(ramps.iter().map(|ramp| p99_at_limit(ramp, call))));
+        println!("| {kind:?}, {name} | {sustained} | {heartbeat} | {allocate} |");
         match kind {
-            Kind::Heddle => ours = sustained,
-            Kind::Hadoop => theirs = theirs.max(sustained),
+            Kind::Heddle => ours = sustained.median(),
+            Kind::Hadoop => theirs = theirs.max(sustained.median()),
         }
     }
     if ours > 0.0 && theirs > 0.0 {
@@ -76,28 +67,36 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-fn ramp(site: &Site, rate: f64, growth: f64) -> Result<Value, Box<dyn Error>> {
-    run(site, &["--rate", &format!("{rate:.0}"), "--growth", &growth.to_string()])
+/// A coarse ramp first warms the JIT compiler and finds the range.
+fn fine_ramps(site: &Site) -> Result<Vec<Value>, Box<dyn Error>> {
+    let mut last = sustained(&ramp(site, 2000.0, 1.5)?);
+    let next = |_| {
+        let fine = ramp(site, (last * 0.8).max(1000.0), 1.1)?;
+        last = if sustained(&fine) > 0.0 { sustained(&fine) } else { last * 0.8 };
+        Ok(fine)
+    };
+    (0..RUNS).map(next).collect()
 }
 
-fn run(site: &Site, options: &[&str]) -> Result<Value, Box<dyn Error>> {
+fn ramp(site: &Site, rate: f64, growth: f64) -> Result<Value, Box<dyn Error>> {
     // Hadoop still releases the last run's containers after it has said that they are gone.
     std::thread::sleep(std::time::Duration::from_secs(15));
     let conf = site.folder().to_str().ok_or("the folder's name is no text")?;
-    let usual = [
-        "load",
-        "--json",
-        "--conf",
-        conf,
-        "--nodes",
-        "2000",
-        "--node-size",
-        "memory=512Gi,vcores=512",
-    ];
-    Ok(measure(HEDDLE, &[&usual, options].concat())?["pace"].take())
+    let (rate, growth) = (format!("{rate:.0}"), growth.to_string());
+    let pace = ["load", "--json", "--conf", conf, "--rate", &rate, "--growth", &growth];
+    let nodes = ["--nodes", "2000", "--node-size", "memory=512Gi,vcores=512"];
+    Ok(measure(HEDDLE, &[&pace[..], &nodes].concat())?["pace"].take())
 }
 
-fn p99(step: &Value) -> [String; 2] {
-    ["heartbeat_seconds", "allocate_seconds"]
-        .map(|it| format!("{:.0} ms", number(&step[it]["p99"]) * 1e3))
+/// Nothing, if the server fell behind in the first step.
+fn sustained(ramp: &Value) -> f64 {
+    ramp["sustained_per_second"].as_f64().unwrap_or(0.0)
+}
+
+/// In milliseconds, in the last step in which the server kept up.
+fn p99_at_limit(ramp: &Value, call: &str) -> f64 {
+    let mut steps = ramp["steps"].as_array().into_iter().flatten();
+    steps
+        .rfind(|step| step["behind"].is_null())
+        .map_or(f64::NAN, |it| number(&it[call]["p99"]) * 1e3)
 }

@@ -7,15 +7,23 @@
 
 #[path = "support/measure.rs"]
 mod measure;
+#[path = "support/runs.rs"]
+mod runs;
 
 use std::error::Error;
 
 use plotters::prelude::*;
 
 use self::measure::{HEDDLE, measure, number};
+use self::runs::{RUNS, Runs};
+
+type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 const HADOOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/hadoop/bench/run");
 const PLOT: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/versus.svg");
+
+/// How long each run is timed.
+const SECONDS: &str = "5";
 
 /// Each workload, and the modes in which Hadoop is at its best there.
 const WORKLOADS: [(&str, &[&str]); 5] = [
@@ -26,31 +34,17 @@ const WORKLOADS: [(&str, &[&str]); 5] = [
     ("memory", &["heartbeat"]),
 ];
 
-fn main() -> Result<(), Box<dyn Error>> {
+fn main() -> Outcome {
     let chosen = Vec::from_iter(std::env::args().skip(1).filter(|it| !it.starts_with('-')));
     let is_chosen = |name: &str| chosen.is_empty() || chosen.iter().any(|it| it == name);
     let mut ratios = Vec::new();
-    println!(
-        "| Workload | Heddle | Hadoop | Its mode | Its JIT | Times better |\n{}|",
-        "| --- ".repeat(6)
-    );
+    println!("| Workload | Heddle | Hadoop | Its mode | Times better | Against its best run |");
+    println!("{}|", "| --- ".repeat(6));
     for (workload, modes) in WORKLOADS.into_iter().filter(|(name, _)| is_chosen(name)) {
-        let is_memory = workload == "memory";
-        let (field, unit) = if is_memory { ("peak_rss_mb", " MB") } else { ("per_second", "/s") };
-        let ours = number(&measure(HEDDLE, &["bench", workload, "--json"])?[field]);
-        let runs = modes
-            .iter()
-            .map(|mode| measure(HADOOP, &[workload, "--mode", mode, "--seconds", "10"]));
-        let runs = runs.collect::<Result<Vec<_>, _>>()?.into_iter().zip(modes);
-        let (best, mode) = runs
-            .max_by(|one, other| number(&one.0[field]).total_cmp(&number(&other.0[field])))
-            .ok_or("no mode")?;
-        let (theirs, jit) =
-            (number(&best[field]), if best["warm"] == true { "warm" } else { "not warm" });
-        let ratio = if is_memory { theirs / ours } else { ours / theirs };
-        println!(
-            "| `{workload}` | {ours:.0}{unit} | {theirs:.0}{unit} | `{mode}` | {jit} | {ratio:.1} |"
-        );
+        let ratio = match workload {
+            "memory" => compare_memory(modes[0])?,
+            _ => compare_rates(workload, modes)?,
+        };
         ratios.push((workload, ratio));
     }
     plot(&ratios)?;
@@ -58,7 +52,45 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-fn plot(ratios: &[(&str, f64)]) -> Result<(), Box<dyn Error>> {
+fn compare_rates(workload: &str, modes: &[&str]) -> Outcome<f64> {
+    let theirs = modes.iter().map(|&mode| Ok((hadoop_rates(workload, mode)?, mode)));
+    let theirs = theirs.collect::<Outcome<Vec<_>>>()?;
+    let duration = format!("{SECONDS}s");
+    let ours =
+        afresh(HEDDLE, &["bench", workload, "--json", "--duration", &duration], "per_second")?;
+    let best_run = theirs.iter().map(|it| it.0.most()).fold(0.0, f64::max);
+    let best = theirs.iter().max_by(|one, other| one.0.median().total_cmp(&other.0.median()));
+    let (theirs, mode) = best.ok_or("no mode")?;
+    let (ratio, at_least) = (ours.median() / theirs.median(), ours.median() / best_run);
+    println!("| `{workload}` | {ours} | {theirs} | `{mode}` | {ratio:.1} | {at_least:.1} |");
+    Ok(ratio)
+}
+
+fn compare_memory(mode: &str) -> Outcome<f64> {
+    let theirs = afresh(HADOOP, &["memory", "--mode", mode], "peak_rss_mb")?;
+    let ours = afresh(HEDDLE, &["bench", "memory", "--json"], "peak_rss_mb")?;
+    let ratio = theirs.median() / ours.median();
+    println!("| `memory` | {ours} MB | {theirs} MB | `{mode}` | {ratio:.1} | |");
+    Ok(ratio)
+}
+
+/// All runs are in one process, whose JIT compiler takes minutes to warm up.
+fn hadoop_rates(workload: &str, mode: &str) -> Outcome<Runs> {
+    let runs = RUNS.to_string();
+    let report =
+        measure(HADOOP, &[workload, "--mode", mode, "--seconds", SECONDS, "--runs", &runs])?;
+    if report["warm"] != true {
+        eprintln!("The JIT compiler was still at work, so Hadoop may do better on `{workload}`.");
+    }
+    Ok(report["rates"].as_array().into_iter().flatten().map(number).collect())
+}
+
+/// One figure, from a new process for each run.
+fn afresh(program: &str, arguments: &[&str], figure: &str) -> Outcome<Runs> {
+    (0..RUNS).map(|_| Ok(number(&measure(program, arguments)?[figure]))).collect()
+}
+
+fn plot(ratios: &[(&str, f64)]) -> Outcome {
     const ROW: i32 = 34;
     let longest = ratios.iter().map(|it| it.1).fold(1.0, f64::max);
     let area =
