@@ -10,13 +10,13 @@ use rustc_hash::FxHashMap;
 use super::books::Books;
 use super::ids::{AskId, PartitionId, Pool, QueueId};
 use super::leaf::{App, AppAt, AskAt, Bid, Rank, Stage};
-use super::obstacle::{self, Obstacle};
+use super::obstacle;
 use super::rescue::{Beneficiary, Rounds};
 use super::rooms::{Level, Node, Space};
 use super::usage::Usage;
 use super::waiting::Limit;
 use super::{admission, preemption};
-use crate::config::{MasterLimit, UserLimit};
+use crate::config::{Blocked, MasterLimit, UserLimit};
 use crate::ledger::{Filter, Ledger, ShapeId};
 use crate::model::{AppId, Name, NodeId, Resources, Time, Vector};
 use crate::protocol::{Cause, Context, Remedy, Wait};
@@ -235,6 +235,9 @@ impl Explainer<'_> {
         if holder.is_some() && obstacle::is_within_limits(books, at, pool, Usage::used) {
             return None;
         }
+        if let Some(cause) = self.which_maximum(at, pool) {
+            return Some(cause);
+        }
         let limit = obstacle::limit(books, at.leaf, user, pool, &ask.bulk());
         let user_limit = |limit: Vector, remedy| Cause::UserLimit {
             user: users[user].name().to_string(),
@@ -244,20 +247,6 @@ impl Explainer<'_> {
             remedy,
         };
         match limit {
-            Some(Obstacle::Maximum(_)) => {
-                // A maximum that is just its parent's is not what binds.
-                let binding = books
-                    .parents
-                    .caps(at.leaf, pool)
-                    .filter(|(_, it)| !books.arithmetic.covers(it, &ask.need()));
-                let (queue, room) = binding.last()?;
-                let account = books.parents.account(queue, partition);
-                let (used, maximum) =
-                    (self.show(account.usage().charged()), self.show(account.maximum()));
-                let (queue, lacks) =
-                    (books.tree[queue].path.to_string(), self.lacks(&room, &ask.need()));
-                Some(Cause::QueueMaximum { queue, used, maximum, lacks })
-            }
             Some(_) if rules.user_limit_factor.is_some() => {
                 Some(user_limit(users.ceiling(user, pool), Remedy::USER_LIMIT_FACTOR))
             }
@@ -278,6 +267,26 @@ impl Explainer<'_> {
                     .then(|| user_limit(users.weighted(&limit, user), remedy))
             }
         }
+    }
+
+    fn which_maximum(&self, at: AskAt, pool: Pool) -> Option<Cause> {
+        let (books, need) = (self.books, self.books.leaves[at].need());
+        // As in Hadoop, a queue that is over its maximum in any type gets no single container.
+        let counts_all_types = books.plan.policies.blocked == Blocked::KeepsHeadroom
+            && books.leaves[at].gang.is_none();
+        let binds = |room: &Vector| match counts_all_types {
+            true => !books.arithmetic.fits_in(&need, room),
+            false => !books.arithmetic.covers(room, &need),
+        };
+        // A maximum that is just its parent's is not what binds.
+        let (queue, room) = books.parents.caps(at.leaf, pool).filter(|it| binds(&it.1)).last()?;
+        let account = books.parents.account(queue, pool.partition());
+        Some(Cause::QueueMaximum {
+            queue: books.tree[queue].path.to_string(),
+            used: self.show(account.usage().charged()),
+            maximum: self.show(account.maximum()),
+            lacks: self.lacks(&room, &need),
+        })
     }
 
     fn held_for_others(&self, at: AskAt, holds: &[(NodeId, AskId)]) -> Cause {

@@ -7,11 +7,13 @@ use std::mem;
 use rustc_hash::FxHashMap;
 
 use super::books::Books;
-use super::ids::{AskId, PartitionId, QueueId};
+use super::ids::{AskId, PartitionId, Pool, QueueId};
+use super::leaf::AskAt;
 use super::preemption::{self, Census, Phase, Rescue, Warned};
+use super::usage::{Booking, Usage};
 use super::{grants, obstacle};
 use crate::config::Preemption;
-use crate::ledger::{Change, Sink};
+use crate::ledger::{Change, Ledger, Sink};
 use crate::model::{Exit, Time};
 use crate::protocol::{ContainerEvent, Context};
 
@@ -248,6 +250,19 @@ fn carry_out(books: &mut Books, rescue: &Rescue, cx: &mut Context<'_>) -> Result
     }
     rescue.displaced.iter().for_each(|&(holder, node)| books.displace(holder, node, cx.ledger));
     let is_granted = grants::pin(books, at, rescue.shape, rescue.nodes.iter().copied(), cx);
+    drop_reservation_past_limits(books, at, cx.ledger);
     tracing::debug!(app = %books.leaves[books.leaves.owner(at)].id, killed, is_granted, "made room");
     if is_granted { Ok(killed) } else { Err(killed) }
+}
+
+/// A rescue may grant what an ask's reservation was charged for on another node. If the ask keeps the
+/// reservation for its next container, that charge could take the whole leaf past a limit.
+fn drop_reservation_past_limits(books: &mut Books, at: AskAt, ledger: &Ledger) {
+    let id = books.leaves[at].id;
+    let terms = books.holds.get(id).map(|holder| *holder.terms());
+    if let Some(terms) = terms.filter(|it| it.booking == Booking::Reserved)
+        && !obstacle::is_within_limits(books, at, Pool::own(terms.partition), Usage::used)
+    {
+        books.drop_holds(id, ledger);
+    }
 }

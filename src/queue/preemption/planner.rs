@@ -259,18 +259,9 @@ impl<'a> Planner<'a> {
 
     /// Makes room for one pick of an ask, all of a gang included, or changes nothing.
     fn rescue(&mut self, search: &mut Search<'a>, at: AskAt) -> bool {
-        let (books, mut steps) = (self.draft.books, Steps::default());
+        let books = self.draft.books;
         let (ask, goal) = (&books.leaves[at], *search.goal());
-        if !(self.clear_nodes(search, &ask.size, &mut steps)
-            && self.clear_maximums(search, &ask.need(), &mut steps))
-        {
-            steps
-                .places
-                .iter()
-                .for_each(|&(node, devices)| self.draft.occupy(node, &ask.size, devices, -1));
-            steps.victims.iter().for_each(|&victim| self.evict(victim, -1));
-            return false;
-        }
+        let Some(steps) = self.clear(search, at) else { return false };
         let nodes = Vec::from_iter(steps.places.iter().map(|&(node, _)| node));
         let mut displaced = Vec::new();
         for &node in &nodes {
@@ -305,6 +296,25 @@ impl<'a> Planner<'a> {
             is_balancing,
         });
         true
+    }
+
+    /// Clears nodes and maximums for one pick of an ask, or changes nothing.
+    fn clear(&mut self, search: &mut Search<'a>, at: AskAt) -> Option<Steps> {
+        let ask = &self.draft.books.leaves[at];
+        loop {
+            let mut steps = Steps::default();
+            let has_nodes = self.clear_nodes(search, &ask.size, &mut steps);
+            if has_nodes && self.clear_maximums(search, &ask.need(), &mut steps) {
+                return Some(steps);
+            }
+            for &(node, devices) in &steps.places {
+                self.draft.occupy(node, &ask.size, devices, -1);
+            }
+            steps.victims.iter().for_each(|&victim| self.evict(victim, -1));
+            if has_nodes || !search.restart_without(*steps.victims.first()?) {
+                return None;
+            }
+        }
     }
 
     fn clear_nodes(&mut self, search: &mut Search<'a>, size: &Vector, steps: &mut Steps) -> bool {

@@ -24,6 +24,10 @@ const LOOK_AHEAD: usize = 64;
 /// How many of a node's victims are tried as the first, if no order by size will do.
 const ROTATIONS: usize = 8;
 
+/// A search starts again without at most so many victims, and only while it has had few looks.
+const MOST_SPARED: usize = 4;
+const FEW_LOOKS: usize = 10_000;
+
 /// What a search is for. Asks that agree in it can go on with the same search.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Goal {
@@ -72,6 +76,8 @@ pub(super) struct Search<'a> {
     is_cleared: FxHashSet<NodeId>,
     /// The nodes that are not to be used again.
     spent: FxHashSet<NodeId>,
+    /// The victims with which an earlier start has failed.
+    spared: Vec<Victim>,
     keeps: FxHashMap<AskId, bool>,
     /// How many nodes and victims it has looked at.
     looks: usize,
@@ -101,6 +107,7 @@ impl<'a> Search<'a> {
             cleared: BinaryHeap::new(),
             is_cleared: FxHashSet::default(),
             spent: FxHashSet::default(),
+            spared: Vec::new(),
             keeps: FxHashMap::default(),
             looks: 0,
         }
@@ -112,6 +119,17 @@ impl<'a> Search<'a> {
 
     pub(super) fn take_looks(&mut self) -> usize {
         std::mem::take(&mut self.looks)
+    }
+
+    /// Starts again without a victim, if that is worth it. One that was taken for a gang's first
+    /// member may have used up what its queue can lose, where another would have left enough.
+    pub(super) fn restart_without(&mut self, victim: Victim) -> bool {
+        if self.must_wait || self.spared.len() == MOST_SPARED || self.looks > FEW_LOOKS {
+            return false;
+        }
+        let fresh = Self::new(self.goal, self.at, self.size, self.round, Rc::clone(&self.order));
+        *self = Self { spared: [&self.spared[..], &[victim]].concat(), looks: self.looks, ..fresh };
+        true
     }
 
     /// Whether a hold keeps its room from this asker.
@@ -171,6 +189,7 @@ impl<'a> Search<'a> {
         } else {
             Floor::Guarantee
         };
+        let earlier = chosen.len();
         for &(_, index) in self.order.groups() {
             let group = &round.candidates.groups()[index];
             self.looks += 1;
@@ -191,10 +210,18 @@ impl<'a> Search<'a> {
                 }
             }
             if !books.arithmetic.any_positive(&missing) {
-                return true;
+                break;
             }
         }
-        false
+        // A large victim may have made an earlier one needless.
+        for position in (earlier..chosen.len()).rev() {
+            let without = missing + round.candidates.groups()[chosen[position].group].loss;
+            if !books.arithmetic.any_positive(&without) {
+                draft.evict(&round.candidates, chosen.remove(position), -1);
+                missing = without;
+            }
+        }
+        !books.arithmetic.any_positive(&missing)
     }
 
     fn roomy_node(&mut self, draft: &mut Draft<'_>) -> Option<NodeId> {
@@ -255,7 +282,7 @@ impl<'a> Search<'a> {
                 continue;
             }
             self.next.1 += 1;
-            if draft.is_chosen(victim) {
+            if draft.is_chosen(victim) || self.spared.contains(&victim) {
                 continue;
             }
             for running in
