@@ -25,7 +25,7 @@ pub(crate) struct Hardware {
     pub(crate) attributes: BTreeMap<Name, Name>,
 }
 
-/// How often a node has changed in the ways that are rare, so that a reader can tell that it has not.
+/// Marks of a node's rare changes, so that a reader can tell that there has been none.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Revision {
     /// Its size, place or attributes have been set, or it has been opened or closed.
@@ -90,7 +90,7 @@ impl Slot {
         self.free += spec.total - self.spec.total;
         let indices = spec.devices.iter().last().map_or(0, |last| last + 1);
         self.device_use.resize(indices.max(self.device_use.len()), 0);
-        (self.spec, self.revision.hardware) = (spec, self.revision.hardware.wrapping_add(1));
+        self.spec = spec;
         self.shrunk = self.is_overdrawn(rules);
         self.change_holds(rules, |_| {});
     }

@@ -32,6 +32,9 @@ pub(super) struct Stripe {
     /// search at once, until a node here has room for that size.
     pub(super) watches: Vec<(ShapeId, Vector)>,
     pub(super) scores: Scores,
+    /// How often a node has been added or changed. A count in the slot would start again when an
+    /// unhealthy node returns, and could hide that it has changed meanwhile.
+    fittings: u32,
     /// Tagged containers that have ended. The ledger books them once this lock is released.
     pub(super) untagged: Vec<(Arc<Shape>, ContainerId)>,
     /// Changes that began and did not end. Outside its lock, that means that one panicked.
@@ -71,9 +74,10 @@ impl Stripe {
             self.rankings.len() - 1
         });
         self.racks.entry(spec.rack.clone()).or_default().set(index, true);
-        let slot = self.slot_mut(index);
+        self.fittings = self.fittings.wrapping_add(1);
+        let (fitting, slot) = (self.fittings, self.slot_mut(index));
         slot.refit(spec, rules);
-        (slot.open, slot.ranking) = (open, ranking as u16);
+        (slot.open, slot.ranking, slot.revision.hardware) = (open, ranking as u16, fitting);
         self.offer(index, rules);
     }
 

@@ -242,7 +242,7 @@ impl Explainer<'_> {
         let user_limit = |limit: Vector, remedy| Cause::UserLimit {
             user: users[user].name().to_string(),
             used: self.show(charged),
-            limit: self.show(&limit),
+            limit: books.plan.types.limit(&limit),
             lacks: self.lacks(&(limit - *charged), &ask.need()),
             remedy,
         };

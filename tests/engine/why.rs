@@ -1,6 +1,6 @@
 //! What `why` says where gangs, holds and preemption meet.
 
-use heddle::{Cause, Departure, Engine, Preemption, Settings, Wait};
+use heddle::{Cause, Departure, Engine, Preemption, Queue, Settings, Wait};
 
 use crate::guarantees::{ONE, WHOLE, cluster, halves, job, on, pass};
 use crate::support::*;
@@ -67,5 +67,20 @@ fn it_tells_of_preemption_under_way_and_never_advises_what_is_on() {
     assert_eq!(
         causes(halves().preemption(Preemption::new())),
         [("lent", "add nodes"), ("preempting", "shorten the grace of preemption, or add nodes")]
+    );
+}
+
+#[test]
+fn a_user_limit_leaves_out_the_types_that_have_none() {
+    let queue = Queue::new("a").user_limit_factor(0.5);
+    let engine = Engine::builder().queue(queue).simulate().unwrap();
+    engine.add_node("n0", size("memory=4096,vcores=4")).wait().unwrap();
+    let job = job(&engine, "a");
+    let _running = job.acquire(size("memory=2048,vcores=2")).wait().unwrap();
+    let _ask = job.acquire(size("memory=1024,vcores=1")).send();
+    let cause = last_wait(&engine).cause;
+    assert!(
+        matches!(&cause, Cause::UserLimit { limit, .. } if *limit == size("memory=2048,vcores=2")),
+        "{cause:?}"
     );
 }

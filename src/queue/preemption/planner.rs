@@ -126,7 +126,15 @@ impl<'a> Planner<'a> {
                 .most(&draft.unused(leaf));
             books.arithmetic.covers(&owed.most(&draft.unused(books.tree.root())), &bulk.whole)
         };
+        // What balance wins for a lower priority, a higher one would take from it, and so round.
+        let (state, pool) = (&books.leaves[leaf], Pool::own(self.draft.partition));
+        let takes_within = round.settings.within_queues.is_some()
+            && books.tree[leaf].rules.preempts_within
+            && state.is_fifo();
+        let top = state.first(pool).filter(|_| takes_within).map(|it| state.app(it.app).priority);
         let grounds = |draft: &Draft<'_>, at: AskAt| {
+            let ideal =
+                ideal.filter(|_| Some(books.leaves[books.leaves.owner(at)].priority) >= top);
             Grounds::between_queues(draft, leaf, &books.leaves[at].need(), ideal)
         };
         self.serve(leaf, |_| true, might_have_right, grounds);
