@@ -111,6 +111,7 @@ fn pool() -> Outcome {
     Ok(())
 }
 
+/// Each scheduler has a thread, or they could not collide.
 fn gaps() -> Outcome {
     const GAPS: [usize; 3] = [1, 10, 50];
     header(&[
@@ -119,7 +120,9 @@ fn gaps() -> Outcome {
         "Collisions in 1,000",
         "Thousands a second",
     ]);
-    for (gap, row) in GAPS.iter().zip(bench(GAPS.map(|it| format!("burst --gap {it}")))?) {
+    for (gap, row) in
+        GAPS.iter().zip(bench(GAPS.map(|it| format!("burst --threads 5 --gap {it}")))?)
+    {
         let [hottest, collisions] =
             ["hottest_node_percent_of_burst", "collisions_in_1000"].map(|it| row.figure(it));
         println!("| {gap} | {hottest:.1} | {collisions:.1} | {} |", row.thousands_a_second());
