@@ -18,7 +18,7 @@ pub(super) struct Args {
     /// Multiplies nodes, queues and applications; a multiple of 0.1
     #[arg(long, value_name = "F", default_value_t = 1.0)]
     scale: f64,
-    /// How long to time whole rounds for
+    /// How long to time whole rounds for; burst times a tenth of it
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
     duration: Duration,
     /// The engine's threads [default: one for each core, up to 8]
@@ -30,7 +30,7 @@ pub(super) struct Args {
     /// Scheduler actors [default: one for every two threads; 4 for burst]
     #[arg(long, value_name = "N")]
     schedulers: Option<usize>,
-    /// Among how many of the best nodes a scheduler picks [default: 10]
+    /// Among how many of the best nodes a scheduler picks; pack ignores it [default: 10]
     #[arg(long, value_name = "N")]
     gap: Option<usize>,
     /// How nodes are chosen: spread, least-busy, or pack, which scores every node
