@@ -51,8 +51,13 @@ fn a_device_is_never_shared_past_its_whole() {
 /// The queues read the marks after a refund and after a release, in whichever order those arrive.
 #[test]
 fn a_ticket_that_races_a_release_gets_the_room_or_the_queues_see_it() {
-    exhaustively(|| {
-        let (world, most) = (World::new(&[size(3, 0)]), shape(1, size(2, 0), None));
+    // A shape without a GPU is dealt the best node first, and so may never meet a watch.
+    [0, 250].into_iter().for_each(race_a_release);
+}
+
+fn race_a_release(gpu: i64) {
+    exhaustively(move || {
+        let (world, most) = (World::new(&[size(3, 1000)]), shape(1, size(2, gpu), None));
         world.given(2, &most);
         let read = |world: &World| {
             let mut has_room = None;
