@@ -51,6 +51,20 @@ impl AppActor {
         }
     }
 
+    /// Asks for the master again within the same attempt, which keeps its turn and its containers.
+    #[cfg(feature = "server")]
+    pub(super) fn replace_master(&mut self, cx: &mut Context<'_>) -> Result<(), Error> {
+        use crate::protocol::{AttemptState, QueueEvent};
+
+        let is_due = self.attempt.awaits_master && self.attempt.state == AttemptState::Allocated;
+        let demand = self.master.clone().filter(|_| is_due);
+        let demand = demand.ok_or_else(|| self.wrong_state("replace its master"))?;
+        self.attempt = super::Attempt::new(self.attempt.number);
+        let (app, ask) = (self.id, self.asks.open(Arc::clone(&demand), 1, Purpose::Master, cx));
+        cx.out.tell_queues(QueueEvent::Opened { app, ask, demand, count: 1, is_master: true });
+        Ok(())
+    }
+
     pub(super) fn disown(&mut self, key: AskKey, cx: &mut Context<'_>) {
         let Some(ask) = self.asks.get(key) else { return };
         let error = Error::BadAsk {

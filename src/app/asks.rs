@@ -86,8 +86,9 @@ impl Asks {
             self.by_id.insert(demand.id, key);
         }
         if purpose != Purpose::Master {
-            let demand = Arc::clone(&demand);
-            cx.out.tell_queues(QueueEvent::Opened { app: self.app, ask: key, demand, count });
+            let (app, demand) = (self.app, Arc::clone(&demand));
+            let is_master = demand.site.is_some_and(|site| site.is_master);
+            cx.out.tell_queues(QueueEvent::Opened { app, ask: key, demand, count, is_master });
         }
         let origin =
             Arc::new(Origin { key, id: demand.id, size: cx.plan.types.resources(&demand.size) });

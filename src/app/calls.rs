@@ -47,12 +47,17 @@ impl AppActor {
                 let answer = self.finish(outcome, cx);
                 cx.out.reply(reply, answer);
             }
-            AppCall::FailAttempt(_, reply) if self.state().has_ended() => {
+            AppCall::FailAttempt(.., reply) if self.state().has_ended() => {
                 reply.now(Err(self.wrong_state("fail")));
             }
-            AppCall::FailAttempt(reason, reply) => {
-                self.lose_master(reason, true, cx);
+            AppCall::FailAttempt(reason, exit, reply) => {
+                self.lose_master(reason, super::lifecycle::counts_as_failure(exit), cx);
                 cx.out.reply(reply, Ok(()));
+            }
+            #[cfg(feature = "server")]
+            AppCall::ReplaceMaster(reply) => {
+                let answer = self.replace_master(cx);
+                cx.out.reply(reply, answer);
             }
             AppCall::Kill(reason, reply) => {
                 self.kill(reason, cx);

@@ -12,8 +12,9 @@ mod news;
 mod node_set;
 
 use std::collections::BTreeSet;
-use std::mem;
 use std::sync::Arc;
+use std::time::Duration;
+use std::{iter, mem};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -28,7 +29,7 @@ use crate::ledger::AskKey;
 use crate::model::{AppId, ContainerId, Exit, Name, NodeId, Time, prefetch_from};
 use crate::protocol::{
     Accepted, AppEvent, AppReport, AppSpec, AppState, AttemptStarted, AttemptState, Container,
-    Context, Demand, Error, NodeEvent, NoticeKind, Outcome, QueueEvent, Responder, Terms,
+    Context, Demand, Error, NodeEvent, NoticeKind, Outcome, QueueEvent, Responder, Resumed, Terms,
 };
 
 /// Attempt numbers must fit a container id. Only failures that do not count can get this far.
@@ -58,8 +59,8 @@ pub(crate) struct AppActor {
     expires: Time,
     outcome: Option<Outcome>,
     diagnostics: String,
-    /// When the failures that count happened.
-    failures: Vec<Time>,
+    /// Those that count against its limit of attempts.
+    failures: Vec<Failure>,
     failed_on: Vec<NodeId>,
     awaiting_master: Vec<Responder<Container>>,
     blacklist: BTreeSet<Name>,
@@ -74,6 +75,18 @@ struct Attempt {
     /// Its master runs from before a restart, and has not been adopted yet.
     awaits_master: bool,
     last_heard: Time,
+}
+
+/// A failure was `age` old at the time `at`, so it can be older than the engine.
+struct Failure {
+    at: Time,
+    age: Duration,
+}
+
+impl Failure {
+    fn age(&self, now: Time) -> Duration {
+        (now - self.at).saturating_add(self.age)
+    }
 }
 
 impl Attempt {
@@ -93,6 +106,9 @@ impl AppActor {
         let Accepted { id, spec, terms, priority, lifetime, master, reply } = accepted;
         let resumed = spec.resumed.unwrap_or_default();
         let attempts = resumed.earlier_attempts.min(LAST_ATTEMPT - 1);
+        let ages = spec.failure_ages.iter().copied().chain(iter::repeat(Duration::ZERO));
+        let failures = ages.take(resumed.failures.min(attempts) as usize);
+        let failures = failures.map(|age| Failure { at: cx.now, age }).collect();
         let mut app = Self {
             id,
             spec: Box::new(spec),
@@ -105,7 +121,7 @@ impl AppActor {
             outcome: None,
             diagnostics: String::new(),
             attempt: Attempt::new(attempts + 1),
-            failures: vec![cx.now; resumed.failures.min(attempts) as usize],
+            failures,
             failed_on: Vec::new(),
             awaiting_master: Vec::new(),
             asks: Asks::new(id),
@@ -120,7 +136,7 @@ impl AppActor {
             ran_on: NodeSet::default(),
         };
         cx.notify(|| NoticeKind::App { app: id, state: AppState::Accepted });
-        app.schedule_attempt(resumed.is_running, cx);
+        app.schedule_attempt(resumed, cx);
         app.arm(cx);
         cx.out.reply(reply, Ok(id));
         app
@@ -151,7 +167,9 @@ impl AppActor {
             self.kill("it reached the end of its lifetime".into(), cx);
         }
         if self.master_deadline(cx) <= cx.now {
-            self.lose_master("the master fell silent".into(), true, cx);
+            // A master whose node never came back after a restart was lost with that node.
+            let counts = !self.attempt.awaits_master;
+            self.lose_master("the master fell silent".into(), counts, cx);
         }
         if self.launch_check <= cx.now {
             self.expire_unlaunched(cx);
@@ -203,6 +221,7 @@ impl AppActor {
             attempt: self.attempt.number,
             attempt_state: self.attempt.state,
             failures: self.failures.len() as u32,
+            failure_ages: self.failures.iter().map(|failure| failure.age(cx.now)).collect(),
             master: self.attempt.master.as_deref().cloned(),
             containers: live().count(),
             used: types.resources(&used),
@@ -231,13 +250,15 @@ impl AppActor {
         true
     }
 
-    fn schedule_attempt(&mut self, is_running: bool, cx: &mut Context<'_>) {
+    fn schedule_attempt(&mut self, resumed: Resumed, cx: &mut Context<'_>) {
+        let Resumed { is_running, waited, .. } = resumed;
         let (app, attempt) = (self.id, self.attempt.number);
         cx.notify(|| NoticeKind::Attempt { app, attempt, state: AttemptState::Scheduled });
         let (master, failed_on) = (self.master.clone(), self.failed_on.clone());
         let master_ask = master.clone().filter(|_| !is_running);
         let master_ask = master_ask.map(|demand| self.asks.open(demand, 1, Purpose::Master, cx));
-        let started = AttemptStarted { app, attempt, master, master_ask, is_running, failed_on };
+        let started =
+            AttemptStarted { app, attempt, master, master_ask, is_running, waited, failed_on };
         cx.out.tell_queues(QueueEvent::AttemptStarted(Box::new(started)));
         if is_running && self.master.is_some() {
             (self.attempt.awaits_master, self.attempt.last_heard) = (true, cx.now);
@@ -265,8 +286,9 @@ impl AppActor {
         }
         tracing::info!(app = %self.id, attempt = self.attempt.number, reason, "attempt failed");
         self.diagnostics = reason;
-        self.failures.extend(counts.then_some(cx.now));
-        self.failures.retain(|failure| failure.after(self.spec.failure_window) > cx.now);
+        self.failures.extend(counts.then_some(Failure { at: cx.now, age: Duration::ZERO }));
+        let window = self.spec.failure_window;
+        self.failures.retain(|failure| window.is_none_or(|window| failure.age(cx.now) < window));
         let retries = &cx.plan.retries;
         let allowed =
             self.spec.max_attempts.unwrap_or(retries.default_attempts).min(retries.max_attempts);
@@ -280,7 +302,7 @@ impl AppActor {
         if was_running {
             cx.notify(|| NoticeKind::App { app: self.id, state: AppState::Accepted });
         }
-        self.schedule_attempt(false, cx);
+        self.schedule_attempt(Resumed::waiting(), cx);
     }
 
     fn close_attempt(&mut self, keep_containers: bool, cx: &mut Context<'_>) {

@@ -6,7 +6,7 @@ use serde::de::IntoDeserializer;
 use crate::BuiltInPlacement;
 use crate::harness::bench::{Bench, BenchError, Measurement, Workload};
 
-use super::{Outcome, Verdict, print};
+use super::{Outcome, Verdict, print, say};
 
 /// Measure the threaded engine on a fixed workload, and check its books
 #[derive(Debug, clap::Args)]
@@ -50,7 +50,7 @@ pub(super) fn run(args: &Args) -> Outcome {
         Ok(measured) if args.json => print(serde_json::to_string(&measured)?)?,
         Ok(measured) => print(summary(&measured))?,
         Err(failed @ BenchError::Check(_)) => {
-            eprintln!("{failed}");
+            say(failed);
             return Ok(Verdict::Bad);
         }
         Err(error) => return Err(error.into()),

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crate::check::{Check, Report, Trace};
 use crate::harness::scenario::{Driver, Scenario, ScenarioError};
 
-use super::{Outcome, Verdict, print};
+use super::{Outcome, Verdict, print, say};
 
 /// Run the engine under many orders of delivery, with faults, and judge every run
 #[derive(Debug, clap::Args)]
@@ -81,10 +81,10 @@ pub(super) fn run(args: &Args) -> Outcome {
     if args.replay.is_none() && args.stress.is_none() {
         let file = args.save.display();
         match std::fs::write(&args.save, failure.to_string()) {
-            Ok(()) => eprintln!("to run it again: heddle explore --replay {file}"),
-            Err(error) => {
-                eprintln!("warning: {file} could not be written: {error}; name another with --save")
-            }
+            Ok(()) => say(format_args!("to run it again: heddle explore --replay {file}")),
+            Err(error) => say(format_args!(
+                "warning: {file} could not be written: {error}; name another with --save"
+            )),
         }
     }
     Ok(Verdict::Bad)
@@ -94,9 +94,9 @@ pub(super) fn run(args: &Args) -> Outcome {
 fn load(file: &Path) -> Result<Scenario, ScenarioError> {
     let (scenario, name) = (Scenario::load(file)?, file.display());
     let playback = scenario.play(Driver::simulated(0))?;
-    playback.warnings().iter().for_each(|it| eprintln!("warning: {name}: {it}"));
+    playback.warnings().iter().for_each(|it| say(format_args!("warning: {name}: {it}")));
     for difference in playback.differences().iter().filter(|it| it.reason.is_some()) {
-        eprintln!("warning: {name}:{}: {difference}", difference.line);
+        say(format_args!("warning: {name}:{}: {difference}", difference.line));
     }
     Ok(scenario)
 }

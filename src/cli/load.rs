@@ -12,7 +12,7 @@ use crate::{HadoopConf, Resources};
 
 use super::simulate::options::{FleetArgs, OutputArgs, TraceArgs};
 use super::simulate::{judge, text};
-use super::{Outcome, Verdict, print};
+use super::{Outcome, Verdict, print, say};
 
 /// Load a real ResourceManager, Hadoop's or Heddle's, with simulated NodeManagers and masters
 #[derive(Debug, clap::Args)]
@@ -125,7 +125,7 @@ pub(super) fn run(args: &Args) -> Outcome {
     let Some(least) = args.fail_below.filter(|&least| sustained < least) else {
         return Ok(verdict);
     };
-    eprintln!("it sustained {sustained:.0} containers a second, which is below {least}");
+    say(format_args!("it sustained {sustained:.0} containers a second, which is below {least}"));
     Ok(Verdict::Bad)
 }
 
@@ -138,7 +138,7 @@ async fn second_signal(
     stop.cancel();
     match super::told_to_stop() {
         Ok(second) => {
-            eprintln!("cleaning up; a second signal ends that too");
+            say("cleaning up; a second signal ends that too");
             second.await;
             "the cleaning up was cut short; what is left in the cluster will expire".into()
         }
@@ -153,10 +153,10 @@ fn positive(text: &str) -> Result<f64, &'static str> {
 fn progress(step: &Step) {
     let (offered, granted) = (step.offered_per_second, step.granted_per_second);
     let verdict = step.behind.map_or("kept up", |behind| behind.explanation());
-    eprintln!(
+    say(format_args!(
         "{:>6.0}s: {granted:.0} of {offered:.0} containers a second; {verdict}",
         step.start_s
-    );
+    ));
 }
 
 impl RampArgs {

@@ -15,13 +15,15 @@ mod scenario;
 mod serve;
 mod simulate;
 mod size;
+mod terminal;
 
 use std::error::Error;
-use std::io::{self, IsTerminal, Write};
+use std::io;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
+
+use self::terminal::{print, say};
 
 /// A cluster resource manager that gives Hadoop YARN's answers, fast.
 #[derive(Debug, Parser)]
@@ -78,10 +80,7 @@ pub fn run() -> ExitCode {
         Command::Serve(_) => "warn,heddle::server=info,heddle::cli=info",
         _ => "warn",
     };
-    let filter = EnvFilter::try_from_env("HEDDLE_LOG").unwrap_or_else(|_| EnvFilter::new(level));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
-    // To report that standard error is closed would panic in whichever task logs.
-    log.with_ansi(io::stderr().is_terminal()).log_internal_errors(false).init();
+    terminal::start_log(level);
     let outcome = match command {
         Command::Serve(args) => serve::run(&args),
         Command::Simulate(args) => simulate::run(&args),
@@ -102,7 +101,7 @@ pub fn run() -> ExitCode {
         Ok(Verdict::Bad) => ExitCode::from(1),
         Ok(Verdict::Unusable) => ExitCode::from(2),
         Err(error) => {
-            eprintln!("error: {error}");
+            say(format_args!("error: {error}"));
             ExitCode::from(2)
         }
     }
@@ -120,12 +119,4 @@ fn told_to_stop() -> io::Result<impl Future<Output = ()>> {
             _ = tokio::signal::ctrl_c() => {}
         }
     })
-}
-
-/// Writes a line of results. A reader that has had enough, such as `head`, is no error.
-fn print(text: impl std::fmt::Display) -> io::Result<()> {
-    match writeln!(io::stdout().lock(), "{text}") {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written,
-    }
 }

@@ -5,7 +5,7 @@ use crate::{Devices, Resources, Utilization};
 use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
 
-use super::{Outcome, Verdict, print};
+use super::{Outcome, Verdict, print, say};
 
 /// Show what this machine would register as a node, and how busy it is
 #[derive(Debug, clap::Args)]
@@ -37,9 +37,9 @@ pub(super) fn run(args: &Args) -> Outcome {
         settings = settings.gpus(gpus);
     }
     let mut machine = Machine::new(settings)?;
-    machine.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+    machine.warnings().iter().for_each(|warning| say(format_args!("warning: {warning}")));
     let measured = machine.measure();
-    measured.failures.iter().for_each(|failure| eprintln!("warning: {failure}"));
+    measured.failures.iter().for_each(|failure| say(format_args!("warning: {failure}")));
     let report = Report {
         resources: machine.size(),
         devices: machine.devices(),

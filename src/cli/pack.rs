@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use crate::harness::pack::{PackError, Packing, PackingTest, Policy};
 use serde::Serialize;
 
-use super::{Outcome, Verdict, print};
+use super::{Outcome, Verdict, print, say};
 
 /// Place pods one at a time on an overbooked cluster, and tell how much of its GPUs is handed out
 #[derive(Debug, clap::Args)]
@@ -46,7 +46,7 @@ pub(super) fn run(args: &Args) -> Outcome {
     let report = match test.run(placement, seed) {
         Ok(packing) => Report { placement: placement.to_string(), demand, seed, packing },
         Err(failed @ PackError::Audit { .. }) => {
-            eprintln!("{failed}");
+            say(failed);
             return Ok(Verdict::Bad);
         }
         Err(error) => return Err(error.into()),

@@ -5,7 +5,7 @@ use std::{fs, io};
 use crate::harness::scenario::{Driver, Scenario};
 use clap::value_parser;
 
-use super::{Outcome, Verdict, print};
+use super::{Outcome, Verdict, print, say};
 
 const EXTENSION: &str = "scenario";
 
@@ -39,7 +39,7 @@ pub(super) fn run(args: &Args) -> Outcome {
             Ok(Verdict::Good) => passed += 1,
             Ok(_) => failed += 1,
             Err(error) => {
-                eprintln!("error: {error}");
+                say(format_args!("error: {error}"));
                 unplayable += 1;
             }
         }
@@ -54,7 +54,10 @@ pub(super) fn run(args: &Args) -> Outcome {
 
 fn play(file: &Path, driver: Driver, update: bool) -> Outcome {
     let playback = Scenario::load(file)?.play(driver)?;
-    playback.warnings().iter().for_each(|it| eprintln!("warning: {}: {it}", file.display()));
+    playback
+        .warnings()
+        .iter()
+        .for_each(|it| say(format_args!("warning: {}: {it}", file.display())));
     for difference in playback.differences() {
         print(format_args!("{}:{}: {difference}", file.display(), difference.line))?;
     }
@@ -62,7 +65,7 @@ fn play(file: &Path, driver: Driver, update: bool) -> Outcome {
         _ if playback.passed() => {}
         Some(text) if update => {
             fs::write(file, text).map_err(|error| at(file, &error))?;
-            eprintln!("updated {}", file.display());
+            say(format_args!("updated {}", file.display()));
         }
         _ => return Ok(Verdict::Bad),
     }

@@ -126,12 +126,23 @@ impl Plan {
         } else {
             templates(Template::Legacy).take(1).chain(own).for_each(|layer| spec.fill_from(layer));
         }
+        self.resolve(path, &spec, leaf, parent)
+    }
 
-        // What conflicts only in this combination is brought into range by the resolver.
-        let origins = Origins::default();
+    /// The rules of a queue that stays only to drain. It has no guarantee, so that the queues of
+    /// the settings keep theirs, and no limit of its own that would follow from that.
+    pub(crate) fn leftover_rules(&self, path: &str, leaf: bool, parent: &QueueRules) -> QueueRules {
+        let mut spec = QueueSpec { state: Some(QueueState::Stopped), ..QueueSpec::default() };
+        spec.share.capacity = Some(Size::Percent(0.0));
+        add_hadoop_defaults(&mut spec, leaf);
+        self.resolve(path, &spec, leaf, parent)
+    }
+
+    /// What conflicts only in this combination is brought into range by the resolver.
+    fn resolve(&self, path: &str, spec: &QueueSpec, leaf: bool, parent: &QueueRules) -> QueueRules {
+        let (ground, origins) = (&self.ground, Origins::default());
         let report = &mut Report::new(ground.dialect, &origins);
-        Resolver { ground, site: Site::of(path), spec: &spec, parent: Some(parent), leaf, report }
-            .rules()
+        Resolver { ground, site: Site::of(path), spec, parent: Some(parent), leaf, report }.rules()
     }
 }
 

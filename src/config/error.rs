@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use crate::model::Printable;
+
 /// Why settings were refused. It holds every problem that was found, not only the first.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ConfigError {
@@ -99,11 +101,11 @@ impl fmt::Display for Problem {
             (None, None) => {}
         }
         match (&self.key, &self.queue) {
-            (Some(key), _) => write!(f, "{key}: ")?,
-            (None, Some(queue)) => write!(f, "queue {queue}: ")?,
+            (Some(key), _) => write!(f, "{}: ", Printable(key))?,
+            (None, Some(queue)) => write!(f, "queue {}: ", Printable(queue))?,
             (None, None) => {}
         }
-        write!(f, "{}; {}", self.cause, self.remedy)
+        write!(f, "{}; {}", Printable(&self.cause), Printable(&self.remedy))
     }
 }
 

@@ -37,3 +37,5 @@ pub use share::Share;
 pub(crate) use mapping::{Found, QueueDirectory};
 pub(crate) use plan::*;
 pub(crate) use policies::*;
+#[cfg(any(feature = "machine", feature = "server"))]
+pub(crate) use read::{BadKey, Typed};

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::{Call, Engine, queue_call};
 use crate::config::Identity;
-use crate::model::{AppId, Devices, NodeId, Resources};
+use crate::model::{AppId, Devices, Exit, NodeId, Resources};
 use crate::protocol::{
     AdoptedAt, Allocate, Allocation, AppCall, AppEvent, AppReport, Container, ContainerReport,
     Event, Outcome, QueueCall, Responder, Wait,
@@ -51,7 +51,7 @@ impl App {
 
     /// Fails the present attempt, as when its master could not be started.
     pub fn fail_attempt(&self, reason: &str) -> Call<()> {
-        self.call(|reply| AppCall::FailAttempt(reason.into(), reply))
+        self.call(|reply| AppCall::FailAttempt(reason.into(), Exit::Code(1), reply))
     }
 
     /// Books a container that an earlier engine granted and that still runs, under a new id. No
@@ -121,7 +121,10 @@ impl App {
         self.call(|reply| AppCall::Adopt(size.into(), site, reply))
     }
 
-    fn call<T: Send + 'static>(&self, call: impl FnOnce(Responder<T>) -> AppCall) -> Call<T> {
+    pub(super) fn call<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(Responder<T>) -> AppCall,
+    ) -> Call<T> {
         self.engine.call(|reply| self.address(call(reply)))
     }
 

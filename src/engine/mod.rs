@@ -7,6 +7,8 @@ mod lease;
 mod node;
 #[cfg(feature = "harness")]
 pub(crate) mod probe;
+#[cfg(feature = "server")]
+mod staged;
 mod subscription;
 
 use std::fmt;

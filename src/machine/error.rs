@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use humantime::format_duration;
 
-use crate::{ConfigError, Devices};
+use crate::config::BadKey;
+use crate::{ConfigError, Devices, Problem};
 
 /// Why a machine's settings or GPUs could not be read.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -60,6 +61,13 @@ const WITHOUT: &str = "set the GPUs to a list of devices or to off";
 impl MachineError {
     pub(super) fn at(place: impl Display, problem: impl Display) -> Self {
         Self::BadSetting { place: place.to_string(), problem: problem.to_string() }
+    }
+}
+
+impl From<BadKey> for MachineError {
+    fn from(BadKey(problem): BadKey) -> Self {
+        let Problem { key, cause, remedy, .. } = *problem;
+        Self::at(key.unwrap_or_default(), format_args!("{cause}; {remedy}"))
     }
 }
 

@@ -25,9 +25,8 @@ impl MachineSettings {
     pub fn from_hadoop(conf: &HadoopConf) -> Result<Self, MachineError> {
         let mut settings = Self::new().size(size(conf)?);
         settings.warnings.extend(ignored(conf).map(|key| format!("{key} has no effect")));
-        let plugins = conf.get(PLUGINS).unwrap_or_default();
-        let has_plugin = plugins.split(',').any(|plugin| plugin.trim() == GPU);
-        let gpus = match conf.get(DEVICES) {
+        let has_plugin = conf.list(PLUGINS)?.iter().any(|plugin| plugin == GPU);
+        let gpus = match conf.text(DEVICES)? {
             None if has_plugin => GpuDiscovery::Auto,
             None => GpuDiscovery::Off,
             Some(list) if has_plugin => list.parse().map_err(|it| MachineError::at(DEVICES, it))?,
@@ -36,7 +35,7 @@ impl MachineSettings {
                 GpuDiscovery::Off
             }
         };
-        match conf.get(PROGRAM).map(str::trim) {
+        match conf.text(PROGRAM)?.as_deref() {
             Some(path) if Path::new(path).exists() => settings = settings.nvidia_smi(path),
             Some(path) if gpus == GpuDiscovery::Auto => {
                 let path = excerpt(path);
@@ -49,15 +48,14 @@ impl MachineSettings {
 }
 
 fn size(conf: &HadoopConf) -> Result<Resources, MachineError> {
-    let detects = conf.get(DETECT).is_some_and(|flag| flag.trim().eq_ignore_ascii_case("true"));
+    let detects = conf.flag(DETECT)?.unwrap_or(false);
     let mut size = Resources::default();
     for (resource, key, assumed) in AMOUNTS {
-        let amount = match conf.get(key).map_or("-1", str::trim) {
-            "-1" if detects => continue,
-            "-1" => assumed,
-            text => text.parse().map_err(|_| {
-                let text = excerpt(text);
-                MachineError::at(key, format!("`{text}` is no amount; write a whole number, or -1"))
+        let amount = match conf.number::<i32>(key)?.unwrap_or(-1) {
+            -1 if detects => continue,
+            -1 => assumed,
+            amount => amount.try_into().map_err(|_| {
+                conf.refuse(key, format!("`{amount}` is no amount"), "write a whole number, or -1")
             })?,
         };
         size = size.with(resource, amount.into());

@@ -96,6 +96,15 @@ impl Resources {
         other.amounts.iter().cloned().fold(self.clone(), |all, amount| all.with_amount(amount))
     }
 
+    /// Just these types, each with the amount and unit that it has here, or with 0.
+    #[cfg(feature = "server")]
+    pub(crate) fn only(&self, names: &[String]) -> Self {
+        let zeroes = names.iter().fold(Self::default(), |all, name| all.with(name, 0.0));
+        let named =
+            self.amounts.iter().filter(|it| names.iter().any(|name| canonical(name) == &*it.name));
+        named.cloned().fold(zeroes, |all, amount| all.with_amount(amount))
+    }
+
     /// The amount of one type, or 0 if it is not named. An amount of a custom type that was
     /// written with a unit is in that unit; the engine's answers are in the declared unit.
     pub fn get(&self, name: &str) -> f64 {

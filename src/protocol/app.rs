@@ -23,6 +23,7 @@ pub struct AppSpec {
     pub(crate) failure_window: Option<Duration>,
     pub(crate) keep_containers: bool,
     pub(crate) resumed: Option<Resumed>,
+    pub(crate) failure_ages: Vec<Duration>,
 }
 
 /// How far an application had come under an earlier engine. See [`AppSpec::resumed`].
@@ -31,6 +32,7 @@ pub struct Resumed {
     pub(crate) earlier_attempts: u32,
     pub(crate) failures: u32,
     pub(crate) is_running: bool,
+    pub(crate) waited: Duration,
 }
 
 impl Resumed {
@@ -50,6 +52,13 @@ impl Resumed {
     pub fn attempt(self, number: u32, failures: u32) -> Self {
         Self { earlier_attempts: number.saturating_sub(1), failures, ..self }
     }
+
+    /// How long its present attempt has waited so far, from which [`Wait::waited`](crate::Wait)
+    /// counts on.
+    #[must_use]
+    pub fn waited(self, waited: Duration) -> Self {
+        Self { waited, ..self }
+    }
 }
 
 impl AppSpec {
@@ -67,6 +76,7 @@ impl AppSpec {
             failure_window: None,
             keep_containers: false,
             resumed: None,
+            failure_ages: Vec::new(),
         }
     }
 
@@ -141,12 +151,24 @@ impl AppSpec {
         self
     }
 
-    /// Says that an earlier engine had admitted it. Its queue is then the full path that it had,
-    /// created again if it was made on demand. Placement rules, access lists, limits on the number
-    /// of applications and the queue's defaults and caps for priority and lifetime do not apply.
+    /// Says that an earlier engine had admitted it. Placement rules, access lists, limits on the
+    /// number of applications and the queue's defaults and caps for priority and lifetime do not
+    /// apply.
+    ///
+    /// Its queue is the full path that it had, created again if it was made on demand. If the
+    /// settings no longer allow that leaf, it gets a draining one without a guarantee, which goes
+    /// with its last application.
     #[must_use]
     pub fn resumed(mut self, resumed: Resumed) -> Self {
         self.resumed = Some(resumed);
+        self
+    }
+
+    /// The [ages](AppReport::failure_ages) of a resumed application's failures, so that each leaves
+    /// the [window](Self::failure_window) on time. A failure without an age counts from now.
+    #[must_use]
+    pub fn failure_ages(mut self, ages: impl IntoIterator<Item = Duration>) -> Self {
+        self.failure_ages = ages.into_iter().collect();
         self
     }
 }
@@ -237,6 +259,9 @@ pub struct AppReport {
     pub attempt_state: AttemptState,
     /// How many earlier ones count against its limit of attempts.
     pub failures: u32,
+    /// How long ago each of those failed.
+    #[serde(skip)]
+    pub failure_ages: Vec<Duration>,
     /// That attempt's master, once it has a container.
     pub master: Option<Container>,
     /// How many containers it holds, its master included.

@@ -76,7 +76,11 @@ pub(crate) enum AppCall {
     Adopt(Ask, AdoptedAt, Responder<Container>),
     SetLifetime(Option<Duration>, Responder<()>),
     Finish(Outcome, Responder<()>),
-    FailAttempt(String, Responder<()>),
+    /// The exit decides whether the attempt counts against the application.
+    FailAttempt(String, Exit, Responder<()>),
+    /// The master of a resumed attempt was never started, so it needs another container.
+    #[cfg(feature = "server")]
+    ReplaceMaster(Responder<()>),
     Kill(String, Responder<()>),
     Report(Responder<AppReport>),
     Containers(Responder<Vec<ContainerReport>>),
@@ -175,6 +179,7 @@ pub(crate) enum QueueEvent {
         ask: AskKey,
         demand: Arc<Demand>,
         count: u32,
+        is_master: bool,
     },
     /// The application wants so many more, or fewer.
     Wanted {
@@ -229,6 +234,8 @@ pub(crate) struct AttemptStarted {
     pub(crate) master_ask: Option<AskKey>,
     /// It ran under an earlier engine, so it does not wait for its turn.
     pub(crate) is_running: bool,
+    /// How long it had waited under an earlier engine.
+    pub(crate) waited: Duration,
     /// Where earlier masters failed.
     pub(crate) failed_on: Vec<NodeId>,
 }
@@ -257,6 +264,8 @@ pub(crate) enum QueueCall {
     Headroom(AppId, Responder<Resources>),
     /// For one application, or all.
     Explain(Option<AppId>, Responder<Vec<Wait>>),
+    #[cfg(feature = "server")]
+    Staged(super::Staged),
     Survey(Box<Survey>),
 }
 
@@ -277,10 +286,12 @@ impl AppCall {
             Self::Allocate(_, reply) => reply.now(Err(error)),
             Self::SetLifetime(_, reply)
             | Self::Finish(_, reply)
-            | Self::FailAttempt(_, reply)
+            | Self::FailAttempt(.., reply)
             | Self::Kill(_, reply) => {
                 reply.now(Err(error));
             }
+            #[cfg(feature = "server")]
+            Self::ReplaceMaster(reply) => reply.now(Err(error)),
             Self::Report(reply) => reply.now(Err(error)),
             Self::Containers(reply) => reply.now(Err(error)),
         }

@@ -12,6 +12,8 @@ mod notice;
 mod outbox;
 mod queue_settings;
 mod snapshot;
+#[cfg(feature = "server")]
+mod staged;
 mod terms;
 mod wait;
 
@@ -35,4 +37,6 @@ pub(crate) use event::*;
 pub(crate) use node::NodeLink;
 pub(crate) use outbox::{Context, Layout, Outbox, Responder};
 pub(crate) use snapshot::{Scope as SurveyScope, Survey};
+#[cfg(feature = "server")]
+pub(crate) use staged::Staged;
 pub(crate) use wait::Remedy;

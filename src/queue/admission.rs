@@ -67,7 +67,9 @@ pub(super) fn start_attempt(
     started: AttemptStarted,
     cx: &mut Context<'_>,
 ) {
-    let AttemptStarted { attempt: number, master, master_ask, is_running, failed_on, .. } = started;
+    let AttemptStarted {
+        attempt: number, master, master_ask, is_running, waited, failed_on, ..
+    } = started;
     let cluster = books.tree.cluster();
     let hosts = failed_on.iter().filter_map(|&node| Some(cluster.member(node)?.host.clone()));
     let hosts = BTreeSet::from_iter(hosts);
@@ -78,7 +80,8 @@ pub(super) fn start_attempt(
         (pools.first().map_or(DEFAULT, |pool| pool.partition()), demand.size)
     });
     let master_blacklist = if avoids { hosts } else { BTreeSet::new() };
-    let attempt = Attempt { number, master: booked, master_blacklist, ..Attempt::default() };
+    let attempt =
+        Attempt { number, master: booked, master_blacklist, waited, ..Attempt::default() };
     books.leaves.edit(app.leaf).begin_attempt(app.slot, attempt, cx.now);
     if is_running {
         return set_stage(books, app, Stage::Active, cx);
@@ -146,8 +149,6 @@ pub(super) fn check_may_administer(books: &Books, app: AppAt, who: &Identity) ->
     is_allowed.then_some(()).ok_or(Error::Denied { user, action: "administer", queue })
 }
 
-/// Moves an application with all that it holds. It keeps its priority, and if it is active it stays
-/// so, even if that puts the new queue over a limit for a while.
 pub(super) fn move_app(
     books: &mut Books,
     entrances: &Entrances,
@@ -158,18 +159,46 @@ pub(super) fn move_app(
 ) -> Result<(), Error> {
     let app = books.live_app(id)?;
     who.map_or(Ok(()), |who| check_may_administer(books, app, who))?;
-    let (from, to) = (app.leaf, books.tree.find_leaf(target)?);
-    if from == to {
-        return Ok(());
+    let to = check_move(books, entrances, app, target, who.unwrap_or(&books.leaves[app].owner))?;
+    apply_move(books, entrances, app, to, cx);
+    Ok(())
+}
+
+/// The leaf that `target` names, if it takes the application from `who`.
+pub(super) fn check_move(
+    books: &Books,
+    entrances: &Entrances,
+    app: AppAt,
+    target: &str,
+    who: &Identity,
+) -> Result<QueueId, Error> {
+    let to = books.tree.find_leaf(target)?;
+    if to == app.leaf {
+        return Ok(to);
     }
     let (entry, partitions) = (&books.leaves[app], books.tree.cluster().partitions());
-    check_entry(books, entrances, to, who.unwrap_or(&entry.owner))?;
+    check_entry(books, entrances, to, who)?;
     let asked =
         books.leaves.open_asks(app).into_iter().map(|it| books.leaves[it].demand.label.clone());
     let used = entry.accounts.iter().filter(|&(at, it)| it.1 > 0 && partitions[at].is_exclusive);
     let used = used.map(|(partition, _)| partitions[partition].label.clone().into());
     asked.chain(used).try_for_each(|label| entrances[to].terms.check_label(&label, &books.plan))?;
+    Ok(to)
+}
 
+/// Moves an application with all that it holds. It keeps its priority, and if it is active it stays
+/// so, even if that puts the new queue over a limit for a while.
+pub(super) fn apply_move(
+    books: &mut Books,
+    entrances: &Entrances,
+    app: AppAt,
+    to: QueueId,
+    cx: &mut Context<'_>,
+) {
+    let (id, from) = (books.leaves[app].id, app.leaf);
+    if from == to {
+        return;
+    }
     demand::withdraw_bids(books, app, cx.ledger);
     count_in_queues(books, app, false);
     let app = books.leaves.move_app(app, to, &books.tree[to].rules);
@@ -184,7 +213,6 @@ pub(super) fn move_app(
     books.leaves.edit(to).activate();
     books.parallel.ease_all();
     dequeue(books, cx);
-    Ok(())
 }
 
 pub(super) fn set_priority(
@@ -194,15 +222,28 @@ pub(super) fn set_priority(
     cx: &mut Context<'_>,
 ) -> Result<i32, Error> {
     let app = books.live_app(id)?;
+    let priority = check_priority(books, app, asked, &books.leaves[app].owner)?;
+    apply_priority(books, app, priority, cx);
+    Ok(priority)
+}
+
+/// The priority that an application gets if `who` asks for this one.
+pub(super) fn check_priority(
+    books: &Books,
+    app: AppAt,
+    asked: i32,
+    who: &Identity,
+) -> Result<i32, Error> {
     let queue = &books.tree[app.leaf];
-    let priority =
-        books.plan.priority(&queue.path, &queue.rules, &books.leaves[app].owner, Some(asked));
-    let priority = priority.map_err(|reason| Error::Rejected { reason })?;
+    let priority = books.plan.priority(&queue.path, &queue.rules, who, Some(asked));
+    priority.map_err(|reason| Error::Rejected { reason })
+}
+
+pub(super) fn apply_priority(books: &mut Books, app: AppAt, priority: i32, cx: &mut Context<'_>) {
     books.leaves.edit(app.leaf).set_priority(app.slot, priority);
     // Its asks may be filed behind peers that they now come before.
     demand::rebid_all(books, app, cx.ledger);
-    cx.out.tell_app(id, AppEvent::Priority(priority));
-    Ok(priority)
+    cx.out.tell_app(books.leaves[app].id, AppEvent::Priority(priority));
 }
 
 /// Refuses a gang that no partition could hold even if nothing else ran.
@@ -274,18 +315,18 @@ fn place(
     created: &mut Option<QueueId>,
     cx: &mut Context<'_>,
 ) -> Result<QueueId, Error> {
-    let (queue, may_create) = if spec.resumed.is_some() {
-        (spec.queue.clone(), true)
+    let leaf = if spec.resumed.is_some() {
+        books.tree.resume_leaf(&spec.queue, cx.now)?
     } else {
         let placed = books.plan.place(&spec.queue, &spec.owner, &spec.name, &books.tree);
         let placed = placed.map_err(|reason| Error::Rejected { reason })?;
-        (placed.queue, placed.may_create)
+        if books.tree.find(&placed.queue)?.is_some() || !placed.may_create {
+            return books.tree.find_leaf(&placed.queue);
+        }
+        books.tree.create_leaf(&placed.queue, cx.now)?.1
     };
-    if books.tree.find(&queue)?.is_some() || !may_create {
-        return books.tree.find_leaf(&queue);
-    }
-    let (top, leaf) = books.tree.create_leaf(&queue, cx.now)?;
-    *created = Some(top);
+    let is_new = |&id: &QueueId| books.tree[id].is_unused();
+    *created = books.tree.lineage(leaf).take_while(is_new).last();
     cx.out.wake_at(books.tree.next_upkeep(cx.now));
     Ok(leaf)
 }

@@ -101,9 +101,9 @@ pub(super) fn own_pools(books: &Books, leaf: QueueId, label: &LabelSelector) -> 
             .into_iter()
             .collect(),
         None => {
-            let partitions = cluster.partitions().iter().enumerate();
-            let own =
-                partitions.filter(|(_, it)| label.matches(&it.label) && access.allows(&it.label));
+            let own = cluster
+                .declared()
+                .filter(|(_, it)| label.matches(&it.label) && access.allows(&it.label));
             own.map(|(partition, _)| Pool::own(partition)).collect()
         }
     }

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ops::ControlFlow::{Break, Continue};
 use std::rc::Rc;
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
@@ -87,14 +88,14 @@ pub(super) fn waits(
 impl Explainer<'_> {
     fn explain(&mut self, at: AppAt, most: usize, now: Time, waits: &mut Vec<Wait>) {
         let (books, app) = (self.books, &self.books.leaves[at]);
-        let wait = |size, since: Time, cause| Wait {
+        let wait = |size, since: Time, earlier: Duration, cause| Wait {
             app: app.id,
             queue: books.tree[at.leaf].path.to_string(),
             ask: None,
             count: 1,
             size,
             since: since.since_start(),
-            waited: now - since,
+            waited: (now - since).saturating_add(earlier),
             held_nodes: Vec::new(),
             cause,
         };
@@ -102,6 +103,7 @@ impl Explainer<'_> {
             return waits.push(wait(
                 self.show(&app.attempt.master.map_or(Vector::ZERO, |(_, size)| size)),
                 app.since,
+                app.attempt.waited,
                 cause,
             ));
         }
@@ -113,11 +115,12 @@ impl Explainer<'_> {
                 .into_iter()
                 .flat_map(|holder| holder.nodes().map(|it| it.0));
             let (count, held_nodes) = (ask.outstanding() as u64, self.hosts(held));
+            let earlier = if ask.is_master { app.attempt.waited } else { Duration::ZERO };
             waits.push(Wait {
                 ask: ask.public_id(),
                 count,
                 held_nodes,
-                ..wait(self.show(&ask.size), ask.since, cause)
+                ..wait(self.show(&ask.size), ask.since, earlier, cause)
             });
         }
     }

@@ -30,6 +30,8 @@ mod report;
 mod rescue;
 mod rooms;
 mod schedule;
+#[cfg(feature = "server")]
+mod staged;
 mod streak;
 mod tickets;
 mod tree;
@@ -100,8 +102,7 @@ impl Queues {
             #[cfg(feature = "harness")]
             QueueEvent::Rethink => self.nodes_changed = true,
 
-            QueueEvent::Opened { app, ask, demand, count } => {
-                let is_master = demand.site.is_some_and(|site| site.is_master);
+            QueueEvent::Opened { app, ask, demand, count, is_master } => {
                 let app = self.app(app);
                 demand::open(&mut self.books, app, ask, demand, count, is_master, cx);
             }
@@ -177,6 +178,9 @@ impl Queues {
         if mem::take(&mut self.nodes_changed) {
             refit::divide_all(&mut self.books, &mut self.entrances, cx);
         }
+        if self.books.tree.remove_spent() {
+            refit::apply_changes(&mut self.books, &mut self.entrances, cx);
+        }
     }
 
     fn on_call(&mut self, call: QueueCall, cx: &mut Context<'_>) {
@@ -189,7 +193,7 @@ impl Queues {
                 cx.out.reply(reply, Ok(()));
             }
             QueueCall::AddPartition(label, is_exclusive, reply) => {
-                let answer = refit::check_partition(books, &label)
+                let answer = refit::check_partitions(books, std::slice::from_ref(&label))
                     .map(|()| refit::add_partition(books, entrances, &label, is_exclusive, cx));
                 cx.out.reply(reply, answer);
             }
@@ -244,6 +248,8 @@ impl Queues {
                 self.catch_up(cx);
                 reply.now(Ok(explain::waits(&mut self.books, self.schedule.rounds(), app, cx)));
             }
+            #[cfg(feature = "server")]
+            QueueCall::Staged(step) => staged::handle(books, entrances, step, cx),
             QueueCall::Survey(survey) => self.survey(survey, cx),
         }
     }

@@ -47,24 +47,30 @@ pub(super) fn check_node(books: &Books, spec: &NodeSpec) -> Result<Hardware, Err
                 "its label `{label}` is not declared; add that partition first"
             )));
         }
-        check_partition(books, &spec.label)?;
+        check_partitions(books, std::slice::from_ref(&spec.label))?;
     }
     let NodeSpec { host, rack, label: partition, attributes, .. } = spec.clone();
     Ok(Hardware { total, devices, host, rack, partition, attributes })
 }
 
-pub(super) fn check_partition(books: &Books, label: &Label) -> Result<(), Error> {
-    let refuse = |reason: String| Err(Error::BadLabel { label: label.clone().into(), reason });
+pub(super) fn check_partitions(books: &Books, labels: &[Label]) -> Result<(), Error> {
     let cluster = books.tree.cluster();
-    if !books.plan.partitions.enabled {
-        refuse("labels are off; set yarn.node-labels.enabled".into())
-    } else if label.is_default() {
-        refuse("it is empty; give it a name".into())
-    } else if cluster.find(label).is_none() && cluster.partitions().len() == MAX_PARTITIONS {
-        refuse(format!("a cluster has at most {MAX_PARTITIONS} partitions; use attributes instead"))
-    } else {
-        Ok(())
-    }
+    let mut count = cluster.declared().count();
+    labels.iter().try_for_each(|label| {
+        let refuse = |reason| Err(Error::BadLabel { label: label.clone().into(), reason });
+        count += usize::from(cluster.find(label).is_none());
+        if !books.plan.partitions.enabled {
+            refuse("labels are off; set yarn.node-labels.enabled".into())
+        } else if label.is_default() {
+            refuse("it is empty; give it a name".into())
+        } else if count > MAX_PARTITIONS {
+            refuse(format!(
+                "a cluster has at most {MAX_PARTITIONS} partitions; use attributes instead"
+            ))
+        } else {
+            Ok(())
+        }
+    })
 }
 
 pub(super) fn check_settings(books: &Books, next: &Plan) -> Result<(), Error> {
@@ -136,7 +142,7 @@ pub(super) fn apply_changes(books: &mut Books, entrances: &mut Entrances, cx: &m
         remove_leaf(books, entrances, id);
         cx.notify(|| NoticeKind::QueueRemoved { queue: path.to_string() });
     }
-    let labels = books.tree.cluster().partitions().iter().map(|partition| partition.label.clone());
+    let labels = books.tree.cluster().declared().map(|(_, partition)| partition.label.clone());
     let known: Option<Arc<[Label]>> = (!books.plan.partitions.implicit).then(|| labels.collect());
     let allotted =
         Vec::from_iter(changes.allotted.into_iter().filter(|&id| books.tree.get(id).is_some()));

@@ -47,7 +47,7 @@ pub(super) fn survey(books: &Books, entrances: &Entrances, survey: &mut Survey, 
     let total = types.resources(&survey.in_use.iter().map(|&(_, in_use)| in_use).sum());
     snapshot.utilization = Utilization::new(total, &types.resources(&reporting.sum()));
     snapshot.partitions =
-        Vec::from_iter(cluster.partitions().iter().map(|partition| PartitionReport {
+        Vec::from_iter(cluster.declared().map(|(_, partition)| PartitionReport {
             label: partition.label.clone(),
             exclusive: partition.is_exclusive,
             nodes: partition.nodes,
@@ -67,11 +67,9 @@ pub(super) fn survey(books: &Books, entrances: &Entrances, survey: &mut Survey, 
             max_apps_per_user: entrance.and_then(|entrance| entrance.max_apps_per_user),
             max_allocation: types.limit(&queue.rules.max_allocation),
             settings: QueueSettings::new(&queue.rules, books.plan.preemption.is_some()),
-            shares: sums[id]
-                .shares
-                .iter()
-                .enumerate()
-                .map(|(at, sums)| share(books, id, at, sums))
+            shares: cluster
+                .declared()
+                .map(|(at, _)| share(books, id, at, &sums[id].shares[at]))
                 .collect(),
             utilization: in_use.get(&id).map_or_else(Utilization::default, |(busy, granted)| {
                 Utilization::new(types.resources(busy), &types.resources(granted))

@@ -1,18 +1,20 @@
 //! What a process keeps whether it is active or stands by, and the changes between the two.
 
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, join};
 use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 
 use super::access::Access;
-use super::conf::Source;
-use super::durable::{self, Election, Lease, Place};
-use super::manager::{Manager, Shared};
+use super::durable::{Election, Lease, Office, Place};
+use super::files::{Files, Source};
+use super::manager::{Manager, Mandate};
 use super::options::{Options, Port};
+use super::term::Shared;
 use super::{ServerError, now, rpc, web};
 use crate::store::Store;
 use crate::yarn::{Class, Fault, listener};
@@ -37,19 +39,19 @@ impl Front {
         source: Source,
         store: Option<Box<dyn Store>>,
     ) -> Result<(Arc<Self>, Running), ServerError> {
-        let options = Options::read(source.read()?).await?;
+        let conf = source.read()?;
+        let (options, access) = (Options::read(conf.clone()).await?, Access::new(&conf)?);
         // A standby must not find out only when it takes over.
-        options.conf.keys.settings()?.warnings().iter().for_each(|it| tracing::warn!("{it}"));
-        let place = if store.is_some() { Place::Given } else { durable::place(&options)? };
+        let files = Files::new(source, conf)?;
+        let place = if store.is_some() { Place::Given } else { Place::choose(&options)? };
         let (admin, site) = (options.listen(Port::Admin).await?, options.listen(Port::Web).await?);
         let web_address = site.local_addr().expect("a listener has an address");
-        let web_url = match options.conf.text("yarn.web-proxy.address")? {
+        let proxy_url = match options.conf.text("yarn.web-proxy.address")? {
             Some(proxy) => format!("http://{proxy}"),
             None => format!("http://{}:{}", options.address(Port::Web)?.0, web_address.port()),
         };
-        let access = Access::new(&options.conf)?;
         let front = Arc::new(Self {
-            shared: Arc::new(Shared { source, options, access, proxy_url: web_url }),
+            shared: Arc::new(Shared { files, options, access, proxy_url }),
             web_address,
             admin_address: admin.local_addr().expect("a listener has an address"),
             started: now(),
@@ -58,20 +60,23 @@ impl Front {
             manager: RwLock::default(),
             leader: RwLock::default(),
         });
+        // These two answer probes during a recovery, which can take minutes.
         let site = web::serve(site, Arc::clone(&front))?;
-        let running = match &front.place {
-            Place::ZooKeeper(election) => Arc::clone(&front).stand_for(election.clone()).boxed(),
-            place => {
-                let store = store.map_or_else(|| place.open(), |store| Ok(Some(store)))?;
-                let manager = front.take_office(store, Lease::for_good()).await?;
-                let front = Arc::clone(&front);
-                async move { front.hold_office(&manager).await }.boxed()
+        let limits = front.shared.options.limits(Port::Admin);
+        let admin =
+            listener::serve(admin, rpc::Admins(Arc::clone(&front)), limits, front.stop.clone());
+        let (listening, stop_at_the_end) =
+            (tokio::spawn(join(admin, site)), front.stop.clone().drop_guard());
+        let running = match Arc::clone(&front).begin(store).await {
+            Ok(running) => running,
+            Err(error) => {
+                drop(stop_at_the_end);
+                // Whoever hears of this may want the ports again.
+                return listening.map(|_| Err(error)).await;
             }
         };
-        let (limits, stop) = (front.shared.options.limits, front.stop.clone());
-        let admin = listener::serve(admin, rpc::Admins(Arc::clone(&front)), limits, stop.clone());
-        let running = running.inspect(move |_| stop.cancel());
-        Ok((front, async { tokio::join!(running, admin, site).0 }.boxed()))
+        let running = running.inspect(move |_| drop(stop_at_the_end));
+        Ok((front, join(running, listening).map(|(outcome, _)| outcome).boxed()))
     }
 
     /// The manager, if this process is the active one.
@@ -79,22 +84,28 @@ impl Front {
         let manager = self.manager.read().clone();
         let manager =
             manager.ok_or_else(|| Class::Standby.because("this ResourceManager stands by"))?;
-        manager.check_in_office().map(|()| manager)
+        manager.term.check_in_office().map(|()| manager)
     }
 
-    async fn take_office(
-        &self,
-        store: Option<Box<dyn Store>>,
-        lease: Lease,
-    ) -> Result<Arc<Manager>, ServerError> {
+    async fn begin(self: Arc<Self>, store: Option<Box<dyn Store>>) -> Result<Running, ServerError> {
+        if let Place::ZooKeeper(election) = &self.place {
+            return Ok(Arc::clone(&self).stand_for(election.clone()).boxed());
+        }
+        let store = store.map_or_else(|| self.place.open(), |store| Ok(Some(store)))?;
+        let mandate = Mandate { store, lease: Lease::for_good(), has_current_files: true };
+        let manager = self.take_office(mandate).await?;
+        Ok(async move { self.hold_office(&manager).await }.boxed())
+    }
+
+    async fn take_office(&self, mandate: Mandate) -> Result<Arc<Manager>, ServerError> {
         let manager =
-            Manager::start(Arc::clone(&self.shared), store, lease, self.stop.child_token()).await?;
+            Manager::start(Arc::clone(&self.shared), mandate, self.stop.child_token()).await?;
         *self.manager.write() = Some(Arc::clone(&manager));
         Ok(manager)
     }
 
     async fn hold_office(&self, manager: &Manager) -> Result<(), ServerError> {
-        manager.stop.cancelled().await;
+        manager.term.stop.cancelled().await;
         *self.manager.write() = None;
         manager.close().await
     }
@@ -102,26 +113,37 @@ impl Front {
     /// Is active whenever it is elected, until the process stops.
     async fn stand_for(self: Arc<Self>, election: Election) -> Result<(), ServerError> {
         let note_leader = |leader| *self.leader.write() = leader;
-        while let Some(won) = self.stop.run_until_cancelled(election.win(note_leader)).await {
-            let (store, lease, mut mandate) = won?;
-            let manager = tokio::select! {
-                started = self.take_office(Some(Box::new(store)), lease.clone()) => match started {
-                    Err(error) if !lease.holds() => {
-                        tracing::warn!(%error, "lost the election while taking over");
-                        continue;
-                    }
-                    started => started?,
-                },
-                () = &mut mandate => continue,
-            };
-            let ousted = async {
-                if manager.stop.run_until_cancelled(&mut mandate).await.is_some() {
-                    tracing::warn!("no longer sure to be the elected one; standing by");
-                    manager.stop.cancel();
-                }
-            };
-            tokio::join!(self.hold_office(&manager), ousted).0?;
+        while let Some((office, store)) = election.win(&self.stop, note_leader).await? {
+            let outcome = self.serve_term(&office, store).await;
+            office.resign().await;
+            outcome?;
         }
         Ok(())
+    }
+
+    async fn serve_term(&self, office: &Office, store: Box<dyn Store>) -> Result<(), ServerError> {
+        // The files may have changed while this process stood by.
+        let has_current_files = self.shared.files.reread(&self.shared.access);
+        let mandate =
+            Mandate { store: Some(store), lease: office.lease.clone(), has_current_files };
+        let mut renewal = pin!(office.renew());
+        let manager = tokio::select! {
+            started = self.take_office(mandate) => match started {
+                Err(error) if !office.lease.holds() => {
+                    tracing::warn!(%error, "lost the election while taking over");
+                    return Ok(());
+                }
+                started => started?,
+            },
+            () = &mut renewal => return Ok(()),
+            () = self.stop.cancelled() => return Ok(()),
+        };
+        let ousted = async {
+            if manager.term.stop.run_until_cancelled(renewal).await.is_some() {
+                tracing::warn!("no longer sure to be the elected one; standing by");
+                manager.term.stop.cancel();
+            }
+        };
+        join(self.hold_office(&manager), ousted).await.0
     }
 }

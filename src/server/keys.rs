@@ -7,10 +7,9 @@ use parking_lot::RwLock;
 use prost::Message;
 use tokio::time::sleep;
 
-use super::ServerError;
-use super::conf::rm;
 use super::durable;
-use super::manager::Manager;
+use super::security::KEY_BITS;
+use super::term::Term;
 use crate::yarn::token::{self, Hash};
 use crate::yarn::wire::{
     AttemptId, ContainerTokenIdentifier, MasterKey, NodeId, NodeToken, NodeTokenIdentifier, Token,
@@ -31,12 +30,8 @@ impl Ring {
         Self { current: key(i32::from_be_bytes(token::random())), next: None }
     }
 
-    pub(super) fn newest(&self) -> &MasterKey {
+    fn newest(&self) -> &MasterKey {
         self.next.as_ref().unwrap_or(&self.current)
-    }
-
-    pub(super) fn current(&self) -> &MasterKey {
-        &self.current
     }
 
     /// Makes a successor, or lets the one that there is take over.
@@ -49,24 +44,56 @@ impl Ring {
 }
 
 fn key(key_id: i32) -> MasterKey {
-    MasterKey { key_id, bytes: token::random::<32>().into() }
+    MasterKey { key_id, bytes: token::random::<{ KEY_BITS / 8 }>().into() }
 }
 
 pub(super) struct Keys {
     hash: Hash,
-    pub(super) containers: RwLock<Ring>,
-    pub(super) nodes: RwLock<Ring>,
-    pub(super) masters: RwLock<Ring>,
+    containers: RwLock<Ring>,
+    nodes: RwLock<Ring>,
+    masters: RwLock<Ring>,
 }
 
+type RingOf = fn(&Keys) -> &RwLock<Ring>;
+
 impl Keys {
-    pub(super) fn new(hash: Hash, masters: Ring) -> Self {
-        Self {
-            hash,
-            containers: Ring::new().into(),
-            nodes: Ring::new().into(),
-            masters: masters.into(),
+    /// Rolls them for as long as the term lasts. A successor takes over once all who are alive must
+    /// have heard of it.
+    pub(super) fn start(term: &Arc<Term>, masters: Ring) -> Arc<Self> {
+        let options = term.options();
+        let [containers, nodes, masters] = [Ring::new(), Ring::new(), masters].map(RwLock::new);
+        let keys = Arc::new(Self { hash: options.hash, containers, nodes, masters });
+        let rings: [(RingOf, _); 3] = [
+            (|keys| &keys.containers, options.node_expiry),
+            (|keys| &keys.nodes, options.node_expiry),
+            (|keys| &keys.masters, options.master_expiry),
+        ];
+        for ((ring, expiry), interval) in rings.into_iter().zip(options.key_intervals) {
+            term.spawn(Arc::clone(&keys).roll(Arc::clone(term), ring, interval, expiry * 3 / 2));
         }
+        keys
+    }
+
+    /// The keys of containers' and of nodes' tokens that sign now.
+    pub(super) fn current_for_nodes(&self) -> [MasterKey; 2] {
+        [&self.containers, &self.nodes].map(|ring| ring.read().current.clone())
+    }
+
+    /// The newest of those two, each unless a node has it already.
+    pub(super) fn news_for_node(&self, known: [&MasterKey; 2]) -> [Option<MasterKey>; 2] {
+        [(&self.containers, known[0]), (&self.nodes, known[1])].map(|(ring, known)| {
+            Some(ring.read().newest()).filter(|key| key.key_id != known.key_id).cloned()
+        })
+    }
+
+    /// The id of the key that signs nodes' tokens now.
+    pub(super) fn node_key_id(&self) -> i32 {
+        self.nodes.read().current.key_id
+    }
+
+    /// The id of the key that signs masters' tokens now.
+    pub(super) fn master_key_id(&self) -> i32 {
+        self.masters.read().newest().key_id
     }
 
     pub(super) fn container_token(&self, mut identifier: ContainerTokenIdentifier) -> Token {
@@ -103,39 +130,27 @@ impl Keys {
         let key = [&ring.current, ring.newest()].into_iter().find(|key| key.key_id == key_id)?;
         Some(self.hash.password(key, identifier))
     }
-}
 
-type RingOf = fn(&Keys) -> &RwLock<Ring>;
-
-impl Manager {
-    /// A successor takes over once all who are alive must have heard of it.
-    pub(super) fn roll_keys(self: &Arc<Self>) -> Result<(), ServerError> {
-        let options = &self.shared.options;
-        let rings: [(_, RingOf, _); 3] = [
-            ("container-tokens", |keys| &keys.containers, options.node_expiry),
-            ("nm-tokens", |keys| &keys.nodes, options.node_expiry),
-            ("am-rm-tokens", |keys| &keys.masters, options.master_expiry),
-        ];
-        for (name, ring, expiry) in rings {
-            let key = rm(&format!("{name}.master-key-rolling-interval-secs"));
-            let interval = Duration::from_secs(options.conf.number(&key, 86_400)?.max(1).into());
-            let manager = Arc::clone(self);
-            self.spawn(
-                async move { manager.roll(ring(&manager.keys), interval, expiry * 3 / 2).await },
-            );
-        }
-        Ok(())
-    }
-
-    async fn roll(&self, ring: &RwLock<Ring>, interval: Duration, handover: Duration) {
+    async fn roll(
+        self: Arc<Self>,
+        term: Arc<Term>,
+        ring: RingOf,
+        interval: Duration,
+        handover: Duration,
+    ) {
+        let ring = ring(&self);
         loop {
             let turned = ring.read().turned();
             sleep(if turned.next.is_some() { interval } else { handover }).await;
             // A master's token must still be good after a restart.
-            let is_stored = std::ptr::eq(ring, &self.keys.masters);
-            if !is_stored || self.journal.commit(durable::master_keys(&turned)).await.is_ok() {
+            let is_stored = std::ptr::eq(ring, &self.masters);
+            let change = if is_stored { durable::master_keys(&turned) } else { Default::default() };
+            // A turn that could not be stored is tried again after the same time.
+            let turn = async {
                 *ring.write() = turned;
-            }
+                Ok(())
+            };
+            let _ = term.enact(change, turn).await;
         }
     }
 }

@@ -10,8 +10,8 @@
 
 mod access;
 mod apps;
-mod conf;
 mod durable;
+mod files;
 mod front;
 mod keys;
 mod manager;
@@ -19,6 +19,10 @@ mod nodes;
 mod options;
 mod queues;
 mod rpc;
+mod security;
+mod system;
+mod term;
+mod under_way;
 mod units;
 mod view;
 mod web;
@@ -27,16 +31,20 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use tokio::sync::watch;
 
-use self::conf::Source;
+use self::files::Source;
 use self::front::Front;
+#[cfg(feature = "cli")]
+pub(crate) use self::security::objections;
+use crate::config::BadKey;
 use crate::store::{Store, StoreError};
 use crate::yarn::HADOOP_VERSION;
 use crate::yarn::port::{BadAddress, Port};
-use crate::{ConfigError, Engine, HadoopConf};
+use crate::yarn::{Class, Fault};
+use crate::{ConfigError, Engine, Error, HadoopConf, Problem};
 
 /// A running server. Dropping it shuts it down.
 pub struct Server {
@@ -104,7 +112,7 @@ impl Server {
 
     /// The engine, unless this is the standby of a pair. Each spell as the active one has its own.
     pub fn engine(&self) -> Option<Engine> {
-        Some(self.front.active().ok()?.engine.clone())
+        Some(self.front.active().ok()?.term.engine.clone())
     }
 
     /// Waits until it has stopped, which only a fault makes it do by itself.
@@ -159,9 +167,60 @@ impl From<BadAddress> for ServerError {
     }
 }
 
+impl From<BadKey> for ServerError {
+    fn from(BadKey(problem): BadKey) -> Self {
+        let Problem { file, line, key, cause, remedy, .. } = *problem;
+        let place = file.zip(line).map(|(file, line)| format!(" (at {}:{line})", file.display()));
+        let reason = format!("{cause}; {remedy}{}", place.unwrap_or_default());
+        Self::Setting { key: key.unwrap_or_default(), reason }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        let class = match error {
+            _ if error.is_fatal() => Class::Standby,
+            Error::Denied { .. } => Class::AccessDenied,
+            Error::TooLarge { .. } | Error::BadAsk { .. } | Error::Resources(_) => {
+                Class::InvalidResourceRequest
+            }
+            Error::BadLabel { .. } => Class::InvalidLabel,
+            _ => Class::Yarn,
+        };
+        class.because(error)
+    }
+}
+
+impl From<ServerError> for Fault {
+    fn from(error: ServerError) -> Self {
+        Class::Yarn.because(error)
+    }
+}
+
+impl From<BadKey> for Fault {
+    fn from(key: BadKey) -> Self {
+        ServerError::from(key).into()
+    }
+}
+
+/// A key of the ResourceManager's own.
+fn rm(name: &str) -> String {
+    format!("yarn.resourcemanager.{name}")
+}
+
+/// Settings can name times that no `i64` holds, and those are as good as for ever.
+fn millis(duration: Duration) -> i64 {
+    duration.as_millis().try_into().unwrap_or(i64::MAX)
+}
+
+/// The time from one time of day to another, or none if that is earlier.
+fn between(earlier: i64, later: i64) -> Duration {
+    Duration::from_millis(later.saturating_sub(earlier).max(0) as u64)
+}
+
 /// The time of day as YARN gives it: milliseconds since 1970.
 fn now() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, millis)
 }
 
 impl fmt::Debug for Server {

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpSocket, lookup_host};
 
-use super::ServerError;
-use super::conf::{Conf, rm};
+use super::{ServerError, rm, security, system};
+use crate::HadoopConf;
+use crate::config::Typed;
 use crate::yarn::listener::Limits;
 pub(super) use crate::yarn::port::Port;
 use crate::yarn::token::Hash;
@@ -13,65 +14,86 @@ use crate::yarn::token::Hash;
 /// Thousands of nodes connect at once after a restart.
 const BACKLOG: u32 = 4096;
 
-/// After `heddle.`.
-const OWN_KEYS: [&str; 12] = [
-    "rest.max-body-bytes",
-    "rest.max-connections",
-    "rest.max-requests",
-    "rest.open-writes",
-    "rest.token-file",
-    "rpc.idle-timeout-ms",
-    "rpc.max-calls",
-    "rpc.max-connections",
-    "rpc.timeout-ms",
-    "store.dir",
-    "zk.max-request-bytes",
-    "zk.root",
-];
-
 pub(super) struct Options {
     /// As it was at start-up.
-    pub(super) conf: Conf,
+    pub(super) conf: HadoopConf,
     /// Which of a pair this is.
     pub(super) ha_id: Option<String>,
     pub(super) hash: Hash,
-    pub(super) limits: Limits,
+    /// How often the keys of containers', nodes' and masters' tokens roll.
+    pub(super) key_intervals: [Duration; 3],
+    limits: Limits,
     pub(super) heartbeat_interval: Duration,
     pub(super) node_expiry: Duration,
     pub(super) master_expiry: Duration,
     pub(super) container_expiry: Duration,
     pub(super) recovery_wait: Duration,
     pub(super) max_ended_apps: usize,
-    pub(super) has_labels: bool,
+    pub(super) most_tags: usize,
+    pub(super) longest_tag: usize,
     pub(super) aggregates_logs: bool,
+    /// Whether lists leave out the applications that the caller may not see.
+    pub(super) hides_apps: bool,
+    pub(super) has_mutable_queues: bool,
+    /// Whether nodes name their own labels. Otherwise operators do.
+    pub(super) nodes_name_labels: bool,
+    pub(super) least_node_version: Option<String>,
+    /// Whether a node is turned away if its host's name has no address.
+    pub(super) resolves_nodes: bool,
 }
 
 impl Options {
-    pub(super) async fn read(conf: Conf) -> Result<Self, ServerError> {
-        refuse_security_that_is_not_given(&conf)?;
-        refuse_unknown_keys(&conf)?;
-        let expiry = |key: &str| conf.millis(key, 600_000);
+    pub(super) async fn read(conf: HadoopConf) -> Result<Self, ServerError> {
+        let time = |key: &str, seconds| -> Typed<_> {
+            Ok(conf.duration(key)?.unwrap_or(Duration::from_secs(seconds)))
+        };
+        let is_on = |key: &str| -> Typed<_> { Ok(conf.flag(key)?.unwrap_or(false)) };
+        let is = |key: &str, value: &str| -> Typed<_> {
+            Ok(conf.text(key)?.is_some_and(|it| it.eq_ignore_ascii_case(value)))
+        };
+        let rolling = |tokens: &str| -> Typed<_> {
+            let seconds =
+                conf.number(&rm(&format!("{tokens}.master-key-rolling-interval-secs")))?;
+            Ok(Duration::from_secs(seconds.unwrap_or(86_400_u32).max(1).into()))
+        };
+        let is_sha256 = is("hadoop.security.secret-manager.key-generator.algorithm", "HmacSHA256")?;
+        let version = conf.text(&rm("nodemanager.minimum.version"))?.filter(|it| it != "NONE");
         Ok(Self {
             ha_id: ha_id(&conf).await?,
-            hash: hash(&conf)?,
+            hash: if is_sha256 { Hash::Sha256 } else { Hash::Sha1 },
+            key_intervals: [
+                rolling("container-tokens")?,
+                rolling("nm-tokens")?,
+                rolling("am-rm-tokens")?,
+            ],
             limits: Limits {
-                frame: conf.limit("ipc.maximum.data.length", 8 << 20)?.min(128 << 20) as usize,
-                connections: conf.limit("heddle.rpc.max-connections", 65_536)? as usize,
-                calls: conf.limit("heddle.rpc.max-calls", 8192)? as usize,
-                patience: conf.millis("heddle.rpc.timeout-ms", 20_000)?,
-                idle: conf.millis("heddle.rpc.idle-timeout-ms", 180_000)?,
+                frame: limit(&conf, "ipc.maximum.data.length", 8 << 20)?.min(128 << 20),
+                connections: limit(&conf, "heddle.rpc.max-connections", 65_536)?,
+                calls: limit(&conf, "heddle.rpc.max-calls", 8192)?,
+                patience: time("heddle.rpc.timeout-ms", 20)?,
+                idle: time("heddle.rpc.idle-timeout-ms", 180)?,
             },
-            heartbeat_interval: conf.millis(&rm("nodemanagers.heartbeat-interval-ms"), 1000)?,
-            node_expiry: expiry("yarn.nm.liveness-monitor.expiry-interval-ms")?,
-            master_expiry: conf.millis("yarn.am.liveness-monitor.expiry-interval-ms", 900_000)?,
-            container_expiry: expiry(&rm("rm.container-allocation.expiry-interval-ms"))?,
-            recovery_wait: conf
-                .millis(&rm("work-preserving-recovery.scheduling-wait-ms"), 10_000)?,
-            max_ended_apps: conf.number(&rm("max-completed-applications"), 1000)? as usize,
-            has_labels: conf.flag("yarn.node-labels.enabled")?,
-            aggregates_logs: conf.flag("yarn.log-aggregation-enable")?,
+            heartbeat_interval: time(&rm("nodemanagers.heartbeat-interval-ms"), 1)?,
+            node_expiry: time("yarn.nm.liveness-monitor.expiry-interval-ms", 600)?,
+            master_expiry: time("yarn.am.liveness-monitor.expiry-interval-ms", 900)?,
+            container_expiry: time(&rm("rm.container-allocation.expiry-interval-ms"), 600)?,
+            recovery_wait: time(&rm("work-preserving-recovery.scheduling-wait-ms"), 10)?,
+            max_ended_apps: conf.number(&rm("max-completed-applications"))?.unwrap_or(1000),
+            most_tags: conf.number(&rm("application.max-tags"))?.unwrap_or(10),
+            longest_tag: conf.number(&rm("application.max-tag.length"))?.unwrap_or(100),
+            aggregates_logs: is_on("yarn.log-aggregation-enable")?,
+            hides_apps: is_on("yarn.webapp.filter-entity-list-by-user")?,
+            has_mutable_queues: security::has_mutable_queues(&conf)?,
+            nodes_name_labels: is("yarn.node-labels.configuration-type", "distributed")?,
+            least_node_version: version
+                .map(|it| if it == "EqualToRM" { crate::yarn::HADOOP_VERSION.into() } else { it }),
+            resolves_nodes: is_on(&rm("resource-tracker.nm.ip-hostname-check"))?,
             conf,
         })
+    }
+
+    pub(super) fn limits(&self, port: Port) -> Limits {
+        Limits { connections: self.limits.connections.min(share_of_files(port)), ..self.limits }
     }
 
     /// The host and port by which others know one of this server's ports.
@@ -98,18 +120,40 @@ impl Options {
     }
 }
 
+/// The most connections of a port, so that all others together leave the nodes a fifth of the files
+/// that the process may open. A request to the proxy takes two.
+pub(super) fn share_of_files(port: Port) -> usize {
+    let parts = match port {
+        Port::Tracker => 1,
+        Port::Master => 2,
+        Port::Client => 8,
+        Port::Web => 16,
+        Port::Admin => 32,
+    };
+    (system::most_open_files() / parts).clamp(1, u32::MAX.into()) as usize
+}
+
+/// A number of which 0 shuts everybody out, though elsewhere it often means no limit.
+pub(super) fn limit(conf: &HadoopConf, key: &str, default: u32) -> Typed<usize> {
+    let limit = conf.number(key)?.unwrap_or(default);
+    if limit == 0 {
+        tracing::warn!("{key} is 0, so everything is refused; for no limit, give a large number");
+    }
+    Ok(limit as usize)
+}
+
 /// That of one of a pair, or of the only one.
 pub(super) fn address(
-    conf: &Conf,
+    conf: &HadoopConf,
     port: Port,
     id: Option<&str>,
 ) -> Result<(String, u16), ServerError> {
-    port.address(id, |key| conf.text(key))
+    port.address(id, |key| Ok(conf.text(key)?))
 }
 
 /// Unless it is set, this is the only one of the pair whose host is this machine.
-async fn ha_id(conf: &Conf) -> Result<Option<String>, ServerError> {
-    if !conf.flag(&rm("ha.enabled"))? {
+async fn ha_id(conf: &HadoopConf) -> Result<Option<String>, ServerError> {
+    if conf.flag(&rm("ha.enabled"))? != Some(true) {
         return Ok(None);
     }
     let (key, ids, set) = (rm("ha.id"), conf.list(&rm("ha.rm-ids"))?, conf.text(&rm("ha.id"))?);
@@ -121,52 +165,8 @@ async fn ha_id(conf: &Conf) -> Result<Option<String>, ServerError> {
             own.push(id.clone());
         }
     }
-    let unclear = format!("it is not clear which this is; set it to one of ha.rm-ids, {ids:?}");
-    let [id] = own.try_into().map_err(|_| ServerError::setting(&key, unclear))?;
+    let remedy = format!("set it to one of ha.rm-ids, {ids:?}");
+    let [id] =
+        own.try_into().map_err(|_| conf.refuse(&key, "it is not clear which this is", remedy))?;
     Ok(Some(id))
-}
-
-fn hash(conf: &Conf) -> Result<Hash, ServerError> {
-    let key = "hadoop.security.secret-manager.key-generator.algorithm";
-    match conf.text(key)?.map(|name| name.to_lowercase()).as_deref() {
-        None | Some("hmacsha1") => Ok(Hash::Sha1),
-        Some("hmacsha256") => Ok(Hash::Sha256),
-        Some(_) => {
-            Err(ServerError::setting(key, "Heddle has only HmacSHA1 and HmacSHA256; use one"))
-        }
-    }
-}
-
-/// A slip in the key of the store or of the token would go unnoticed until it mattered.
-fn refuse_unknown_keys(conf: &Conf) -> Result<(), ServerError> {
-    let is_unknown =
-        |key: &&str| key.strip_prefix("heddle.").is_some_and(|it| !OWN_KEYS.contains(&it));
-    conf.keys.iter().map(|(key, _)| key).find(is_unknown).map_or(Ok(()), |key| {
-        let nearest =
-            OWN_KEYS.iter().min_by_key(|it| strsim::osa_distance(&key["heddle.".len()..], it));
-        Err(ServerError::setting(
-            key,
-            format!("there is no such key; did you mean heddle.{}?", nearest.unwrap_or(&"")),
-        ))
-    })
-}
-
-/// Serving with less protection than the files ask for would leave a cluster open in silence.
-fn refuse_security_that_is_not_given(conf: &Conf) -> Result<(), ServerError> {
-    let demands: [(&str, &[&str], &str); 6] = [
-        ("hadoop.security.authentication", &["simple"], "Kerberos"),
-        ("hadoop.http.authentication.type", &["simple"], "authentication of that kind"),
-        ("hadoop.rpc.protection", &["authentication"], "integrity or privacy on the wire"),
-        ("hadoop.security.sasl.mechanism", &["digest-md5"], "other SASL mechanism"),
-        ("hadoop.security.authorization", &["false"], "service-level access lists"),
-        ("yarn.http.policy", &["http_only", "http_and_https"], "HTTPS"),
-    ];
-    for (key, given, lacking) in demands {
-        let asked = conf.list(key)?;
-        if !asked.is_empty() && !asked.iter().any(|it| given.contains(&&*it.to_lowercase())) {
-            let remedy = format!("set it to {} if the cluster can do without", given[0]);
-            return Err(ServerError::setting(key, format!("Heddle has no {lacking}; {remedy}")));
-        }
-    }
-    Ok(())
 }

@@ -1,10 +1,9 @@
 //! Amounts between YARN's records and the engine's.
 
-use super::ServerError;
-use super::conf::Conf;
+use crate::config::Typed;
 use crate::yarn::wire::{Resource, ResourceInformation, ResourceTypeInfo, ResourceUtilization};
 use crate::yarn::{Class, Fault};
-use crate::{Resources, Settings};
+use crate::{HadoopConf, Resources};
 
 const GPU: &str = "yarn.io/gpu";
 
@@ -16,11 +15,7 @@ pub(super) struct Units {
 }
 
 impl Units {
-    pub(super) fn new(
-        conf: &Conf,
-        settings: &Settings,
-        minimum: Resources,
-    ) -> Result<Self, ServerError> {
+    pub(super) fn new(conf: &HadoopConf, names: Vec<String>, minimum: Resources) -> Typed<Self> {
         let info = |name: String| {
             let units = match &*name {
                 "memory-mb" => "Mi".into(),
@@ -28,8 +23,18 @@ impl Units {
             };
             Ok(ResourceTypeInfo { name, units, ..Default::default() })
         };
-        let types = settings.resource_types().into_iter().map(info);
-        Ok(Self { types: types.collect::<Result<_, ServerError>>()?, minimum })
+        Ok(Self { types: names.into_iter().map(info).collect::<Typed<_>>()?, minimum })
+    }
+
+    /// An amount that was stored may name types that the files no longer declare.
+    pub(super) fn declared(&self, stored: &str) -> Option<Resources> {
+        let size: Resources = stored.parse().ok()?;
+        let is_named = |kind: &&ResourceTypeInfo| size.iter().any(|(name, _)| name == kind.name);
+        Some(
+            size.only(&Vec::from_iter(
+                self.types.iter().filter(is_named).map(|it| it.name.clone()),
+            )),
+        )
     }
 
     /// It lists every custom type, in the order of [`types`](Self::types).

@@ -1,15 +1,16 @@
 //! One recent snapshot for all readers, so that no rate of reads can hold up scheduling.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use tokio::sync::Mutex;
 
-use super::manager::Manager;
 use crate::yarn::Fault;
-use crate::{AppId, Calculator, QueueReport, Resources, Snapshot, Wait};
+use crate::{
+    AppId, AppReport, Calculator, Engine, NodeReport, QueueReport, Resources, Snapshot, Wait,
+};
 
 /// A view is kept for so many times as long as it took. So a small cluster's is always fresh, and
 /// the engine of a large one spends at most a twentieth of its time on readers.
@@ -25,27 +26,31 @@ pub(super) struct View {
     /// The most of each type that any node has. Every new application is told, so it is found once.
     largest_node: Option<Resources>,
     positions: HashMap<String, usize>,
+    /// By queue: the positions of the applications that have not ended. Few readers need it.
+    live_apps: OnceLock<HashMap<String, Vec<usize>>>,
 }
 
-#[derive(Default)]
 pub(super) struct Viewer {
+    engine: Engine,
     /// With when it goes stale, and the count of changes that it has seen.
     last: Mutex<Option<(Arc<View>, Instant, u64)>>,
     changes: AtomicU64,
 }
 
 impl Viewer {
+    pub(super) fn new(engine: Engine) -> Self {
+        Self { engine, last: Mutex::default(), changes: AtomicU64::new(0) }
+    }
+
     /// Whoever has changed a setting expects to see that in the next read.
     pub(super) fn outdate(&self) {
         self.changes.fetch_add(1, Ordering::AcqRel);
     }
-}
 
-impl Manager {
     pub(super) async fn view(&self) -> Result<Arc<View>, Fault> {
         let asked = Instant::now();
-        let mut last = self.viewer.last.lock().await;
-        let changes = self.viewer.changes.load(Ordering::Acquire);
+        let mut last = self.last.lock().await;
+        let changes = self.changes.load(Ordering::Acquire);
         if let Some((view, ..)) =
             last.as_ref().filter(|(_, stale, seen)| asked < *stale && *seen == changes)
         {
@@ -61,7 +66,16 @@ impl Manager {
             *holds.entry(hold.app).or_default() += 1;
         }
         let largest_node = largest_node(&snapshot);
-        let view = Arc::new(View { snapshot, waits, oldest_waits, holds, largest_node, positions });
+        let live_apps = OnceLock::new();
+        let view = Arc::new(View {
+            snapshot,
+            waits,
+            oldest_waits,
+            holds,
+            largest_node,
+            positions,
+            live_apps,
+        });
         *last = Some((Arc::clone(&view), began + began.elapsed() * KEPT_TIMES, changes));
         Ok(view)
     }
@@ -80,10 +94,33 @@ impl View {
         Some(&self.snapshot.queues[*self.positions.get(path)?])
     }
 
-    /// By its full path, or by its name if no other has that.
+    /// By its full path, or by its name if no other has that but one that was left to drain.
     pub(super) fn find_queue(&self, name: &str) -> Option<&QueueReport> {
-        let mut named = self.snapshot.queues.iter().filter(|it| short_name(&it.path) == name);
-        self.queue(name).or_else(|| named.next().filter(|_| named.next().is_none()))
+        let named = self.snapshot.queues.iter().filter(|it| short_name(&it.path) == name);
+        let (draining, others): (Vec<_>, Vec<_>) =
+            named.partition(|it| it.dynamic && it.state == crate::QueueState::Draining);
+        self.queue(name).or(match (&others[..], &draining[..]) {
+            (&[only], _) | ([], &[only]) => Some(only),
+            _ => None,
+        })
+    }
+
+    pub(super) fn node(&self, name: &str) -> Option<&NodeReport> {
+        let nodes = &self.snapshot.nodes;
+        nodes.get(nodes.partition_point(|node| *node.name < *name)).filter(|node| node.name == name)
+    }
+
+    /// Those that have not ended.
+    pub(super) fn apps_in(&self, queue: &str) -> impl Iterator<Item = &AppReport> {
+        let apps = &self.snapshot.apps;
+        let index = self.live_apps.get_or_init(|| {
+            let mut index = HashMap::<_, Vec<_>>::new();
+            for (at, app) in apps.iter().enumerate().filter(|(_, app)| app.ended_at.is_none()) {
+                index.entry(app.queue.clone()).or_default().push(at);
+            }
+            index
+        });
+        index.get(queue).into_iter().flatten().map(|&at| &apps[at])
     }
 
     pub(super) fn parent(&self, queue: &QueueReport) -> Option<&QueueReport> {

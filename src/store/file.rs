@@ -3,8 +3,10 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
+use redb::{Database, ReadableDatabase, ReadableTable, ReadableTableMetadata, TableDefinition};
+use same_file::Handle;
 
+use super::receipt::{self, Receipt};
 use super::{Batch, Store, StoreError};
 
 /// The version of the file's layout. It has a file of its own, so that reading it changes nothing.
@@ -13,6 +15,10 @@ const FORMAT_FILE: &str = "FORMAT";
 const DATABASE_FILE: &str = "state.redb";
 /// Each value has a checksum, since redb looks at its own only after a crash.
 const ENTRIES: TableDefinition<&str, (u32, &[u8])> = TableDefinition::new("entries");
+/// How many commits the database has. A store of the first release has no such table yet.
+const COMMITS: TableDefinition<(), u64> = TableDefinition::new("commits");
+/// The file is compacted once half of its entries' bytes have gone, and at least so many.
+const LEAST_FREED: u64 = 1 << 20;
 /// Everything is read once, so a cache serves only the writing.
 const CACHE_BYTES: usize = 4 << 20;
 
@@ -22,7 +28,13 @@ pub struct FileStore {
     folder: PathBuf,
     /// `None` after a failed commit, until the file has been opened afresh.
     database: Option<Database>,
-    /// The lock on this outlasts those spells.
+    /// The file that was opened. A commit to one that has been deleted would still succeed.
+    opened: Option<Handle>,
+    receipt: Receipt,
+    /// The bytes of the entries, and the most that they have had since the file was compacted.
+    bytes: u64,
+    most_bytes: u64,
+    /// The lock on this outlasts the database's being opened afresh.
     _format: File,
 }
 
@@ -55,7 +67,57 @@ impl FileStore {
                 format!("its format is {:?}, and this is {:?}", found.trim(), FORMAT.trim());
             return Err(refuse(&cause, "use the newer Heddle that wrote it"));
         }
-        Ok(Self { folder: folder.into(), database: None, _format: format })
+        let receipt = private_file().open(folder.join(receipt::FILE)).map_err(unusable)?;
+        Ok(Self {
+            folder: folder.into(),
+            database: None,
+            opened: Handle::from_path(folder.join(DATABASE_FILE)).ok(),
+            receipt: Receipt::new(receipt),
+            bytes: 0,
+            most_bytes: 0,
+            _format: format,
+        })
+    }
+
+    fn check_in_place(&self) -> Result<(), StoreError> {
+        let found = Handle::from_path(self.folder.join(DATABASE_FILE));
+        // A process that is out of files cannot tell, and must go on committing.
+        match found.as_ref().map_or_else(
+            |it| it.kind() != io::ErrorKind::NotFound,
+            |it| Some(it) == self.opened.as_ref(),
+        ) {
+            true => Ok(()),
+            false => Err(trouble(
+                &self.folder,
+                &"it has been deleted, moved or replaced",
+                "put it back, or restart to go on with what is there now",
+            )),
+        }
+    }
+
+    /// redb takes a damaged last commit for one that a crash cut short, and drops it in silence.
+    fn check_complete(&mut self, commits: u64) -> Result<(), StoreError> {
+        match self.receipt.read() {
+            Some(confirmed) if confirmed > commits => Err(trouble(
+                &self.folder,
+                &format!("it is damaged, and has {commits} of its {confirmed} confirmed commits"),
+                &format!("restore a backup, or delete {} to go on without the rest", receipt::FILE),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Compacts after at least as many bytes were deleted as it must move, so the cost is linear.
+    fn shrink(&mut self) {
+        self.most_bytes = self.most_bytes.max(self.bytes);
+        if self.most_bytes - self.bytes >= self.bytes.max(LEAST_FREED) {
+            self.most_bytes = self.bytes;
+            let compact = |database: &mut Database| database.compact(Default::default());
+            if let Some(Err(error)) = self.database.as_mut().map(compact) {
+                tracing::warn!(%error, "the store could not be compacted");
+                self.database = None;
+            }
+        }
     }
 
     fn database(&mut self) -> Result<&Database, redb::Error> {
@@ -74,23 +136,33 @@ impl Store for FileStore {
         let path = self.folder.join(DATABASE_FILE);
         // Opening a database for writing marks its file, so one that was closed is only looked at.
         let mut read = || match self.database.is_none().then(|| builder().open_read_only(&path)) {
-            None | Some(Err(redb::DatabaseError::RepairAborted)) => entries(self.database()?),
-            Some(closed) => entries(&closed?),
+            None | Some(Err(redb::DatabaseError::RepairAborted)) => contents(self.database()?),
+            Some(closed) => contents(&closed?),
         };
         // Some damage makes redb panic.
-        let entries = std::panic::catch_unwind(std::panic::AssertUnwindSafe(&mut read));
-        match entries {
-            Ok(entries) => entries.map_err(|error| trouble(&self.folder, &error, RESTORE)),
-            Err(_) => Err(trouble(&self.folder, &"it is damaged", RESTORE)),
-        }
+        let contents = std::panic::catch_unwind(std::panic::AssertUnwindSafe(&mut read));
+        let (entries, commits) = match contents {
+            Ok(contents) => contents.map_err(|error| trouble(&self.folder, &error, RESTORE))?,
+            Err(_) => return Err(trouble(&self.folder, &"it is damaged", RESTORE)),
+        };
+        self.check_complete(commits)?;
+        self.bytes = entries.iter().map(|(key, value)| (key.len() + value.len()) as u64).sum();
+        // A file that is in use has up to four times the bytes of its entries.
+        self.most_bytes = fs::metadata(path).map_or(0, |file| file.len() / 4);
+        Ok(entries)
     }
 
     fn commit(&mut self, batch: &Batch) -> Result<(), StoreError> {
+        self.check_in_place()?;
         let written = self.database().and_then(|database| write(database, batch));
-        written.map_err(|error| {
+        let Written { commits, growth } = written.map_err(|error| {
             self.database = None;
             trouble(&self.folder, &error, "free some space there, or mend the disk")
-        })
+        })?;
+        self.receipt.write(commits);
+        self.bytes = self.bytes.saturating_add_signed(growth);
+        self.shrink();
+        Ok(())
     }
 }
 
@@ -101,11 +173,19 @@ fn builder() -> redb::Builder {
 }
 
 fn create(path: &Path) -> Result<(), redb::Error> {
-    write(&builder().create(path)?, &Batch::new())
+    write(&builder().create(path)?, &Batch::new()).map(drop)
 }
 
-fn entries(database: &impl ReadableDatabase) -> Result<BTreeMap<String, Vec<u8>>, redb::Error> {
-    let table = database.begin_read()?.open_table(ENTRIES)?;
+/// The entries, and the number of commits.
+fn contents(
+    database: &impl ReadableDatabase,
+) -> Result<(BTreeMap<String, Vec<u8>>, u64), redb::Error> {
+    let transaction = database.begin_read()?;
+    let commits = match transaction.open_table(COMMITS) {
+        Err(redb::TableError::TableDoesNotExist(_)) => 0,
+        table => table?.get(())?.map_or(0, |count| count.value()),
+    };
+    let table = transaction.open_table(ENTRIES)?;
     let entries = table.iter()?.map(|entry| {
         let (key, value) = entry?;
         let (key, (sum, value)) = (key.value(), value.value());
@@ -114,20 +194,37 @@ fn entries(database: &impl ReadableDatabase) -> Result<BTreeMap<String, Vec<u8>>
             false => Err(redb::Error::Corrupted(format!("the entry {key:?} fails its checksum"))),
         }
     });
-    entries.collect()
+    let entries: BTreeMap<_, _> = entries.collect::<Result<_, _>>()?;
+    match entries.len() as u64 == table.len()? {
+        true => Ok((entries, commits)),
+        false => Err(redb::Error::Corrupted("some of its entries are missing".into())),
+    }
 }
 
-fn write(database: &Database, batch: &Batch) -> Result<(), redb::Error> {
-    let transaction = database.begin_write()?;
-    let mut table = transaction.open_table(ENTRIES)?;
+struct Written {
+    /// How many commits the database has with this one.
+    commits: u64,
+    /// By how many bytes the entries have grown.
+    growth: i64,
+}
+
+fn write(database: &Database, batch: &Batch) -> Result<Written, redb::Error> {
+    let (transaction, mut growth) = (database.begin_write()?, 0);
+    let (mut table, mut count) =
+        (transaction.open_table(ENTRIES)?, transaction.open_table(COMMITS)?);
     for (key, value) in batch.iter() {
-        match value {
+        let replaced = match value {
             Some(value) => table.insert(key, (checksum(key, value), value))?,
             None => table.remove(key)?,
         };
+        let bytes = |value: &[u8]| (key.len() + value.len()) as i64;
+        growth += value.map_or(0, bytes) - replaced.map_or(0, |old| bytes(old.value().1));
     }
-    drop(table);
-    Ok(transaction.commit()?)
+    let commits = count.get(())?.map_or(0, |count| count.value()).saturating_add(1);
+    count.insert((), commits)?;
+    drop((table, count));
+    transaction.commit()?;
+    Ok(Written { commits, growth })
 }
 
 fn checksum(key: &str, value: &[u8]) -> u32 {

@@ -16,6 +16,7 @@
 //! ```
 
 mod file;
+mod receipt;
 
 use std::collections::BTreeMap;
 

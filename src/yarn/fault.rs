@@ -15,8 +15,8 @@ pub(crate) struct Fault {
 pub(crate) enum Class {
     /// Any failure that is for good.
     Yarn,
-    /// The store failed. Clients are to show that, not to retry in silence.
-    Unstored,
+    /// The store or a look-up failed. Clients are to show that, not to retry in silence.
+    Unavailable,
     /// The connection failed. Clients try again.
     Io,
     /// Clients try again.
@@ -48,7 +48,7 @@ macro_rules! yarn {
 
 const JAVA_NAMES: [(Class, &str); 19] = [
     (Class::Yarn, yarn!("YarnException")),
-    (Class::Unstored, yarn!("YarnException")),
+    (Class::Unavailable, yarn!("YarnException")),
     (Class::Io, "java.io.IOException"),
     (Class::Retriable, "org.apache.hadoop.ipc.RetriableException"),
     (Class::Standby, "org.apache.hadoop.ipc.StandbyException"),

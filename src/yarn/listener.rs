@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
-use tokio::sync::{Mutex, Semaphore};
+use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -23,6 +23,8 @@ use super::{Class, Fault};
 const SMALL_FRAME: usize = 64 << 10;
 /// The budget holds so many of the largest frames.
 const LARGE_FRAMES: usize = 4;
+/// The bytes of a port's large answers that may wait for their readers.
+const WAITING_BYTES: usize = 128 << 20;
 /// A connection with so many unanswered calls is not read until one is answered.
 const CALLS_OF_ONE: usize = 64;
 
@@ -72,6 +74,7 @@ pub(super) struct Port<S> {
     limits: Limits,
     calls: Arc<Semaphore>,
     budget: Arc<Semaphore>,
+    outbox: Semaphore,
 }
 
 /// Serves until `stop`. Calls that have begun are finished, even if nobody takes their answers.
@@ -105,7 +108,7 @@ impl<S: Service> Port<S> {
     pub(super) fn new(service: S, limits: Limits) -> Arc<Self> {
         let [calls, budget] = [limits.calls, LARGE_FRAMES * limits.frame]
             .map(|count| Arc::new(Semaphore::new(count)));
-        Arc::new(Self { service, limits, calls, budget })
+        Arc::new(Self { service, limits, calls, budget, outbox: Semaphore::new(WAITING_BYTES) })
     }
 
     pub(super) async fn converse<W: AsyncWrite + Unpin + Send + 'static>(
@@ -222,16 +225,34 @@ impl<S: Service> Port<S> {
             let (port, caller, writer) =
                 (Arc::clone(self), Arc::clone(&caller), Arc::clone(writer));
             tokio::spawn(async move {
-                writer
-                    .send(match port.service.call(&caller, &method, request).await {
-                        Ok(answer) => {
-                            Frame::new(&answer_to(&header)).with_encoded(&answer).finish()
-                        }
-                        Err(fault) => refusal(&header, &fault, RpcStatus::Error),
-                    })
-                    .await;
+                let answer = port.service.call(&caller, &method, request).await;
+                let (frame, _bytes) = port.frame(&header, answer);
+                writer.send(frame).await;
                 drop((turn, room, place));
             });
+        }
+    }
+
+    /// Only a call that reads, or one whose answer is kept for a repeat, has a large answer. So that
+    /// can be dropped when too many bytes wait already.
+    fn frame(
+        &self,
+        header: &RpcRequestHeader,
+        answer: Result<Vec<u8>, Fault>,
+    ) -> (Vec<u8>, Option<SemaphorePermit<'_>>) {
+        let weighed = answer.and_then(|answer| {
+            if answer.len() <= SMALL_FRAME {
+                return Ok((answer, None));
+            }
+            let bytes = self.outbox.try_acquire_many(answer.len().min(WAITING_BYTES) as u32);
+            let busy = |_| Class::Retriable.because("too many large answers are unread; try again");
+            Ok((answer, Some(bytes.map_err(busy)?)))
+        });
+        match weighed {
+            Ok((answer, bytes)) => {
+                (Frame::new(&answer_to(header)).with_encoded(&answer).finish(), bytes)
+            }
+            Err(fault) => (refusal(header, &fault, RpcStatus::Error), None),
         }
     }
 }
@@ -276,7 +297,8 @@ fn refusal(request: &RpcRequestHeader, fault: &Fault, status: RpcStatus) -> Vec<
     let header = RpcResponseHeader {
         status: status.into(),
         exception_class_name: Some(fault.class.java_name().into()),
-        error_msg: Some(fault.message.clone()),
+        // It can repeat what the caller has sent.
+        error_msg: Some(fault.message.chars().take(SMALL_FRAME / 4).collect()),
         error_detail: Some(fault.class.code(status == RpcStatus::Fatal).into()),
         ..answer_to(request)
     };

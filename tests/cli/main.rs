@@ -8,6 +8,7 @@ mod load;
 mod machine;
 mod pack;
 mod scenario;
+mod serve;
 mod simulate;
 #[path = "../support/mod.rs"]
 mod support;

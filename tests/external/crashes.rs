@@ -6,21 +6,17 @@
 //! ```
 
 use std::collections::BTreeSet;
-use std::net::SocketAddr;
-use std::path::Path;
-use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use tempfile::TempDir;
 use tokio::time::sleep;
 
+use crate::pair::{becomes, state, zookeeper};
 use crate::support::peers::{Client, Ports, eventually, free_address};
 use crate::support::{Process, write_conf};
 use crate::yarn;
-use crate::yarn::wire::{
-    ApplicationId, GetServiceStatusResponse, ServiceState, YarnApplicationState,
-};
+use crate::yarn::wire::{ApplicationId, ServiceState, YarnApplicationState};
 
 fn conf(keys: impl IntoIterator<Item = (String, String)>) -> TempDir {
     let unlimited = [
@@ -115,40 +111,6 @@ async fn two_hundred_kills_lose_no_acknowledged_application_and_double_none() {
     assert!(count >= 200, "the stream was too thin to show anything");
     server.signal("TERM");
     assert!(server.0.wait().unwrap().success());
-}
-
-fn zookeeper(address: SocketAddr, folder: &Path) -> Process {
-    let classpath = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/hadoop/classpath"))
-        .stderr(Stdio::inherit())
-        .output()
-        .unwrap();
-    assert!(classpath.status.success(), "this needs a JDK 17 and Maven");
-    let (data, port) = (folder.display(), address.port());
-    let settings = format!(
-        "dataDir={data}\nclientPortAddress=127.0.0.1\nclientPort={port}\ntickTime=500\nadmin.enableServer=false\n"
-    );
-    std::fs::write(folder.join("zoo.cfg"), settings).unwrap();
-    let mut java = Command::new("java");
-    java.args([
-        "-Xmx256m",
-        "-XX:TieredStopAtLevel=1",
-        "-cp",
-        String::from_utf8(classpath.stdout).unwrap().trim(),
-    ]);
-    java.arg("org.apache.zookeeper.server.ZooKeeperServerMain").arg(folder.join("zoo.cfg"));
-    Process(java.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
-}
-
-async fn state(ports: &Ports) -> Option<ServiceState> {
-    ports
-        .administer("ana", "getServiceStatus", &())
-        .await
-        .ok()
-        .map(|it: GetServiceStatusResponse| it.state())
-}
-
-async fn becomes(ports: &Ports, wanted: ServiceState) {
-    eventually(async || (state(ports).await == Some(wanted)).then_some(())).await;
 }
 
 #[tokio::test]

@@ -14,9 +14,13 @@ mod load;
 #[cfg(feature = "harness")]
 mod pack;
 #[cfg(feature = "cli")]
+mod pair;
+#[cfg(feature = "cli")]
 mod promtool;
 mod recorded;
 mod rest;
+#[cfg(feature = "cli")]
+mod security;
 #[cfg(feature = "cli")]
 #[path = "../support/mod.rs"]
 mod support;

@@ -163,3 +163,113 @@ async fn it_does_not_start_with_less_protection_than_is_asked_for() {
         assert!(site.start(|it| it).await.unwrap_err().to_string().starts_with(key));
     }
 }
+
+fn file(keys: &[(&str, &str)], is_final: bool) -> String {
+    let plain = crate::support::xml("", keys);
+    if is_final { plain.replace("</value>", "</value><final>true</final>") } else { plain }
+}
+
+#[tokio::test]
+async fn a_final_value_of_core_site_holds_and_the_schedulers_file_opens_nothing() {
+    let mut site = Site::new(&[
+        ("yarn.admin.acl", "*"),
+        ("cs.root.queues", "a"),
+        ("cs.root.a.capacity", "100"),
+    ]);
+    site.write("core-site.xml", &file(&[("yarn.admin.acl", "boss")], true));
+    site.start(|it| it).await.unwrap();
+    site.ports.administer::<()>("eve", "refreshQueues", &()).await.unwrap_err();
+
+    let key = "hadoop.security.authentication";
+    site.write("core-site.xml", &file(&[(key, "kerberos")], false));
+    for name in ["capacity-scheduler.xml", "resource-types.xml"] {
+        site.write(name, &file(&[(key, "simple")], false));
+    }
+    let refusal = site.ports.administer::<()>("boss", "refreshAdminAcls", &()).await.unwrap_err();
+    assert!(
+        refusal.message.starts_with(key) && refusal.message.contains("core-site.xml:2"),
+        "{refusal}"
+    );
+    site.stop().await;
+    site.write("core-site.xml", "<configuration><property>");
+    assert!(site.start(|it| it).await.unwrap_err().to_string().contains("core-site.xml"));
+}
+
+#[tokio::test]
+async fn lists_leave_out_what_the_caller_may_not_see() {
+    let closed = [
+        ("yarn.acl.enable", "true"),
+        ("yarn.admin.acl", "boss"),
+        ("cs.root.acl_administer_queue", " "),
+    ];
+    for (key, listed) in [
+        ("unused", 1),
+        ("yarn.webapp.filter-entity-list-by-user", 0),
+        ("rm.display.per-user-apps", 0),
+    ] {
+        let site = Site::started(&[&closed[..], &[(key, "true")]].concat()).await;
+        site.ports.client("ana").await.submit(|_| {}).await.unwrap();
+        let request = GetQueueInfoRequest {
+            queue_name: "root".into(),
+            include_applications: true,
+            ..Default::default()
+        };
+        for (user, counts) in [("ana", [1, 1, 1]), ("eve", [listed, listed, 0])] {
+            let mut client = site.ports.client(user).await;
+            let queue: GetQueueInfoResponse =
+                client.0.call("getQueueInfo", &request).await.unwrap();
+            let rest = site.ports.get(&format!("/apps?user.name={user}")).await;
+            let found = [
+                client.apps().await.len(),
+                rest["apps"]["app"].as_array().map_or(0, Vec::len),
+                queue.queue_info.unwrap().applications.len(),
+            ];
+            assert_eq!(found, counts, "{user} with {key}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_node_that_is_too_old_is_turned_away() {
+    for (least, own, action) in [
+        ("3.3.0", "2.10.2", NodeAction::Shutdown),
+        ("3.3.0", "3.10.0", NodeAction::Normal),
+        ("EqualToRM", "3.4.1", NodeAction::Shutdown),
+        ("NONE", "", NodeAction::Normal),
+    ] {
+        let site = Site::started(&[
+            ("rm.nodemanager.minimum.version", least),
+            ("rm.resource-tracker.nm.ip-hostname-check", "true"),
+        ])
+        .await;
+        let mut node = NodeManager::new("127.0.0.1").await;
+        node.version = own.into();
+        assert_eq!(node.register(&site.ports).await.node_action(), action, "{own} for {least}");
+    }
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn groups_are_the_systems_unless_the_files_say_otherwise() {
+    let id = |option| {
+        String::from_utf8(std::process::Command::new("id").arg(option).output().unwrap().stdout)
+            .unwrap()
+    };
+    let (user, primary) = (id("-un").trim().to_owned(), id("-gn").trim().to_owned());
+    for (key, value, groups) in [
+        ("unused", "1", Some(&*primary)),
+        (
+            "hadoop.user.group.static.mapping.overrides",
+            &format!("{user}=domain users,b"),
+            Some("domain users"),
+        ),
+        ("hadoop.user.group.static.mapping.overrides", &user, None),
+        ("hadoop.security.group.mapping", "org.apache.hadoop.security.NullGroupsMapping", None),
+    ] {
+        let (site, request) =
+            (Site::started(&[(key, value)]).await, GetGroupsForUserRequest { user: user.clone() });
+        let found: GetGroupsForUserResponse =
+            site.ports.administer("ana", "getGroupsForUser", &request).await.unwrap();
+        assert_eq!(found.groups.first().map(|it| &**it), groups, "{key}");
+    }
+}

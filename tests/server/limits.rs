@@ -54,3 +54,75 @@ async fn overload_gets_the_answer_that_clients_retry() {
     drop(first);
     eventually(async || draft().await.ok()).await;
 }
+
+#[tokio::test]
+async fn large_answers_are_streamed_and_whole() {
+    let names = Vec::from_iter((0..40).map(|it| format!("q{it}")));
+    let mut keys = vec![("cs.root.queues".to_owned(), names.join(","))];
+    for name in &names {
+        let own = [
+            ("capacity", "1w"),
+            ("queues", "a,b"),
+            ("a.capacity", "1w"),
+            ("b.capacity", "1w"),
+            ("b.auto-queue-creation-v2.enabled", "true"),
+        ];
+        keys.extend(own.map(|(key, value)| (format!("cs.root.{name}.{key}"), value.into())));
+    }
+    let site =
+        Site::started(&Vec::from_iter(keys.iter().map(|(key, value)| (&**key, &**value)))).await;
+    let mut client = site.ports.client("ana").await;
+    for _ in 0..300 {
+        client
+            .submit(|it| (it.queue, it.application_name) = ("root.q7.a".into(), "n".repeat(1000)))
+            .await
+            .unwrap();
+    }
+    assert_eq!(site.ports.get("/apps").await["apps"]["app"].as_array().unwrap().len(), 300);
+    let tree = site.ports.get("/scheduler").await;
+    let parents = tree["scheduler"]["schedulerInfo"]["queues"]["queue"].as_array().unwrap();
+    for (parent, name) in parents.iter().zip(&names) {
+        let [a, b] = &parent["queues"]["queue"].as_array().unwrap()[..] else { panic!("{name}") };
+        assert_eq!(
+            (&a["queuePath"], &b["queues"]),
+            (&format!("root.{name}.a").into(), &serde_json::json!({}))
+        );
+    }
+    assert_eq!(parents.len(), names.len());
+
+    for route in ["apps", "scheduler"] {
+        let mut stream = TcpStream::connect(site.ports.web).await.unwrap();
+        stream
+            .write_all(format!("GET /ws/v1/cluster/{route} HTTP/1.1\r\n\r\n").as_bytes())
+            .await
+            .unwrap();
+        let mut head = [0; 400];
+        stream.read_exact(&mut head).await.unwrap();
+        assert!(String::from_utf8_lossy(&head).contains("transfer-encoding: chunked"));
+    }
+}
+
+#[tokio::test]
+async fn the_process_is_healthy_and_not_ready_during_its_recovery() {
+    let (mut site, store) = (Site::new(&[]), crate::memory_store::MemoryStore::default());
+    let (web, (done, probed)) = (site.ports.web, std::sync::mpsc::channel());
+    let (locked, is_locked) = std::sync::mpsc::channel();
+    let slow = store.clone();
+    std::thread::spawn(move || {
+        let _loading = slow.lock();
+        locked.send(()).unwrap();
+        probed.recv().unwrap()
+    });
+    is_locked.recv().unwrap();
+    let probe = async {
+        for (path, status) in [("healthz", "200"), ("readyz", "503")] {
+            let mut stream = eventually(async || TcpStream::connect(web).await.ok()).await;
+            stream.write_all(format!("GET /{path} HTTP/1.1\r\n\r\n").as_bytes()).await.unwrap();
+            let mut line = [0; 12];
+            stream.read_exact(&mut line).await.unwrap();
+            assert!(line.ends_with(status.as_bytes()), "{path}");
+        }
+        done.send(()).unwrap();
+    };
+    tokio::join!(site.start_on(&store), probe);
+}

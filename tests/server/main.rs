@@ -1,13 +1,18 @@
 //! The server, as NodeManagers, clients, masters, browsers and Prometheus meet it on the wire.
 
 mod access;
+mod changes;
 mod limits;
 mod masters;
+mod memory_store;
 mod metrics;
+mod model;
 mod nodes;
 mod rest;
 mod restart;
+mod resuming;
 mod site;
+mod store;
 #[path = "../support/mod.rs"]
 mod support;
 #[path = "../../src/yarn/mod.rs"]

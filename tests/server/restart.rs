@@ -1,23 +1,17 @@
-//! What a restart keeps, and what a bad store does.
+//! What a restart keeps.
 
-use std::collections::BTreeMap;
-use std::fs;
-use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
-use heddle::store::{Batch, FileStore, Store, StoreError};
+use tokio::time::sleep;
 
-use crate::site::Site;
+use crate::memory_store::MemoryStore;
+use crate::site::{NO_FIXED_WAIT, Site};
 use crate::support::peers::{Master, NodeManager, eventually, megabytes, row};
 use crate::yarn::Class;
-use crate::yarn::wire::YarnApplicationState::{Accepted, Failed, Finished, Killed, Running};
+use crate::yarn::wire::YarnApplicationState::{Accepted, Failed, Killed, Running};
 use crate::yarn::wire::*;
 
-/// Far longer than a test may take, so scheduling must resume because the nodes are back.
-const NO_FIXED_WAIT: (&str, &str) = ("rm.work-preserving-recovery.scheduling-wait-ms", "3600000");
-
-const CREATED_QUEUES: [(&str, &str); 5] = [
+pub(crate) const CREATED_QUEUES: [(&str, &str); 5] = [
     ("cs.root.queues", "default"),
     ("cs.root.default.capacity", "1w"),
     ("cs.root.auto-queue-creation-v2.enabled", "true"),
@@ -152,39 +146,6 @@ async fn a_draining_node_that_returns_late_keeps_its_work_but_for_what_was_relea
 }
 
 #[tokio::test]
-async fn stored_labels_do_no_harm_once_labels_are_off() {
-    let mut site = Site::started(&CREATED_QUEUES).await;
-    let _node = fill(&site).await;
-    site.set(&[("yarn.node-labels.enabled", "false")]);
-    site.restart().await;
-    assert_eq!(
-        NodeManager::new("fast").await.register(&site.ports).await.node_action(),
-        NodeAction::Normal
-    );
-}
-
-#[tokio::test]
-async fn a_store_whose_place_is_in_doubt_stops_the_start() {
-    let doubts: [(&[_], _); 3] = [
-        (&[("heddle.store.dri", "state")], "did you mean heddle.store.dir?"),
-        (&[("heddle.store.dir", "${hadoop.tmp.dir}/state")], "not set"),
-        (
-            &[
-                ("heddle.store.dir", ""),
-                ("rm.recovery.enabled", "true"),
-                ("rm.fs.state-store.uri", "/rmstore"),
-                ("fs.defaultFS", "hdfs://names"),
-            ],
-            "not on a local disk",
-        ),
-    ];
-    for (keys, cause) in doubts {
-        let error = Site::new(keys).start(|it| it).await.unwrap_err().to_string();
-        assert!(error.contains(cause), "{error}");
-    }
-}
-
-#[tokio::test]
 async fn only_the_latest_ended_applications_are_kept() {
     let mut site = Site::started(&[("rm.max-completed-applications", "2")]).await;
     let (mut client, mut ids) = (site.ports.client("ana").await, Vec::new());
@@ -204,230 +165,124 @@ async fn only_the_latest_ended_applications_are_kept() {
 }
 
 #[tokio::test]
-async fn an_application_whose_queue_is_gone_stops_the_start_and_is_not_lost() {
+async fn a_master_that_was_never_started_costs_no_attempt() {
+    let (mut site, mut store) = (Site::new(&[]), MemoryStore::default());
+    site.start_on(&store).await;
+    // The node's port takes the connection, and says nothing.
+    let (silent, mut node) = (
+        tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(),
+        NodeManager::new("127.0.0.1").await,
+    );
+    node.id.port = silent.local_addr().unwrap().port().into();
+    node.register(&site.ports).await;
+    let id = site.ports.client("ana").await.submit(|it| it.max_app_attempts = 1).await.unwrap();
+    let _launching = silent.accept().await.unwrap();
+    site.crash(&mut store).await;
+
+    // The next master goes to the node that has room.
+    let mut other = NodeManager::joined(&site.ports).await;
+    let blocker = site.engine().submit(heddle::AppSpec::new("default")).await.unwrap();
+    site.engine().settle().await.unwrap();
+    node.size.memory = 1024;
+    let whole = heddle::Resources::new(1024, 1);
+    let enrolled = site.engine().add_node(&node.id.to_string(), whole.clone()).await.unwrap();
+    blocker.adopt(enrolled.id(), whole, Default::default()).await.unwrap();
+    node.register(&site.ports).await;
+    let (container, token) = other.launch().await;
+    assert_eq!((container.app_attempt_id, container.epoch()), (id.attempt(1), 1));
+    Master::registered(&site.ports, &token).await.obtain(vec![row("*", 1)]).await;
+    site.assert_clean().await;
+}
+
+#[tokio::test]
+async fn a_master_that_was_not_to_blame_for_its_exit_meanwhile_costs_no_attempt() {
     let mut site = Site::started(&[]).await;
-    let id = site.ports.client("ana").await.submit(|_| {}).await.unwrap();
-    site.stop().await;
-    let renamed = |it: heddle::server::ServerBuilder| {
-        it.set("yarn.scheduler.capacity.root.queues", "other")
-            .set("yarn.scheduler.capacity.root.other.capacity", "100")
-    };
-    assert!(
-        site.start(renamed)
-            .await
-            .unwrap_err()
-            .to_string()
-            .contains(&format!("{id} in queue root.default"))
-    );
-    eventually(async || site.start(|it| it).await.ok()).await;
-    site.ports.client("ana").await.reaches(id, Accepted).await;
-}
-
-struct FullDisk(Arc<AtomicBool>);
-
-impl Store for FullDisk {
-    fn load(&mut self) -> Result<BTreeMap<String, Vec<u8>>, StoreError> {
-        Ok(BTreeMap::new())
-    }
-
-    fn commit(&mut self, _: &Batch) -> Result<(), StoreError> {
-        if self.0.load(Ordering::Acquire) { Err(StoreError::new("no space left")) } else { Ok(()) }
-    }
-}
-
-#[tokio::test]
-async fn while_the_store_fails_writes_are_refused_and_work_goes_on() {
-    let (mut site, is_full) = (Site::new(&[]), Arc::new(AtomicBool::new(false)));
-    site.start(|it| it.store(FullDisk(Arc::clone(&is_full)))).await.unwrap();
     let mut job = site.job().await;
-    is_full.store(true, Ordering::Release);
-
-    assert!(job.client.submit(|_| {}).await.unwrap_err().message.contains("no space left"));
-    assert!(job.client.kill(job.id).await.unwrap_err().message.contains("no space left"));
-    assert!(!job.master.finish().await.unwrap());
-    job.run_tasks(2).await;
-    assert_eq!(
-        Vec::from_iter(job.client.apps().await.iter().map(|it| it.yarn_application_state())),
-        [Running]
-    );
-    assert!(job.node.starts.is_empty());
-
-    is_full.store(false, Ordering::Release);
-    assert!(job.master.finish().await.unwrap());
-}
-
-fn files(folder: &Path) -> BTreeMap<String, Vec<u8>> {
-    let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
-    entries
-        .map(|it| (it.file_name().into_string().unwrap(), fs::read(it.path()).unwrap()))
-        .collect()
+    for attempt in 2..5 {
+        job.node.exit(job.container, -101);
+        site.restart().await;
+        job.node.register(&site.ports).await;
+        job.container = job.node.launch().await.0;
+        assert_eq!(job.container.app_attempt_id.attempt_id, attempt);
+    }
 }
 
 #[tokio::test]
-async fn a_damaged_or_newer_store_stops_the_start_and_is_left_untouched() {
-    type Harm = fn(&Path);
-    let harms: [(Harm, &str); 6] = [
-        (|at| fs::write(at.join("FORMAT"), "heddle-store 2\n").unwrap(), "newer Heddle"),
-        (
-            |at| {
-                FileStore::open(at)
-                    .unwrap()
-                    .commit(&Batch::new().put("format", "heddle-state 2"))
-                    .unwrap()
-            },
-            "newer Heddle",
-        ),
-        (
-            |at| FileStore::open(at).unwrap().commit(&Batch::new().put("spell", [0xFF])).unwrap(),
-            "`spell` is damaged",
-        ),
-        (|at| fs::write(at.join("state.redb"), "").unwrap(), "restore"),
-        (
-            |at| fs::write(at.join("state.redb"), &files(at)["state.redb"][..5000]).unwrap(),
-            "restore",
-        ),
-        // One letter of a user's name.
-        (
-            |at| {
-                fs::write(
-                    at.join("state.redb"),
-                    replaced(files(at).remove("state.redb").unwrap(), b"annabel"),
-                )
-                .unwrap()
-            },
-            "restore",
-        ),
-    ];
-    fn replaced(mut bytes: Vec<u8>, word: &[u8]) -> Vec<u8> {
-        while let Some(at) = bytes.windows(word.len()).position(|it| it == word) {
-            bytes[at] += 1;
-        }
-        bytes
-    }
-    for (harm, remedy) in harms {
-        let mut site = Site::started(&[]).await;
-        site.ports.client("annabel").await.submit(|_| {}).await.unwrap();
-        site.stop().await;
-        let store = site.folder.path().join("state");
-        harm(&store);
-        let before = files(&store);
-        let error = site.start(|it| it).await.unwrap_err().to_string();
-        assert!(error.contains(remedy), "{error}");
-        assert!(files(&store) == before, "it was changed: {error}");
-    }
-}
-
-#[test]
-fn a_store_whose_creation_was_cut_short_opens_and_one_without_its_format_file_is_kept() {
-    let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("FORMAT"), "").unwrap();
-    fs::write(folder.path().join("state.new"), [0; 4096]).unwrap();
-    FileStore::open(&folder).unwrap().commit(&Batch::new().put("key", "value")).unwrap();
-    fs::remove_file(folder.path().join("FORMAT")).unwrap();
-    assert_eq!(FileStore::open(&folder).unwrap().load().unwrap()["key"], b"value");
+async fn a_failure_leaves_its_window_on_time_across_a_restart() {
+    let mut site = Site::started(&[]).await;
+    let (mut node, mut client) =
+        (NodeManager::joined(&site.ports).await, site.ports.client("ana").await);
+    client.submit(|it| it.attempt_failures_validity_interval = 3000).await.unwrap();
+    let first = node.launch().await.0;
+    node.exit(first, 1);
+    node.beat().await;
+    let second = node.launch().await.0;
+    sleep(Duration::from_millis(3000)).await;
+    site.restart().await;
+    node.register(&site.ports).await;
+    node.exit(second, 1);
+    node.beat().await;
+    assert_eq!(node.launch().await.0.app_attempt_id.attempt_id, 3);
 }
 
 #[tokio::test]
-async fn a_store_is_private_and_has_one_user() {
-    let site = Site::started(&[]).await;
-    let store = site.folder.path().join("state");
-    assert!(FileStore::open(&store).unwrap_err().to_string().contains("another process"));
-    #[cfg(unix)]
-    for path in files(&store).keys().map(|name| store.join(name)).chain([store.clone()]) {
-        use std::os::unix::fs::PermissionsExt;
-        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
-    }
-}
-
-/// One of everything that is stored. Returns the node, which has the running application's master.
-async fn fill(site: &Site) -> NodeManager {
-    let mut job = site.job_in("root.made").await;
-    job.node.exit(job.container, 1);
-    job.node.beat().await;
-    job.node.launch().await;
-    job.client.submit(|it| it.application_name = "done".into()).await.unwrap();
-    assert!(
-        Master::registered(&site.ports, &job.node.launch().await.1).await.finish().await.unwrap()
-    );
-    let node_labels = vec![NodeLabel { name: "ssd".into(), is_exclusive: false }];
-    site.ports
-        .administer::<()>(
-            "ana",
-            "addToClusterNodeLabels",
-            &AddToClusterNodeLabelsRequest { node_labels },
-        )
-        .await
-        .unwrap();
-    let node_to_labels = vec![NodeIdToLabels {
-        node_id: NodeId { host: "fast".into(), port: 0 },
-        node_labels: vec!["ssd".into()],
-    }];
-    site.ports
-        .administer::<()>(
-            "ana",
-            "replaceLabelsOnNodes",
-            &ReplaceLabelsOnNodeRequest { node_to_labels, fail_on_unknown_nodes: false },
-        )
-        .await
-        .unwrap();
-    site.engine().pause().await.unwrap();
-    job.client.submit(|it| it.application_tags = vec!["Waits".into()]).await.unwrap();
-    job.node
-}
-
-async fn assert_filled(site: &Site) {
-    let apps = site.ports.client("ana").await.apps().await;
-    let brief = |it: &ApplicationReport| {
-        (
-            it.yarn_application_state(),
-            it.current_application_attempt_id.attempt_id,
-            it.queue.clone(),
-        )
-    };
-    let expected = [
-        (Accepted, 2, "root.made".into()),
-        (Finished, 1, "root.default".into()),
-        (Accepted, 1, "root.default".into()),
-    ];
-    assert_eq!(Vec::from_iter(apps.iter().map(brief)), expected);
-    assert!(apps[0].diagnostics.ends_with("its last words"), "{}", apps[0].diagnostics);
-    assert_eq!(
-        (&*apps[1].name, &*apps[2].application_tags[0], &*apps[2].user),
-        ("done", "waits", "ana")
-    );
-
-    NodeManager::new("fast").await.register(&site.ports).await;
-    assert_eq!(site.engine().snapshot().await.unwrap().nodes[0].label.as_str(), "ssd");
-    let start = NodeManager::joined(&site.ports).await.starts.recv().await.unwrap();
-    assert_eq!(start.container_launch_context.command, ["run"]);
-}
-
-/// Each folder there was written by a version of the format, through `fill`, and is never changed.
-/// To add one, set `HEDDLE_NEW_FIXTURE` to its name.
-#[tokio::test]
-async fn the_stores_of_every_version_open() {
-    let keys =
-        [&CREATED_QUEUES[..], &[("rm.work-preserving-recovery.scheduling-wait-ms", "0")]].concat();
-    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/server/stores");
-    let mut site = Site::started(&keys).await;
-    let _node = fill(&site).await;
-    site.stop().await;
-    if let Ok(name) = std::env::var("HEDDLE_NEW_FIXTURE") {
-        fs::create_dir_all(fixtures.join(&name)).unwrap();
-        for (file, bytes) in files(&site.folder.path().join("state")) {
-            fs::write(fixtures.join(&name).join(file), bytes).unwrap();
-        }
-    }
+async fn the_times_of_a_wait_and_of_a_drain_run_on_across_a_restart() {
+    let mut site = Site::new(&[("rm.nodes.exclude-path", "exclude")]);
+    site.write("exclude", "");
     site.start(|it| it).await.unwrap();
-    assert_filled(&site).await;
+    let mut job = site.job().await;
+    site.write("exclude", "127.0.0.1");
+    let graceful = RefreshNodesRequest {
+        decommission_type: DecommissionType::Graceful.into(),
+        decommission_timeout: Some(3),
+    };
+    site.ports.administer::<()>("ana", "refreshNodes", &graceful).await.unwrap();
+    job.client.submit(|_| {}).await.unwrap();
+    site.stop().await;
+    sleep(Duration::from_secs(3)).await;
+    site.start(|it| it).await.unwrap();
 
-    for fixture in fs::read_dir(fixtures).unwrap() {
-        let mut site = Site::new(&keys);
-        fs::create_dir(site.folder.path().join("state")).unwrap();
-        for (file, bytes) in files(&fixture.unwrap().path()) {
-            fs::write(site.folder.path().join("state").join(file), bytes).unwrap();
+    assert!(site.engine().waits().await.unwrap()[0].waited >= Duration::from_secs(3));
+    job.node.register(&site.ports).await;
+    site.engine().settle().await.unwrap();
+    let node = eventually(async || {
+        site.engine().snapshot().await.unwrap().nodes.pop().filter(|it| it.state.has_left())
+    })
+    .await;
+    assert_eq!(node.state, heddle::NodeState::Decommissioned);
+    assert!(site.engine().now() < Duration::from_secs(3), "the drain began anew");
+}
+
+#[tokio::test]
+async fn resource_seconds_neither_fall_nor_count_twice_across_restarts() {
+    let (mut site, mut store) = (Site::new(&[]), MemoryStore::default());
+    site.start_on(&store).await;
+    let began = std::time::Instant::now();
+    let mut job = site.job().await;
+    let (tasks, saved) = (job.run_tasks(3).await, store.lock().entries.clone());
+    sleep(Duration::from_secs(1)).await;
+    tasks.iter().for_each(|&task| job.node.exit(task, 0));
+    job.node.beat().await;
+    job.master.is_told(|it| !it.completed_container_statuses.is_empty()).await;
+    let all_ran_for = began.elapsed().as_secs_f64();
+    eventually(async || (store.lock().entries != saved).then_some(())).await;
+
+    for is_crash in [true, false] {
+        if is_crash {
+            site.crash(&mut store).await;
+        } else {
+            site.stop().await;
+            site.start_on(&store).await;
         }
-        site.start(|it| it).await.unwrap();
-        assert_filled(&site).await;
+        job.node.register(&site.ports).await;
+        let report = site.ports.client("ana").await.report(job.id).await.unwrap();
+        let (counted, most) = (
+            report.app_resource_usage.memory_seconds,
+            3.0 * all_ran_for + began.elapsed().as_secs_f64(),
+        );
+        assert!(
+            (4096..=(1024.0 * most) as i64).contains(&counted),
+            "{counted} of at most {most} GiB s"
+        );
     }
 }

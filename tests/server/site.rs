@@ -3,9 +3,17 @@
 use heddle::server::{Server, ServerBuilder, ServerError};
 use tempfile::TempDir;
 
+use crate::memory_store::MemoryStore;
 use crate::support::peers::{Client, Master, NodeManager, Ports, row};
 use crate::support::write_conf;
 use crate::yarn::wire::{ApplicationId, ContainerId, Token};
+
+/// Lets the queues be changed through REST.
+pub(crate) const MUTABLE: (&str, &str) = ("yarn.scheduler.configuration.store.class", "memory");
+pub(crate) const LABELS: (&str, &str) = ("yarn.node-labels.enabled", "true");
+/// Far longer than a test may take, so scheduling must resume because the nodes are back.
+pub(crate) const NO_FIXED_WAIT: (&str, &str) =
+    ("rm.work-preserving-recovery.scheduling-wait-ms", "3600000");
 
 pub(crate) struct Site {
     pub(crate) folder: TempDir,
@@ -25,7 +33,7 @@ pub(crate) struct Job {
 }
 
 impl Site {
-    /// In a key, `rm.` and `cs.` stand for the ResourceManager's and the scheduler's prefixes.
+    /// An empty value unsets its key. In a key, `rm.` and `cs.` stand for the ResourceManager's and the scheduler's prefixes.
     pub(crate) fn new(keys: &[(&str, &str)]) -> Self {
         let ports = Ports::free();
         let mut site =
@@ -74,6 +82,21 @@ impl Site {
     pub(crate) async fn restart(&mut self) {
         self.stop().await;
         self.start(|it| it).await.unwrap();
+    }
+
+    pub(crate) async fn start_on(&mut self, store: &MemoryStore) {
+        self.start(|it| it.store(store.clone())).await.unwrap();
+    }
+
+    /// As after `kill -9`: what the server writes while it stops does not count.
+    pub(crate) async fn crash(&mut self, store: &mut MemoryStore) {
+        *store = store.copy();
+        self.stop().await;
+        self.start_on(store).await;
+    }
+
+    pub(crate) async fn queue(&self, path: &str) -> Option<heddle::QueueReport> {
+        self.engine().queues().await.unwrap().queue(path).cloned()
     }
 
     pub(crate) fn engine(&self) -> heddle::Engine {

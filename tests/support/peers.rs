@@ -1,5 +1,6 @@
 //! A client, a NodeManager and a master that speak Hadoop's RPC to a server on loopback.
 
+use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
@@ -8,6 +9,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use prost::Message;
+use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -70,6 +72,67 @@ impl Ports {
             (format!("yarn.resourcemanager.{name}address{suffix}"), at.to_string())
         })
         .collect()
+    }
+
+    /// The status and the JSON of a call below `/ws/v1/cluster`.
+    pub(crate) async fn rest(&self, method: &str, route: &str, body: Value) -> (u16, Value) {
+        let request = ureq::http::Request::builder()
+            .method(method)
+            .uri(format!("http://{}/ws/v1/cluster{route}", self.web))
+            .header("Content-Type", "application/json")
+            .body(if body.is_null() { String::new() } else { body.to_string() });
+        let call = move || {
+            let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
+            let mut answer = agent.build().new_agent().run(request.unwrap()).unwrap();
+            let text = io::read_to_string(answer.body_mut().as_reader()).unwrap();
+            let json = if text.is_empty() { Value::Null } else { text.parse().expect(&text) };
+            (answer.status().as_u16(), json)
+        };
+        tokio::task::spawn_blocking(call).await.unwrap()
+    }
+
+    /// The JSON of a route that must answer.
+    pub(crate) async fn get(&self, route: &str) -> Value {
+        let (status, json) = self.rest("GET", route, Value::Null).await;
+        assert_eq!(status, 200, "{json}");
+        json
+    }
+
+    pub(crate) async fn add_labels(
+        &self,
+        names: impl IntoIterator<Item: Into<String>>,
+    ) -> Result<(), Fault> {
+        let label = |name: _| NodeLabel { name: Into::into(name), is_exclusive: true };
+        let request =
+            AddToClusterNodeLabelsRequest { node_labels: names.into_iter().map(label).collect() };
+        self.administer("ana", "addToClusterNodeLabels", &request).await
+    }
+
+    pub(crate) async fn remove_labels(
+        &self,
+        names: impl IntoIterator<Item: Into<String>>,
+    ) -> Result<(), Fault> {
+        let request = RemoveFromClusterNodeLabelsRequest {
+            node_labels: names.into_iter().map(Into::into).collect(),
+        };
+        self.administer("ana", "removeFromClusterNodeLabels", &request).await
+    }
+
+    /// Labels all nodes of these hosts.
+    pub(crate) async fn label(
+        &self,
+        hosts: impl IntoIterator<Item: Into<String>>,
+        label: &str,
+    ) -> Result<(), Fault> {
+        let change = |host: _| NodeIdToLabels {
+            node_id: NodeId { host: Into::into(host), port: 0 },
+            node_labels: vec![label.into()],
+        };
+        let request = ReplaceLabelsOnNodeRequest {
+            node_to_labels: hosts.into_iter().map(change).collect(),
+            fail_on_unknown_nodes: false,
+        };
+        self.administer("ana", "replaceLabelsOnNodes", &request).await
     }
 
     pub(crate) async fn try_client(&self, user: &str) -> Result<Client, Fault> {
@@ -180,6 +243,16 @@ impl Client {
         self.0.call::<GetClusterNodesResponse>("getClusterNodes", &()).await.unwrap().node_reports
     }
 
+    pub(crate) async fn move_to(
+        &mut self,
+        application_id: ApplicationId,
+        queue: &str,
+    ) -> Result<(), Fault> {
+        let request =
+            MoveApplicationAcrossQueuesRequest { application_id, target_queue: queue.into() };
+        self.0.call("moveApplicationAcrossQueues", &request).await
+    }
+
     pub(crate) async fn kill(&mut self, application_id: ApplicationId) -> Result<(), Fault> {
         self.0
             .call(
@@ -224,6 +297,7 @@ impl Service for Starter {
 pub(crate) struct NodeManager {
     pub(crate) id: NodeId,
     pub(crate) size: Resource,
+    pub(crate) version: String,
     /// What it says in each heartbeat.
     pub(crate) status: NodeStatus,
     pub(crate) starts: mpsc::UnboundedReceiver<StartContainerRequest>,
@@ -256,7 +330,16 @@ impl NodeManager {
             Resource { virtual_cores: 8, ..megabytes(8192) },
             NodeStatus { node_id: id.clone(), ..Default::default() },
         );
-        Self { id, size, status, starts, keys, connection: None, _listening: stop.drop_guard() }
+        Self {
+            id,
+            size,
+            version: String::new(),
+            status,
+            starts,
+            keys,
+            connection: None,
+            _listening: stop.drop_guard(),
+        }
     }
 
     pub(crate) async fn joined(ports: &Ports) -> Self {
@@ -277,6 +360,7 @@ impl NodeManager {
         let request = RegisterNodeManagerRequest {
             node_id: self.id.clone(),
             resource: self.size.clone(),
+            nm_version: self.version.clone(),
             container_statuses: statuses.iter().map(survivor).collect(),
             running_applications: statuses.iter().map(|it| it.container_id.app()).collect(),
             ..Default::default()

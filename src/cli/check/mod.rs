@@ -5,12 +5,12 @@ mod json;
 mod table;
 
 use std::error::Error;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::{Engine, Problem, Resources, Settings, Snapshot};
+use crate::{Engine, HadoopConf, Problem, Resources, Settings, Snapshot, server};
 use clap::value_parser;
 
-use super::{Outcome, Verdict, print};
+use super::{Outcome, Verdict, print, say};
 
 const MOST_NODES: i64 = 100_000;
 const NODE_MEMORY_MB: u64 = 65_536;
@@ -59,7 +59,8 @@ pub(super) fn run(args: &Args) -> Outcome {
     };
     let size = node_size(&settings, args.node_size.as_ref());
     let cluster = idle_cluster(&settings, args.nodes, &size)?;
-    let warnings = [settings.warnings(), &advice::warnings(&cluster, &size)].concat();
+    let objections = objections(path);
+    let warnings = [settings.warnings(), &advice::warnings(&cluster, &size), &objections].concat();
     if args.json {
         print(json::valid(&cluster, &warnings)?)?;
     } else {
@@ -67,9 +68,29 @@ pub(super) fn run(args: &Args) -> Outcome {
         print(format_args!("{}\n", table::of_queues(&cluster)))?;
         warn(&warnings);
         let (queues, warnings) = (cluster.queues.len(), warnings.len());
-        print(format_args!("valid: {}, {}", count(queues, "queue"), count(warnings, "warning")))?;
+        let (queues, warnings) = (count(queues, "queue"), count(warnings, "warning"));
+        let but = if objections.is_empty() {
+            ""
+        } else {
+            ", but `heddle serve` does not start with them"
+        };
+        print(format_args!("valid: {queues}, {warnings}{but}"))?;
     }
     Ok(Verdict::Good)
+}
+
+/// Why a server would not start with these files. They are no less valid for Hadoop, or for a replay.
+fn objections(path: &Path) -> Vec<Problem> {
+    let Ok(conf) = HadoopConf::load(path) else { return Vec::new() };
+    let problems = match conf.whole() {
+        Ok(conf) => server::objections(&conf).into_iter().map(|key| *key.0).collect(),
+        Err(error) => error.problems().to_vec(),
+    };
+    let explain = |it: Problem| Problem {
+        cause: format!("`heddle serve` does not start: {}", it.cause),
+        ..it
+    };
+    problems.into_iter().map(explain).collect()
 }
 
 fn node_size(settings: &Settings, given: Option<&Resources>) -> Resources {
@@ -95,7 +116,7 @@ fn idle_cluster(
 }
 
 fn warn(warnings: &[Problem]) {
-    warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
 }
 
 fn count(number: usize, thing: &str) -> String {

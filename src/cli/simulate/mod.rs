@@ -10,7 +10,7 @@ use crate::harness::replay::{JobRecord, ReplayError};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use self::options::{ClusterArgs, OutputArgs, TraceArgs};
-use super::{Outcome, Verdict, print};
+use super::{Outcome, Verdict, print, say};
 
 const JOBS: &str = "jobs.csv";
 const SUMMARY: &str = "summary.json";
@@ -88,8 +88,8 @@ pub(super) fn judge(
     let (is_alone, mut is_sound) = (comparison.variants.len() == 1, true);
     for (index, variant) in comparison.variants.iter().enumerate() {
         let say = |level: &str, what: &str| match is_alone {
-            true => eprintln!("{level}: {}", text::plain(what)),
-            false => eprintln!("{level}: {}: {}", variant.name, text::plain(what)),
+            true => say(format_args!("{level}: {}", text::plain(what))),
+            false => say(format_args!("{level}: {}: {}", variant.name, text::plain(what))),
         };
         let worst = variant.runs.iter().max_by_key(|run| (!run.is_sound(), run.unfinished.len()));
         let Some(run) = worst else { continue };
@@ -109,7 +109,7 @@ pub(super) fn judge(
     }
     let breaches = conditions.iter().map(|condition| comparison.breaches(condition));
     let breaches = breaches.collect::<Result<Vec<_>, _>>()?.concat();
-    breaches.iter().for_each(|breach| eprintln!("{}", text::plain(breach)));
+    breaches.iter().for_each(|breach| say(text::plain(breach)));
     Ok((if is_sound && breaches.is_empty() { Verdict::Good } else { Verdict::Bad }, breaches))
 }
 

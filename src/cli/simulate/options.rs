@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::Resources;
+use crate::cli::say;
 use crate::harness::compare::Comparison;
 use crate::harness::replay::{Pacing, Replay};
 use crate::harness::report;
@@ -121,7 +122,7 @@ impl TraceArgs {
         let trace = Trace::open(&self.traces, options)?;
         for skipped in trace.skipped() {
             let (count, reason, first) = (skipped.count, skipped.reason, &skipped.first);
-            eprintln!("warning: {first}: skipped, as {reason} ({count} like this in all)");
+            say(format_args!("warning: {first}: skipped, as {reason} ({count} like this in all)"));
         }
         Ok(Some(trace))
     }
@@ -192,7 +193,7 @@ impl ClusterArgs {
     pub(in crate::cli) fn apply(&self, mut replay: Replay) -> Result<Replay, Box<dyn Error>> {
         if let Some(path) = &self.conf {
             replay = replay.conf(path)?;
-            replay.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+            replay.warnings().iter().for_each(|warning| say(format_args!("warning: {warning}")));
         }
         replay = self.fleet.apply(replay)?;
         replay = self.pacing.into_iter().fold(replay, Replay::pacing);

@@ -163,11 +163,8 @@ fn admission(keys: &mut Keys, settings: &mut Settings) {
 
 fn timing(keys: &mut Keys, settings: &mut Settings) {
     // Of these three, only this may have a unit.
-    let with_unit = |text: &str| {
-        millis(text).or_else(|problem| humantime::parse_duration(text.trim()).map_err(|_| problem))
-    };
     let master = keys
-        .get("yarn.am.liveness-monitor.expiry-interval-ms", with_unit)
+        .get("yarn.am.liveness-monitor.expiry-interval-ms", value::duration)
         .or(Some(Duration::from_secs(900)));
     let mut expiry = |key: &str| keys.get(key, millis).or(Some(Duration::from_secs(600)));
     settings.liveness = Liveness {

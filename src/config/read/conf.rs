@@ -1,7 +1,7 @@
 //! A set of Hadoop's keys and values, merged from files as Hadoop merges them.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
@@ -13,7 +13,10 @@ use crate::config::report::{Origin, SCHEDULER_PREFIX};
 use crate::config::settings::Settings;
 
 pub(super) const SCHEDULER_FILE: &str = "capacity-scheduler.xml";
-const FILES: [&str; 3] = ["yarn-site.xml", "resource-types.xml", SCHEDULER_FILE];
+/// Hadoop loads it first, so its final values outweigh all others.
+const CORE_FILE: &str = "core-site.xml";
+const SITE_FILE: &str = "yarn-site.xml";
+const FILES: [&str; 3] = [SITE_FILE, "resource-types.xml", SCHEDULER_FILE];
 
 /// Hadoop's settings as keys and values, to be inspected or changed before they are used.
 ///
@@ -29,6 +32,10 @@ pub struct HadoopConf {
     pub(super) entries: BTreeMap<String, Entry>,
     /// About the properties that the files hold but that do not count.
     pub(super) warnings: Vec<Problem>,
+    /// Where relative paths start. It is empty unless a folder was loaded.
+    pub(super) folder: PathBuf,
+    /// Why `core-site.xml` was passed over. Queues can be judged without it.
+    pub(super) unread: Option<ConfigError>,
 }
 
 #[derive(Debug, Clone)]
@@ -44,7 +51,8 @@ impl HadoopConf {
     }
 
     /// Reads one XML file, the JSON of `/ws/v1/cluster/scheduler-conf`, or those of
-    /// `yarn-site.xml`, `resource-types.xml` and `capacity-scheduler.xml` that a folder has.
+    /// `core-site.xml`, `yarn-site.xml`, `resource-types.xml` and `capacity-scheduler.xml` that a
+    /// folder has, in this order. A deprecated key counts under its present name.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
         let path = path.as_ref();
         if !path.is_dir() {
@@ -57,39 +65,36 @@ impl HadoopConf {
             return Err(ConfigError::unreadable(problem.at(Some(path), None)));
         }
         let mut merge = Merge::default();
-        for &name in files {
-            let source = Source::read(&path.join(name))?;
-            for property in xml::properties(&source)? {
-                let origin = source.origin(property.offset);
-                if name == SCHEDULER_FILE && known_keys::belongs_in_site(&property.name) {
-                    let cause = format!("Hadoop does not read this key from {SCHEDULER_FILE}");
-                    merge.warn(&property.name, &origin, cause, "move it to yarn-site.xml");
-                } else {
-                    merge.add(property, origin);
-                }
-            }
+        merge.conf.folder = path.into();
+        if path.join(CORE_FILE).exists()
+            && let Err(error) = merge.add_file(path, CORE_FILE)
+        {
+            merge.conf.warnings.extend_from_slice(error.problems());
+            merge.conf.unread = Some(error);
         }
+        files.into_iter().try_for_each(|name| merge.add_file(path, name))?;
         Ok(merge.conf)
     }
 
     /// Sets a key, even one that a file made final.
     pub fn set(&mut self, key: impl Into<String>, value: impl Into<String>) {
-        self.entries.insert(key.into(), Entry { value: value.into(), origin: Origin::default() });
+        let key = known_keys::present_name(&key.into()).into();
+        self.entries.insert(key, Entry { value: value.into(), origin: Origin::default() });
     }
 
     /// Unsets a key, and returns the value that it had.
     pub fn remove(&mut self, key: &str) -> Option<String> {
-        self.entries.remove(key).map(|entry| entry.value)
+        self.entries.remove(known_keys::present_name(key)).map(|entry| entry.value)
     }
 
     /// The value as it was written: not trimmed, and with any `${}` reference in place.
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.entries.get(key).map(|entry| &*entry.value)
+        self.entry(key).map(|entry| &*entry.value)
     }
 
     /// The value with each `${}` reference to another key replaced.
     pub fn expanded(&self, key: &str) -> Result<Option<String>, ConfigError> {
-        hadoop::expanded(self, key)
+        hadoop::expanded(self, known_keys::present_name(key))
     }
 
     /// All keys in alphabetical order, with their values as [`get`](Self::get) gives them.
@@ -100,6 +105,10 @@ impl HadoopConf {
     /// The validated settings that mean what these keys mean to Hadoop.
     pub fn settings(&self) -> Result<Settings, ConfigError> {
         hadoop::read(self)
+    }
+
+    pub(super) fn entry(&self, key: &str) -> Option<&Entry> {
+        self.entries.get(known_keys::present_name(key))
     }
 
     pub(super) fn from_source(source: &Source) -> Result<Self, ConfigError> {
@@ -124,9 +133,31 @@ struct Merge {
 }
 
 impl Merge {
+    fn add_file(&mut self, folder: &Path, name: &str) -> Result<(), ConfigError> {
+        let source = Source::read(&folder.join(name))?;
+        for property in xml::properties(&source)? {
+            let (origin, key) = (source.origin(property.offset), &property.name);
+            let is_misplaced = match name {
+                CORE_FILE | SITE_FILE => false,
+                SCHEDULER_FILE => {
+                    known_keys::belongs_in_site(key) || known_keys::guards_server(key)
+                }
+                _ => known_keys::guards_server(key),
+            };
+            if is_misplaced {
+                let cause = format!("Hadoop does not read this key from {name}");
+                self.warn(key, &origin, cause, "move it to yarn-site.xml");
+            } else {
+                self.add(property, origin);
+            }
+        }
+        Ok(())
+    }
+
     /// The last value wins unless an earlier one is final. An empty one is no value.
     fn add(&mut self, property: Property, origin: Origin) {
         let Property { name, value, is_final, .. } = property;
+        let name = known_keys::present_name(&name).to_owned();
         let earlier = self.conf.entries.get(&name);
         let is_fixed = self.finals.contains(&name);
         if let Some(earlier) = earlier.filter(|each| each.value != value && !value.is_empty())

@@ -105,7 +105,7 @@ impl<'a> Keys<'a> {
         let mut text = Cow::Borrowed(value);
         for _ in 0..=MAX_REFERENCES {
             let Some(name) = first_reference(&text) else { return Ok(text) };
-            let Some(entry) = self.conf.entries.get(&text[name.clone()]) else {
+            let Some(entry) = self.conf.entry(&text[name.clone()]) else {
                 return Ok(text);
             };
             self.expansion += entry.value.len();

@@ -120,6 +120,40 @@ const SHARED_KEYS: &[&str] = &[
     "yarn.scheduler.queue-placement-rules.app-name",
 ];
 
+/// The starts of the keys that say who may do what at a ResourceManager.
+const GUARDING_KEYS: &[&str] = &[
+    "hadoop.http.",
+    "hadoop.proxyuser.",
+    "hadoop.rpc.",
+    "hadoop.security.",
+    "hadoop.user.group.",
+    "hadoop.zk.",
+    "yarn.acl.",
+    "yarn.admin.acl",
+    "yarn.authorization-provider",
+    "yarn.http.policy",
+    "yarn.resourcemanager.application-https.",
+    "yarn.resourcemanager.display.",
+    "yarn.resourcemanager.nodemanager.minimum.version",
+    "yarn.resourcemanager.nodes.",
+    "yarn.resourcemanager.proxyuser.",
+    "yarn.resourcemanager.resource-tracker.nm.",
+    "yarn.resourcemanager.submission-preprocessor.",
+    "yarn.resourcemanager.webapp.rest-csrf.",
+    "yarn.resourcemanager.zk-",
+    "yarn.scheduler.configuration.",
+    "yarn.webapp.",
+];
+
+/// Each key that Hadoop has deprecated and Heddle reads, with its present name.
+const DEPRECATED_KEYS: &[(&str, &str)] = &[
+    ("topology.script.file.name", "net.topology.script.file.name"),
+    ("yarn.resourcemanager.display.per-user-apps", "yarn.webapp.filter-entity-list-by-user"),
+    ("yarn.resourcemanager.zk-acl", "hadoop.zk.acl"),
+    ("yarn.resourcemanager.zk-auth", "hadoop.zk.auth"),
+    ("yarn.resourcemanager.zk-timeout-ms", "hadoop.zk.timeout-ms"),
+];
+
 const BY_EVENTS: &str = "scheduling follows events, not heartbeats";
 const MULTI_NODE: &str = "placement always considers all nodes";
 const MOVES: &str = "a reserved ask always moves to a node that comes free";
@@ -196,6 +230,14 @@ pub(super) fn belongs_in_site(key: &str) -> bool {
     SITE_KEYS.contains(&key) || key.starts_with("yarn.resource-types.")
 }
 
+pub(super) fn guards_server(key: &str) -> bool {
+    GUARDING_KEYS.iter().any(|start| key.starts_with(start))
+}
+
+pub(super) fn present_name(key: &str) -> &str {
+    DEPRECATED_KEYS.iter().find(|(old, _)| *old == key).map_or(key, |(_, new)| new)
+}
+
 pub(super) fn is_cluster_key(key: &str) -> bool {
     belongs_in_site(key) || SHARED_KEYS.contains(&key) || key.starts_with(PREEMPTION_PREFIX)
 }
@@ -211,6 +253,10 @@ pub(super) fn judge_unused(key: &str, value: &str) -> Option<Problem> {
     }
     if key == "yarn.scheduler.queue-placement-rules.app-name" {
         return Some(other_format());
+    }
+    // A server reads it.
+    if key == "yarn.scheduler.configuration.store.class" {
+        return None;
     }
     if key.starts_with("yarn.resource-types.") {
         let remedy = "list the type in yarn.resource-types, and end the key in units, \

@@ -10,12 +10,16 @@ mod queue_keys;
 mod source;
 mod table;
 mod toml;
+#[cfg(any(feature = "machine", feature = "server"))]
+mod typed;
 mod value;
 mod xml;
 
 use std::path::Path;
 
 pub use conf::HadoopConf;
+#[cfg(any(feature = "machine", feature = "server"))]
+pub(crate) use typed::{BadKey, Typed};
 
 use super::error::{ConfigError, Problem};
 use super::plan::Acl;

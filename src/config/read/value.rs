@@ -80,6 +80,11 @@ pub(super) fn millis(text: &str) -> Parsed<Duration> {
     Ok(Duration::from_millis(millis))
 }
 
+/// Milliseconds, or a time with its unit.
+pub(super) fn duration(text: &str) -> Parsed<Duration> {
+    millis(text).or_else(|problem| humantime::parse_duration(text.trim()).map_err(|_| problem))
+}
+
 pub(super) fn list(text: &str) -> impl Iterator<Item = &str> {
     text.split(',').map(str::trim).filter(|item| !item.is_empty())
 }

@@ -89,6 +89,8 @@ pub(crate) fn conf() -> HadoopConf {
     for port in [Port::Client, Port::Master, Port::Tracker, Port::Admin] {
         keys.set(port.key(), "127.0.0.1:0");
     }
+    keys.set("yarn.resourcemanager.recovery.enabled", "false");
+    keys.set("yarn.scheduler.configuration.store.class", "memory");
     keys.set("yarn.resource-types", super::target::GPU);
     keys.set("yarn.node-labels.enabled", "true");
     keys.set("yarn.node-labels.configuration-type", "distributed");

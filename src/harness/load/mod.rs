@@ -114,6 +114,12 @@ impl From<ConfigError> for LoadError {
     }
 }
 
+impl From<crate::config::BadKey> for LoadError {
+    fn from(key: crate::config::BadKey) -> Self {
+        ConfigError::from(key).into()
+    }
+}
+
 impl From<BadAddress> for LoadError {
     fn from(BadAddress { key, reason }: BadAddress) -> Self {
         Self::usage(format!("{key}: {reason}"))

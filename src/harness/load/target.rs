@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep};
 
 use super::LoadError;
 use super::caller::{Caller, Identity};
+use crate::config::Typed;
 use crate::harness::replay::Levels;
 use crate::yarn::port::Port;
 use crate::yarn::wire::{
@@ -46,11 +47,12 @@ pub(super) struct Leaf {
 impl Target {
     /// Of a pair, it takes the one that answers, which is the active one.
     pub(super) async fn find(keys: &HadoopConf, user: &str) -> Result<Self, LoadError> {
-        let is_pair = text(keys, "yarn.resourcemanager.ha.enabled")?
-            .is_some_and(|it| it.eq_ignore_ascii_case("true"));
-        let ids = text(keys, "yarn.resourcemanager.ha.rm-ids")?.filter(|_| is_pair);
-        let ids =
-            ids.as_ref().map_or(vec![None], |it| it.split(',').map(|id| Some(id.trim())).collect());
+        let is_pair = keys.flag("yarn.resourcemanager.ha.enabled")?.unwrap_or(false);
+        let ids = keys.list("yarn.resourcemanager.ha.rm-ids")?;
+        let ids = match is_pair && !ids.is_empty() {
+            true => ids.iter().map(|id| Some(&**id)).collect(),
+            false => vec![None],
+        };
         let began = Instant::now();
         loop {
             let mut failures = Vec::new();
@@ -69,7 +71,7 @@ impl Target {
 
     async fn reach(keys: &HadoopConf, id: Option<&str>, user: &str) -> Result<Self, LoadError> {
         let address = async |port: Port| {
-            let (host, number) = port.address(id, |key| text(keys, key))?;
+            let (host, number) = port.address(id, |key| Ok::<_, LoadError>(keys.text(key)?))?;
             let found = lookup_host((&*host, number)).await.into_iter().flatten();
             let unknown = || {
                 LoadError::Server(format!("the host {host} has no address; correct yarn-site.xml"))
@@ -78,7 +80,7 @@ impl Target {
         };
         for port in [Port::Client, Port::Master, Port::Tracker] {
             let [address, host] = port.keys(id);
-            if text(keys, &address)?.or(text(keys, &host)?).is_none() {
+            if keys.text(&address)?.or(keys.text(&host)?).is_none() {
                 let sentence = format!("yarn-site.xml names no server; set {host}, or {address}");
                 return Err(LoadError::usage(sentence));
             }
@@ -198,14 +200,13 @@ pub(super) fn levels(resource: &Resource) -> Levels {
     }
 }
 
-fn text(keys: &HadoopConf, key: &str) -> Result<Option<String>, LoadError> {
-    Ok(keys.expanded(key)?.map(|it| it.trim().to_owned()).filter(|it| !it.is_empty()))
-}
-
-fn interval(keys: &HadoopConf) -> Result<Duration, LoadError> {
-    let written = text(keys, INTERVAL_KEY)?.unwrap_or("1000".into());
-    let millis = written.parse().ok().filter(|millis| (10..=600_000).contains(millis));
-    millis.map(Duration::from_millis).ok_or_else(|| {
-        LoadError::usage(format!("{INTERVAL_KEY} is `{written}`; give a number from 10 to 600000"))
-    })
+fn interval(keys: &HadoopConf) -> Typed<Duration> {
+    match keys.number(INTERVAL_KEY)?.unwrap_or(1000) {
+        millis @ 10..=600_000 => Ok(Duration::from_millis(millis)),
+        millis => Err(keys.refuse(
+            INTERVAL_KEY,
+            format!("it is {millis}"),
+            "give a number from 10 to 600000",
+        )),
+    }
 }

@@ -55,6 +55,8 @@ pub(in crate::queue) struct App {
 #[derive(Default)]
 pub(in crate::queue) struct Attempt {
     pub(in crate::queue) number: u32,
+    /// How long it had waited for its turn or its master under an earlier engine.
+    pub(in crate::queue) waited: std::time::Duration,
     /// How many containers it has been issued, besides its master.
     pub(in crate::queue) issued: u64,
     /// The partition in which its master counts, and the master's size.

@@ -128,6 +128,12 @@ impl Shapes {
         id
     }
 
+    /// The partition of each shape.
+    #[cfg(feature = "server")]
+    pub(in crate::queue) fn partitions(&self) -> impl Iterator<Item = PartitionId> {
+        self.entries.values().map(Entry::partition)
+    }
+
     /// Gives up references to a shape, which goes with the last.
     #[inline]
     pub(in crate::queue) fn release(&mut self, id: ShapeId, count: u32) {

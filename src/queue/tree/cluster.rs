@@ -15,11 +15,12 @@ pub(in crate::queue) struct Partition {
     pub(in crate::queue) is_exclusive: bool,
     pub(in crate::queue) total: Vector,
     pub(in crate::queue) nodes: usize,
+    is_removed: bool,
 }
 
 #[derive(Debug, Default)]
 pub(in crate::queue) struct Cluster {
-    /// A partition is never removed, so its id stays valid.
+    /// A removed partition keeps its slot, without nodes, so that its id stays valid.
     partitions: Vec<Partition>,
     by_label: FxHashMap<Label, PartitionId>,
     total: Vector,
@@ -37,7 +38,12 @@ impl Cluster {
     }
 
     pub(in crate::queue) fn find(&self, label: &Label) -> Option<PartitionId> {
-        self.by_label.get(label).copied()
+        self.by_label.get(label).copied().filter(|&id| !self.partitions[id].is_removed)
+    }
+
+    /// The partitions that have not been removed.
+    pub(in crate::queue) fn declared(&self) -> impl Iterator<Item = (PartitionId, &Partition)> {
+        self.partitions.iter().enumerate().filter(|(_, partition)| !partition.is_removed)
     }
 
     /// What all partitions have together.
@@ -76,14 +82,37 @@ impl Cluster {
 
     /// Returns whether anything changed.
     pub(super) fn declare(&mut self, label: &Label, is_exclusive: bool) -> bool {
-        if let Some(known) = self.find(label) {
-            let was_exclusive = &mut self.partitions[known].is_exclusive;
-            return std::mem::replace(was_exclusive, is_exclusive) != is_exclusive;
+        if let Some(&known) = self.by_label.get(label) {
+            let known = &mut self.partitions[known];
+            let before = (known.is_exclusive, known.is_removed);
+            (known.is_exclusive, known.is_removed) = (is_exclusive, false);
+            return before != (is_exclusive, false);
         }
         self.by_label.insert(label.clone(), self.partitions.len());
-        let label = label.clone();
-        self.partitions.push(Partition { label, is_exclusive, total: Vector::ZERO, nodes: 0 });
+        let (label, total) = (label.clone(), Vector::ZERO);
+        self.partitions.push(Partition { label, is_exclusive, total, nodes: 0, is_removed: false });
         true
+    }
+
+    /// Removes a partition unless it has nodes. As an exclusive one, it gets no bids of borrowers.
+    #[cfg(feature = "server")]
+    pub(super) fn remove(&mut self, label: &Label) {
+        let found = self.find(label).map(|id| &mut self.partitions[id]);
+        if let Some(partition) = found.filter(|it| it.nodes == 0 && !label.is_default()) {
+            (partition.is_removed, partition.is_exclusive) = (true, true);
+        }
+    }
+
+    /// Hands the slot of a removed partition to a label that is about to be declared.
+    #[cfg(feature = "server")]
+    pub(super) fn reuse_slot(&mut self, label: &Label, is_idle: impl Fn(PartitionId) -> bool) {
+        let mut slots = self.partitions.iter_mut().enumerate();
+        if !self.by_label.contains_key(label)
+            && let Some((id, slot)) = slots.find(|(id, slot)| slot.is_removed && is_idle(*id))
+        {
+            self.by_label.remove(&std::mem::replace(&mut slot.label, label.clone()));
+            self.by_label.insert(label.clone(), id);
+        }
     }
 
     /// Replaces what is known of a node, and returns what that was.
@@ -98,6 +127,10 @@ impl Cluster {
     }
 
     fn join(&mut self, node: NodeId, member: &Member) {
+        // An unhealthy node is no member, so its partition can have been removed meanwhile.
+        if self.find(&member.partition).is_none() {
+            self.declare(&member.partition, true);
+        }
         self.total += member.total;
         let partition = &mut self.partitions[self.by_label[&member.partition]];
         partition.total += member.total;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::Tree;
+use super::{LONGEST_PATH, Queue, Tree};
 use crate::config::{Creation, Found, QueueDirectory};
 use crate::model::{Label, Time};
 use crate::protocol::Error;
@@ -18,11 +18,37 @@ pub(super) struct Created {
     last_used: Time,
     /// Its place among the legacy leaves that wait for a guarantee.
     turn: u64,
+    /// How many applications have entered it.
+    entries: u32,
+    tenure: Tenure,
+}
+
+/// For how long a created queue stays.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Tenure {
+    /// Until it expires.
+    Lasting,
+    /// Until it is empty, unless another application enters: its only one was retracted.
+    Regretted,
+    /// Until it is empty: the settings no longer have it.
+    Leftover,
 }
 
 impl Created {
     pub(super) fn is_entitled(&self) -> bool {
         self.is_entitled
+    }
+
+    pub(super) fn is_leftover(&self) -> bool {
+        self.tenure == Tenure::Leftover
+    }
+
+    pub(super) fn is_unused(&self) -> bool {
+        self.entries == 0
+    }
+
+    fn goes_when_empty(&self) -> bool {
+        matches!(self.tenure, Tenure::Regretted | Tenure::Leftover)
     }
 }
 
@@ -33,6 +59,8 @@ pub(super) struct Upkeep {
     next_turn: u64,
     /// The flexible queues that are empty, and whether the last sweep found them so.
     empty: BTreeMap<QueueId, bool>,
+    /// The leaves that have become empty, and do not wait for a sweep.
+    spent: Vec<QueueId>,
     /// By their parent.
     legacy: BTreeMap<QueueId, LegacyLeaves>,
     /// When the next rebalancing and the next sweep are due, while there is a created queue.
@@ -55,21 +83,7 @@ impl Tree {
         now: Time,
     ) -> Result<(QueueId, QueueId), Error> {
         let (ancestor, names) = self.plan_creation(path)?;
-        let mut created = Vec::new();
-        for (position, name) in names.iter().enumerate() {
-            let parent = created.last().copied().unwrap_or(ancestor);
-            let is_leaf = position + 1 == names.len();
-            let path = format!("{}.{name}", self[parent].path);
-            let rules = self.plan.created_rules(&path, is_leaf, &self[parent].rules);
-            let id = self.add(parent, name, rules.into());
-            let queue = &mut self.queues[id];
-            queue.is_leaf = is_leaf;
-            queue.created = Some(Created { is_entitled: true, last_used: now, turn: 0 });
-            self.changes.created.push(queue.path.clone());
-            self.upkeep.count += 1;
-            created.push(id);
-        }
-        let (top, leaf) = (created[0], created[created.len() - 1]);
+        let (top, leaf) = self.add_created(ancestor, &names, Tenure::Lasting, now);
         if let Some(Creation::Legacy { refuse_when_full, .. }) = self[ancestor].rules.creation
             && !self.entitle(ancestor, leaf)
             && refuse_when_full
@@ -79,6 +93,63 @@ impl Tree {
         }
         self.allot_created(top);
         Ok((top, leaf))
+    }
+
+    /// Adds a leaf and the parents between it and `ancestor`, all without allotments yet. Returns
+    /// the topmost of them, and the leaf.
+    pub(super) fn add_created(
+        &mut self,
+        ancestor: QueueId,
+        names: &[&str],
+        tenure: Tenure,
+        now: Time,
+    ) -> (QueueId, QueueId) {
+        let mut created = Vec::new();
+        for (position, name) in names.iter().enumerate() {
+            let parent = created.last().copied().unwrap_or(ancestor);
+            let is_leaf = position + 1 == names.len();
+            let path = format!("{}.{name}", self[parent].path);
+            let rules = match tenure {
+                Tenure::Leftover => self.plan.leftover_rules(&path, is_leaf, &self[parent].rules),
+                _ => self.plan.created_rules(&path, is_leaf, &self[parent].rules),
+            };
+            let id = self.add(parent, name, rules.into());
+            let queue = &mut self.queues[id];
+            queue.is_leaf = is_leaf;
+            queue.created =
+                Some(Created { is_entitled: true, last_used: now, turn: 0, entries: 0, tenure });
+            self.changes.created.push(queue.path.clone());
+            self.upkeep.count += 1;
+            created.push(id);
+        }
+        (created[0], created[created.len() - 1])
+    }
+
+    /// Lets the queues that were created for a leaf's only application go when that has left.
+    #[cfg(feature = "server")]
+    pub(in crate::queue) fn regret(&mut self, leaf: QueueId) {
+        for id in Vec::from_iter(self.lineage(leaf)) {
+            let created = self.queues[id].created.as_mut();
+            if let Some(created) = created.filter(|it| it.entries == 1) {
+                created.tenure = Tenure::Regretted;
+            }
+        }
+    }
+
+    /// Removes the queues that go as soon as they are empty. Returns whether there were any.
+    #[inline]
+    pub(in crate::queue) fn remove_spent(&mut self) -> bool {
+        let has_any = !self.upkeep.spent.is_empty();
+        while let Some(leaf) = self.upkeep.spent.pop() {
+            let goes = |&id: &QueueId| {
+                let Queue { created, is_occupied, children, .. } = &self[id];
+                let is_bare = !is_occupied && children.len() <= usize::from(id != leaf);
+                is_bare && created.as_ref().is_some_and(Created::goes_when_empty)
+            };
+            let top = self.get(leaf).and_then(|_| self.lineage(leaf).take_while(goes).last());
+            self.remove_created(top.as_slice());
+        }
+        has_any
     }
 
     /// Removes created queues that are empty, with all below them.
@@ -108,6 +179,10 @@ impl Tree {
             next = queue.parent;
             if let Some(created) = &mut queue.created {
                 created.last_used = now;
+                created.entries = created.entries.saturating_add(1);
+                if created.tenure == Tenure::Regretted {
+                    (created.tenure, created.entries) = (Tenure::Lasting, 1);
+                }
                 self.upkeep.empty.remove(&id);
             }
         }
@@ -126,7 +201,9 @@ impl Tree {
     pub(in crate::queue) fn vacate(&mut self, leaf: QueueId) {
         self.queues[leaf].is_occupied = false;
         self.stop_waiting(leaf);
-        if self[leaf].is_created() && !self.is_legacy(leaf) {
+        if self[leaf].created.as_ref().is_some_and(Created::goes_when_empty) {
+            self.upkeep.spent.push(leaf);
+        } else if self[leaf].is_created() && !self.is_legacy(leaf) {
             self.upkeep.empty.insert(leaf, false);
         }
     }
@@ -183,6 +260,9 @@ impl Tree {
 
     /// The existing ancestor of `path`, and the names to create below it.
     fn plan_creation<'p>(&self, path: &'p str) -> Result<(QueueId, Vec<&'p str>), Error> {
+        if path.len() > LONGEST_PATH {
+            return Err(self.unknown_queue(path));
+        }
         let (mut rest, mut names) = (path, Vec::new());
         let ancestor = loop {
             let (parent, name) = rest.rsplit_once('.').ok_or_else(|| self.unknown_queue(path))?;
@@ -213,7 +293,7 @@ impl Tree {
         }
     }
 
-    fn allot_created(&mut self, id: QueueId) {
+    pub(super) fn allot_created(&mut self, id: QueueId) {
         let Some(parent) = self[id].parent else { return };
         let entitled = self.upkeep.legacy.get(&parent).into_iter().flat_map(|it| &it.entitled);
         let youngest = self[parent].children.iter().rev().take(PEERS);

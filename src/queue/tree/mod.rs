@@ -7,6 +7,7 @@ mod capacity;
 mod cluster;
 mod created;
 mod fill;
+mod leftover;
 mod reshape;
 #[cfg(test)]
 mod tests;
@@ -30,6 +31,9 @@ use super::ids::{PartitionId, QueueId};
 use crate::config::{Creation, PartitionRules, Plan, QueueRules, QueueState, Sharing};
 use crate::model::{Label, Name, NodeId};
 use crate::protocol::{Error, Member};
+
+/// The longest name or path by which a queue is looked for, created or shown in a refusal.
+const LONGEST_PATH: usize = 1024;
 
 /// A parent with more children than this is not divided afresh for each one that comes or goes.
 const FEW_CHILDREN: usize = 64;
@@ -106,6 +110,16 @@ impl Queue {
         self.created.is_some()
     }
 
+    /// Whether it was created on demand, and no application has entered it yet.
+    pub(super) fn is_unused(&self) -> bool {
+        self.created.as_ref().is_some_and(Created::is_unused)
+    }
+
+    /// Whether it is there only for resumed applications, whose queue the settings no longer have.
+    fn is_leftover(&self) -> bool {
+        self.created.as_ref().is_some_and(Created::is_leftover)
+    }
+
     /// Its state, if it has so many applications.
     pub(super) fn state(&self, apps: u32) -> QueueState {
         match (self.is_stopped, apps) {
@@ -154,10 +168,13 @@ impl Tree {
 
     /// The queue with this full path, or the only one with this name.
     pub(super) fn find(&self, name: &str) -> Result<Option<QueueId>, Error> {
-        match (self.by_path.get(name), self.by_name.get(name).map(|found| &found[..])) {
-            (Some(&queue), _) | (None, Some(&[queue])) => Ok(Some(queue)),
-            (None, Some([_, _, ..])) => Err(Error::AmbiguousQueue { queue: name.into() }),
-            (None, _) => Ok(None),
+        let namesakes = self.by_name.get(name).into_iter().flatten().copied();
+        // A leftover must not make the name of the queue that has replaced it ambiguous.
+        let mut current = namesakes.clone().filter(|&id| !self[id].is_leftover());
+        match (self.by_path.get(name), current.next(), current.next()) {
+            (Some(&queue), ..) | (None, Some(queue), None) => Ok(Some(queue)),
+            (None, Some(_), Some(_)) => Err(Error::AmbiguousQueue { queue: name.into() }),
+            (None, None, _) => Ok(namesakes.into_iter().next()),
         }
     }
 
@@ -213,6 +230,18 @@ impl Tree {
         self.cluster.declare(label, is_exclusive)
     }
 
+    /// The caller must then [divide](Self::divide_all).
+    #[cfg(feature = "server")]
+    pub(super) fn remove_partition(&mut self, label: &Label) {
+        self.cluster.remove(label);
+    }
+
+    /// Lets a label that is about to be declared have the slot of a removed partition that is idle.
+    #[cfg(feature = "server")]
+    pub(super) fn reuse_slot(&mut self, label: &Label, is_idle: impl Fn(PartitionId) -> bool) {
+        self.cluster.reuse_slot(label, is_idle);
+    }
+
     /// Returns what the node was before. The caller must [divide](Self::divide_all), for which
     /// many changes can wait together.
     pub(super) fn update_node(&mut self, node: NodeId, member: Option<Member>) -> Option<Member> {
@@ -239,12 +268,17 @@ impl Tree {
     }
 
     fn unknown_queue(&self, name: &str) -> Error {
+        if name.len() > LONGEST_PATH {
+            let remedy = format!("a queue's path has at most {LONGEST_PATH} bytes");
+            return Error::UnknownQueue { queue: format!("{name:.40}..."), remedy };
+        }
         let wanted = name.rsplit('.').next().unwrap_or(name).to_lowercase();
         let likeness = |leaf: &Queue| strsim::jaro_winkler(&leaf.name().to_lowercase(), &wanted);
         let leaves =
             self.subtree(self.root).into_iter().map(|id| &self[id]).filter(|it| it.is_leaf);
-        let nearest = leaves.rev().max_by(|one, other| likeness(one).total_cmp(&likeness(other)));
-        let remedy = nearest.map_or("add it to the settings".into(), |leaf| {
+        let open = leaves.rev().filter(|it| !it.is_leftover()).map(|it| (likeness(it), it));
+        let nearest = open.max_by(|one, other| one.0.total_cmp(&other.0));
+        let remedy = nearest.map_or("add it to the settings".into(), |(_, leaf)| {
             format!("use a leaf such as `{}`, or add it to the settings", leaf.path)
         });
         Error::UnknownQueue { queue: name.into(), remedy }

@@ -59,11 +59,13 @@ impl Tree {
 
     fn reshape(&mut self, id: QueueId, plan: &QueuePlan) {
         let under_stopped = self[id].parent.is_some_and(|parent| self[parent].is_stopped);
+        // A leftover that the settings have again was stopped by nobody.
+        let was_stopped = self[id].is_stopped && !self[id].is_leftover();
         self.stop_upkeep_of(id);
         let queue = &mut self.queues[id];
         (queue.rules, queue.is_leaf) = (plan.rules.clone(), is_leaf(plan));
         // A queue that was stopped starts again only if the settings say so.
-        let stays_stopped = queue.is_stopped || under_stopped;
+        let stays_stopped = was_stopped || under_stopped;
         queue.is_stopped = plan.rules.state.map_or(stays_stopped, |it| it != QueueState::Running);
 
         let before = mem::take(&mut queue.children);
@@ -87,7 +89,11 @@ impl Tree {
     fn reread_templates(&mut self, top: QueueId) {
         for id in self.subtree(top) {
             let Some(parent) = self[id].parent.map(|parent| &self[parent]) else { continue };
-            let rules = self.plan.created_rules(&self[id].path, self[id].is_leaf, &parent.rules);
+            let (path, is_leaf) = (&self[id].path, self[id].is_leaf);
+            let rules = match self[id].is_leftover() {
+                true => self.plan.leftover_rules(path, is_leaf, &parent.rules),
+                false => self.plan.created_rules(path, is_leaf, &parent.rules),
+            };
             let is_stopped = rules.state.map_or(parent.is_stopped, |it| it != QueueState::Running);
             (self.queues[id].rules, self.queues[id].is_stopped) = (rules.into(), is_stopped);
         }

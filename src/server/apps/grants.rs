@@ -3,16 +3,27 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use dashmap::DashMap;
+use foldhash::fast::RandomState;
+
 use super::asks::Key;
 use super::{Application, State};
-use crate::server::manager::Manager;
+use crate::server::keys::Keys;
 use crate::server::nodes::Host;
-use crate::server::{now, units};
+use crate::server::term::Term;
+use crate::server::{millis, now};
 use crate::yarn::wire::{
     self, ContainerId, ContainerState, ContainerStatus, ContainerTokenIdentifier, ContainerType,
-    Priority, Resource, StringLongMap,
+    Priority, Resource,
 };
 use crate::{Container, Exit};
+
+/// The containers that masters have been given, until they have also been told of their ends.
+pub(crate) struct Grants {
+    term: Arc<Term>,
+    keys: Arc<Keys>,
+    by_id: DashMap<ContainerId, Arc<Grant>, RandomState>,
+}
 
 pub(crate) struct Grant {
     pub(crate) id: ContainerId,
@@ -39,8 +50,8 @@ impl Grant {
         self.is_forgotten.load(Ordering::Acquire)
     }
 
-    pub(super) fn forget(&self) {
-        self.is_forgotten.store(true, Ordering::Release);
+    pub(super) fn is_master(&self) -> bool {
+        self.engine_id.is_some_and(|id| id.is_master())
     }
 
     /// Whether it was granted on this node, under this registration or an earlier one.
@@ -64,45 +75,55 @@ impl Grant {
         }
     }
 
-    fn milliseconds(&self, now: i64) -> i64 {
-        self.ending.get().map_or(now, |ending| ending.at).saturating_sub(self.created).max(0)
+    /// For how long it has run after `since`. One that has not ended runs until `now`.
+    pub(super) fn milliseconds(&self, since: i64, now: i64) -> i64 {
+        let end = self.ending.get().map_or(now, |ending| ending.at);
+        end.saturating_sub(self.created.max(since)).max(0)
     }
 
-    fn add_use_to(&self, sums: &mut Vec<i64>, now: i64) {
-        sums.resize(2 + self.resource.resource_value_map.len(), 0);
-        for (sum, amount) in sums.iter_mut().zip(units::amounts(&self.resource)) {
-            *sum = sum.saturating_add(amount.saturating_mul(self.milliseconds(now)));
+    /// Without a token, as for a container that runs already.
+    pub(super) fn describe(&self) -> wire::Container {
+        wire::Container {
+            id: self.id,
+            node_id: self.host.id.clone(),
+            node_http_address: self.host.http_address.clone(),
+            resource: self.resource.clone(),
+            priority: Priority { priority: self.key.priority },
+            container_token: None,
+            allocation_request_id: self.key.request,
         }
     }
 }
 
-impl State {
-    /// Takes a container out of those that it holds, and books what that used.
-    pub(super) fn close_grant(&mut self, id: crate::ContainerId, exit: Exit) -> Option<Arc<Grant>> {
-        let grant = self.grants.remove(&id)?;
-        let ending = grant.end(exit.yarn_code(), || exit.to_string());
-        grant.add_use_to(&mut self.spent, ending.at);
-        if exit == Exit::Preempted {
-            let (memory, vcores) = (grant.resource.memory, i64::from(grant.resource.virtual_cores));
-            let (taken, seconds) = (&mut self.preempted, grant.milliseconds(ending.at) / 1000);
-            *if id.is_master() { &mut taken.masters } else { &mut taken.containers } += 1;
-            (taken.memory, taken.vcores) = (taken.memory + memory, taken.vcores + vcores);
-            taken.memory_seconds =
-                taken.memory_seconds.saturating_add(memory.saturating_mul(seconds));
-            taken.vcore_seconds =
-                taken.vcore_seconds.saturating_add(vcores.saturating_mul(seconds));
-        }
-        Some(grant)
+impl Grants {
+    pub(crate) fn new(term: &Arc<Term>, keys: &Arc<Keys>) -> Arc<Self> {
+        Arc::new(Self { term: term.clone(), keys: keys.clone(), by_id: DashMap::default() })
     }
 
-    pub(crate) fn running(&self) -> impl Iterator<Item = &Arc<Grant>> {
-        self.grants.values().filter(|grant| grant.ending.get().is_none())
+    pub(crate) fn get(&self, id: ContainerId) -> Option<Arc<Grant>> {
+        self.by_id.get(&id).map(|grant| Arc::clone(&grant))
     }
-}
 
-impl Manager {
+    /// A node speaks only for the containers that were granted on it.
+    pub(crate) fn engine_id(&self, host: &Host, id: ContainerId) -> Option<crate::ContainerId> {
+        self.by_id.get(&id).filter(|grant| grant.is_on(host))?.engine_id
+    }
+
+    pub(super) fn insert(&self, grant: Grant) -> Arc<Grant> {
+        let grant = Arc::new(grant);
+        self.by_id.insert(grant.id, Arc::clone(&grant));
+        grant
+    }
+
+    /// Drops a container whose master has heard of its end, or never will.
+    pub(super) fn forget(&self, id: ContainerId) {
+        self.by_id
+            .remove(&id)
+            .inspect(|(_, grant)| grant.is_forgotten.store(true, Ordering::Release));
+    }
+
     /// Gives a container of the engine's its id in YARN.
-    pub(super) fn open_grant(
+    pub(super) fn open(
         &self,
         app: &Application,
         state: &mut State,
@@ -113,9 +134,9 @@ impl Manager {
         let id = app
             .id
             .attempt(container.id.attempt() as i32)
-            .container(self.epoch, container.id.sequence());
-        let (engine_id, resource) = (Some(container.id), self.units.to_wire(&container.size));
-        let grant = Arc::new(Grant {
+            .container(self.term.epoch, container.id.sequence());
+        let (engine_id, resource) = (Some(container.id), self.term.units.to_wire(&container.size));
+        let grant = self.insert(Grant {
             id,
             engine_id,
             host,
@@ -126,33 +147,19 @@ impl Manager {
             is_forgotten: false.into(),
         });
         state.grants.insert(container.id, Arc::clone(&grant));
-        self.apps.containers.insert(id, Arc::clone(&grant));
         grant
     }
 
-    /// Without a token, as for a container that runs already.
-    pub(super) fn describe(grant: &Grant) -> wire::Container {
-        wire::Container {
-            id: grant.id,
-            node_id: grant.host.id.clone(),
-            node_http_address: grant.host.http_address.clone(),
-            resource: grant.resource.clone(),
-            priority: Priority { priority: grant.key.priority },
-            container_token: None,
-            allocation_request_id: grant.key.request,
-        }
-    }
-
-    pub(super) fn container_token(&self, state: &State, grant: &Grant) -> wire::Token {
-        let is_master = grant.engine_id.is_some_and(|id| id.is_master());
-        let kind = if is_master { ContainerType::ApplicationMaster } else { ContainerType::Task };
+    pub(super) fn token(&self, state: &State, grant: &Grant) -> wire::Token {
+        let kind =
+            if grant.is_master() { ContainerType::ApplicationMaster } else { ContainerType::Task };
         self.keys.container_token(ContainerTokenIdentifier {
             container_id: grant.id,
             nm_host_addr: grant.host.name.clone(),
             app_submitter: state.record.user.clone(),
             resource: grant.resource.clone(),
-            expiry_time_stamp: now() + self.shared.options.container_expiry.as_millis() as i64,
-            rm_identifier: self.timestamp,
+            expiry_time_stamp: now() + millis(self.term.options().container_expiry),
+            rm_identifier: self.term.timestamp,
             priority: Priority { priority: grant.key.priority },
             creation_time: grant.created,
             log_aggregation_context: state.record.context.log_aggregation_context.clone(),
@@ -161,19 +168,5 @@ impl Manager {
             allocation_request_id: grant.key.request,
             ..Default::default()
         })
-    }
-
-    /// For each type, what an application's containers have held times for how many seconds.
-    pub(crate) fn resource_seconds(&self, state: &State) -> Vec<StringLongMap> {
-        if let Some(end) = &state.record.end {
-            return end.resource_seconds.clone();
-        }
-        let (mut sums, now) = (state.spent.clone(), now());
-        state.grants.values().for_each(|grant| grant.add_use_to(&mut sums, now));
-        sums.resize(self.units.types.len(), 0);
-        let named = self.units.types.iter().zip(sums);
-        named
-            .map(|(kind, sum)| StringLongMap { key: kind.name.clone(), value: sum / 1000 })
-            .collect()
     }
 }

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::{Application, Grant};
-use crate::server::manager::Manager;
+use super::{Application, Grant, Grants};
+use crate::server::keys::Keys;
+use crate::server::term::Term;
 use crate::yarn::client::{Connection, Login};
 use crate::yarn::wire::{
     Credential, StartContainerRequest, StartContainersRequest, StartContainersResponse,
@@ -19,16 +20,18 @@ const PATIENCE: Duration = Duration::from_secs(180);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
-impl Manager {
-    pub(super) async fn launch(self: Arc<Self>, app: Arc<Application>, grant: Arc<Grant>) {
-        if let Err(fault) = self.start_container(&app, &grant).await {
-            let reason = format!("its master could not be started on {}: {fault}", grant.host.name);
-            tracing::warn!(app = %app.id, reason);
-            let _ = self.give_up(&app, grant.id.app_attempt_id, &reason).await;
-        }
+pub(super) struct Launcher {
+    term: Arc<Term>,
+    keys: Arc<Keys>,
+    grants: Arc<Grants>,
+}
+
+impl Launcher {
+    pub(super) fn new(term: &Arc<Term>, keys: &Arc<Keys>, grants: &Arc<Grants>) -> Self {
+        Self { term: term.clone(), keys: keys.clone(), grants: grants.clone() }
     }
 
-    async fn start_container(&self, app: &Application, grant: &Grant) -> Result<(), Fault> {
+    pub(super) async fn start(&self, app: &Application, grant: &Grant) -> Result<(), Fault> {
         let (node, began, mut pause) = (&grant.host.id, Instant::now(), FIRST_PAUSE);
         let token = self.keys.node_token(grant.id.app_attempt_id, node, &app.user).token;
         let mut connection = loop {
@@ -47,7 +50,7 @@ impl Manager {
             }
             pause = (pause * 2).min(LONGEST_PAUSE);
         };
-        self.check_in_office()?;
+        self.term.check_in_office()?;
         let request = StartContainersRequest {
             start_container_request: vec![self.start_request(app, grant)?],
         };
@@ -82,7 +85,7 @@ impl Manager {
             .extend(variables.map(|(key, value)| StringStringMap { key: key.into(), value }));
         Ok(StartContainerRequest {
             container_launch_context: context,
-            container_token: self.container_token(&state, grant),
+            container_token: self.grants.token(&state, grant),
         })
     }
 }

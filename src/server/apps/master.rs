@@ -7,8 +7,12 @@ use foldhash::{HashMap, HashSet};
 use prost::Message;
 
 use super::asks::{Asks, Change, LONGEST_PLACE};
-use super::{Application, Grant, State};
-use crate::server::manager::Manager;
+use super::{Application, Apps, Grant, Grants, ProgressSaver, State, Supervisor};
+use crate::server::keys::Keys;
+use crate::server::nodes::Nodes;
+use crate::server::queues::QueueReports;
+use crate::server::term::Term;
+use crate::server::view::Viewer;
 use crate::yarn::wire::{
     self, AllocateRequest, AllocateResponse, AttemptId, ContainerId, FinalApplicationStatus,
     FinishApplicationMasterRequest, MasterTokenIdentifier, NodeToken, Priority,
@@ -41,6 +45,8 @@ pub(super) struct Session {
     /// Kept only to bound it.
     blacklist: HashSet<String>,
     last_heard: Option<Instant>,
+    /// Its master was stored before a restart, and its node shows that it was never started.
+    pub(super) lacks_master: bool,
 }
 
 impl Session {
@@ -67,7 +73,20 @@ impl Session {
     }
 }
 
-impl Manager {
+/// It has no state of its own: each conversation is kept with its application.
+pub(crate) struct Masters {
+    pub(crate) term: Arc<Term>,
+    pub(crate) apps: Arc<Apps>,
+    pub(crate) nodes: Arc<Nodes>,
+    pub(crate) grants: Arc<Grants>,
+    pub(crate) keys: Arc<Keys>,
+    pub(crate) queues: Arc<QueueReports>,
+    pub(crate) viewer: Arc<Viewer>,
+    pub(crate) saver: Arc<ProgressSaver>,
+    pub(crate) supervisor: Arc<Supervisor>,
+}
+
+impl Masters {
     /// The application whose latest attempt this is. One that has finished still counts, so that its
     /// master can ask again whether that was stored.
     pub(crate) fn app_of_attempt(&self, attempt: AttemptId) -> Result<Arc<Application>, Fault> {
@@ -76,12 +95,12 @@ impl Manager {
         Ok(app)
     }
 
-    pub(crate) async fn register_master(
+    pub(crate) async fn register(
         &self,
         attempt: AttemptId,
         request: RegisterApplicationMasterRequest,
     ) -> Result<RegisterApplicationMasterResponse, Fault> {
-        let (app, view) = (self.app_of_attempt(attempt)?, self.view().await?);
+        let (app, view) = (self.app_of_attempt(attempt)?, self.viewer.view().await?);
         let session = &mut *app.session.lock().await;
         let handle = app.live().map_err(|_| gone(attempt))?;
         let (report, was_registered) = (handle.report().await?, app.state.lock().is_registered);
@@ -106,6 +125,9 @@ impl Manager {
 
         let mut state = app.state.lock();
         state.is_registered = true;
+        if !context.unmanaged_am {
+            self.saver.on_master_started(&app, &mut state, attempt.attempt_id);
+        }
         let current = &mut state.record.attempt;
         (current.host, current.rpc_port) = (request.host, request.rpc_port);
         current.tracking_url = tracking_url(&request.tracking_url);
@@ -119,11 +141,12 @@ impl Manager {
         );
         Ok(RegisterApplicationMasterResponse {
             maximum_capability: self
+                .queues
                 .largest_container(&view, view.queue(&report.queue).unwrap_or(view.root())),
             application_acls: context.am_container_spec.application_acls,
             containers_from_previous_attempts: inherited
                 .iter()
-                .map(|grant| Self::describe(grant))
+                .map(|grant| grant.describe())
                 .collect(),
             nm_tokens_from_previous_attempts: inherited
                 .iter()
@@ -131,7 +154,7 @@ impl Manager {
                 .collect(),
             queue: report.queue,
             scheduler_resource_types: counted,
-            resource_types: self.units.types.clone(),
+            resource_types: self.term.units.types.clone(),
         })
     }
 
@@ -139,7 +162,7 @@ impl Manager {
     pub(crate) async fn allocate(
         &self,
         login: &MasterLogin,
-        request: AllocateRequest,
+        mut request: AllocateRequest,
     ) -> Result<Vec<u8>, Fault> {
         let attempt = login.app_attempt_id;
         let app = self.app_of_attempt(attempt)?;
@@ -161,13 +184,16 @@ impl Manager {
                 session.response_id, request.response_id
             )));
         }
+        if app.has_stale_labels {
+            request.ask.iter_mut().for_each(|row| row.node_label_expression = None);
+        }
         let (change, call) = self.translate(&app, attempt, session, &request)?;
         let allocation =
             handle.allocate(call).await.map_err(|error| attempt_fault(error, attempt))?;
         // What has been collected must reach the master whatever else fails.
         let headroom = handle.headroom().await.unwrap_or_default();
         for told in session.told.drain(..) {
-            self.apps.forget(told);
+            self.grants.forget(told);
         }
 
         let state = &mut *app.state.lock();
@@ -176,14 +202,14 @@ impl Manager {
         if let Some(url) = request.tracking_url.as_deref().and_then(tracking_url) {
             state.record.attempt.tracking_url = Some(url);
         }
-        let has_old_key = login.key_id != self.keys.masters.read().newest().key_id;
+        let has_old_key = login.key_id != self.keys.master_key_id();
         let unsupported = |update_request| wire::UpdateContainerError {
             reason: "Heddle does not change containers; release it and ask for another".into(),
             update_request,
         };
         let response = AllocateResponse {
             response_id,
-            limit: self.units.to_wire(&headroom),
+            limit: self.term.units.to_wire(&headroom),
             updated_nodes: self.nodes.news_since(&mut session.node_news_seen),
             num_cluster_nodes: self.nodes.count() as i32,
             am_rm_token: has_old_key.then(|| self.keys.master_token(attempt)),
@@ -196,7 +222,7 @@ impl Manager {
     }
 
     /// Returns whether the outcome is stored. A master asks until it is.
-    pub(crate) async fn finish_master(
+    pub(crate) async fn finish(
         &self,
         attempt: AttemptId,
         request: FinishApplicationMasterRequest,
@@ -207,30 +233,25 @@ impl Manager {
         let Ok(handle) = app.live() else { return Ok(true) };
         check_registered(&app.state.lock(), attempt)?;
         check_length([&request.tracking_url])?;
-        app.state.lock().record.attempt.tracking_url = tracking_url(&request.tracking_url);
         let verdict = request.final_application_status();
-        if self
-            .conclude(
-                &app,
-                session,
-                (YarnApplicationState::Finished, verdict),
-                &request.diagnostics,
-            )
-            .await
-            .is_err()
-        {
-            return self.check_in_office().map(|()| false);
-        }
         let outcome = match verdict {
             FinalApplicationStatus::Failed => Outcome::Failed,
             FinalApplicationStatus::Killed => Outcome::Killed,
             _ => Outcome::Succeeded,
         };
-        // If the engine has given the attempt up meanwhile, no other is to follow it.
-        if handle.finish(outcome).await.is_err() {
-            handle.kill().await?;
-        }
-        Ok(true)
+        let finish = async {
+            match handle.finish(outcome).await {
+                // The engine has given the attempt up meanwhile, and no other is to follow it.
+                Err(_) => handle.kill().await,
+                finished => finished,
+            }
+        };
+        let (end, words) = (
+            (YarnApplicationState::Finished, verdict),
+            (&*request.diagnostics, tracking_url(&request.tracking_url)),
+        );
+        let stored = self.supervisor.conclude(&app, session, end, words, finish).await;
+        stored.map(|()| true).or_else(|_| self.term.check_in_office().map(|()| false))
     }
 
     fn translate(
@@ -246,7 +267,7 @@ impl Manager {
             );
         }
         check_length(&request.tracking_url)?;
-        let (change, asks) = session.asks.prepare(&request.ask, &self.units)?;
+        let (change, asks) = session.asks.prepare(&request.ask, &self.term.units)?;
         let mut call = asks.into_iter().fold(Allocate::new(), Allocate::ask);
         if let Some(list) = &request.blacklist_request {
             session.avoid(list)?;
@@ -261,10 +282,10 @@ impl Manager {
                     Class::InvalidRelease.because(format!("{id} is not {attempt}'s to release"))
                 );
             }
-            match self.apps.grant(id) {
+            match self.grants.get(id) {
                 Some(grant) => call = grant.engine_id.into_iter().fold(call, Allocate::release),
                 // Its node may return at any time.
-                None if id.epoch() < self.epoch
+                None if id.epoch() < self.term.epoch
                     && state.released_early.len() < MOST_EARLY_RELEASES =>
                 {
                     state.released_early.insert(id);
@@ -286,19 +307,19 @@ impl Manager {
     ) -> AllocateResponse {
         let (mut response, attempt) =
             (AllocateResponse::default(), app.id.attempt(state.record.attempt.number));
-        let hosts = Vec::from_iter(allocation.granted.iter().map(|it| self.host_of(it.node)));
+        let hosts = Vec::from_iter(allocation.granted.iter().map(|it| self.nodes.host_of(it.node)));
         let places = hosts.iter().map(|host| host.as_deref().map(|it| (&*it.id.host, &*it.rack)));
         let keys =
             session.asks.settle(change, allocation.granted.iter().map(|it| it.ask).zip(places));
         response.allocated_containers.reserve_exact(keys.len());
         for ((container, host), key) in allocation.granted.iter().zip(hosts).zip(keys) {
             let Some((host, key)) = host.zip(key) else { continue };
-            let grant = self.open_grant(app, state, container, host, key);
-            let container_token = Some(self.container_token(state, &grant));
+            let grant = self.grants.open(app, state, container, host, key);
+            let container_token = Some(self.grants.token(state, &grant));
             response.nm_tokens.extend(self.new_node_token(app, attempt, session, &grant));
             response
                 .allocated_containers
-                .push(wire::Container { container_token, ..Self::describe(&grant) });
+                .push(wire::Container { container_token, ..grant.describe() });
         }
         let statuses = &mut response.completed_container_statuses;
         statuses.reserve_exact(state.untold.len() + allocation.completed.len());
@@ -309,6 +330,9 @@ impl Manager {
                 .iter()
                 .filter_map(|it| Some(state.close_grant(it.id, it.exit)?.status(Some(it.exit)))),
         );
+        if !allocation.completed.is_empty() {
+            self.saver.on_containers_ended();
+        }
         session.told.extend(statuses.iter().map(|status| status.container_id));
         if !statuses.is_empty() || !allocation.granted.is_empty() {
             let preempted =
@@ -331,7 +355,7 @@ impl Manager {
         session: &mut Session,
         grant: &Grant,
     ) -> Option<NodeToken> {
-        let key = self.keys.nodes.read().current().key_id;
+        let key = self.keys.node_key_id();
         let is_new = session.node_tokens.insert(grant.host.registration, key) != Some(key);
         is_new.then(|| self.keys.node_token(attempt, &grant.host.id, &app.user))
     }

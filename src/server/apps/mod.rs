@@ -4,15 +4,19 @@ mod asks;
 mod grants;
 mod launch;
 mod master;
+mod progress;
 mod recovery;
 mod report;
 mod requests;
+mod rights;
+mod spec;
 mod supervisor;
 mod tally;
+mod usage;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use dashmap::DashMap;
 use foldhash::fast::RandomState;
@@ -20,32 +24,36 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-pub(super) use self::grants::Grant;
-pub(super) use self::master::MasterLogin;
+pub(super) use self::grants::{Grant, Grants};
 use self::master::Session;
-pub(super) use self::report::time_text;
-pub(super) use self::requests::Right;
+pub(super) use self::master::{MasterLogin, Masters};
+pub(super) use self::progress::ProgressSaver;
+pub(super) use self::recovery::Recovery;
+pub(super) use self::report::{
+    AppReports, container_report, container_reports, log_url, time_text,
+};
+pub(super) use self::requests::Requests;
+pub(super) use self::rights::{Right, Rights};
+pub(super) use self::supervisor::Supervisor;
 use self::tally::Tallies;
-use super::durable::{self, Record};
-use super::manager::{Manager, UnderWay};
+use self::usage::Usage;
+use super::durable::{self, Preempted, Record, StoredApp};
+use super::term::Term;
+use super::units::Units;
 use crate::yarn::wire::{
-    ApplicationId, AttemptId, ContainerId, ContainerLaunchContext, YarnApplicationState,
+    ApplicationId, AttemptId, ContainerId, ContainerLaunchContext, StringLongMap,
+    YarnApplicationState,
 };
 use crate::yarn::{Class, Fault};
-use crate::{App, AppId};
+use crate::{App, AppId, Error};
 
-#[derive(Default)]
+/// The applications that are known: all that live, and the latest that have ended.
 pub(super) struct Apps {
+    term: Arc<Term>,
     all: DashMap<ApplicationId, Arc<Application>, RandomState>,
-    supervised: DashMap<AppId, Arc<Application>>,
-    /// The containers that masters have been given, until they have also been told of their ends.
-    pub(super) containers: DashMap<ContainerId, Arc<Grant>, RandomState>,
+    live: DashMap<AppId, Arc<Application>>,
     /// Oldest first.
     ended: Mutex<VecDeque<ApplicationId>>,
-    /// By node: the applications whose masters ran there before the restart.
-    awaited: DashMap<String, Vec<Arc<Application>>>,
-    submitting: UnderWay<ApplicationId>,
-    last_number: AtomicI32,
     /// How many have come to be [over](Application::is_over).
     retired: AtomicU64,
     pub(super) tallies: Tallies,
@@ -57,6 +65,8 @@ pub(super) struct Application {
     /// `None` if it ended before the restart.
     pub(super) handle: Option<App>,
     pub(super) state: Mutex<State>,
+    /// It was admitted before labels were turned off, so its asks for labels get any node.
+    has_stale_labels: bool,
     /// Whoever changes the application holds this, also while waiting for the engine or the store.
     session: tokio::sync::Mutex<Session>,
     changed: Notify,
@@ -78,23 +88,17 @@ pub(super) struct State {
     untold: Vec<Arc<Grant>>,
     /// Containers that the master gave back before their nodes had returned.
     released_early: HashSet<ContainerId>,
-    /// For each type, the amounts of the containers that have ended, times their milliseconds.
-    spent: Vec<i64>,
-    pub(super) preempted: Preempted,
-}
-
-/// What has been taken from an application.
-#[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Preempted {
-    pub(super) containers: i64,
-    pub(super) masters: i64,
-    pub(super) memory: i64,
-    pub(super) vcores: i64,
-    pub(super) memory_seconds: i64,
-    pub(super) vcore_seconds: i64,
+    /// The latest attempt whose master a node is known to have started.
+    started_attempt: i32,
+    usage: Usage,
 }
 
 impl Apps {
+    pub(super) fn new(term: &Arc<Term>) -> Arc<Self> {
+        let (all, live, ended, retired, tallies) = Default::default();
+        Arc::new(Self { term: term.clone(), all, live, ended, retired, tallies })
+    }
+
     pub(super) fn get(&self, id: ApplicationId) -> Result<Arc<Application>, Fault> {
         let app = self.all.get(&id).map(|app| Arc::clone(&app));
         app.ok_or_else(|| {
@@ -110,37 +114,81 @@ impl Apps {
         all
     }
 
-    pub(super) fn grant(&self, id: ContainerId) -> Option<Arc<Grant>> {
-        self.containers.get(&id).map(|grant| Arc::clone(&grant))
-    }
-
-    /// Drops a container whose master has heard of its end, or never will.
-    pub(super) fn forget(&self, id: ContainerId) {
-        self.containers.remove(&id).inspect(|(_, grant)| grant.forget());
-    }
-
     /// A number that grows after an application has come to be [over](Application::is_over).
     pub(super) fn retired(&self) -> u64 {
         self.retired.load(Ordering::Acquire)
     }
 
     pub(super) fn wake(&self, app: AppId) {
-        self.supervised.get(&app).inspect(|app| app.changed.notify_one());
+        self.live.get(&app).inspect(|app| app.changed.notify_one());
     }
 
     pub(super) fn wake_all(&self) {
-        self.supervised.iter().for_each(|app| app.changed.notify_one());
+        self.live.iter().for_each(|app| app.changed.notify_one());
+    }
+
+    fn live(&self) -> Vec<Arc<Application>> {
+        self.live.iter().map(|app| Arc::clone(&app)).collect()
+    }
+
+    fn insert(&self, app: &Arc<Application>) {
+        self.all.insert(app.id, Arc::clone(app));
+        app.handle.iter().for_each(|handle| drop(self.live.insert(handle.id(), Arc::clone(app))));
+    }
+
+    /// Keeps an application that is over among the latest that have ended.
+    fn retire(&self, app: &Application) {
+        app.handle.iter().for_each(|handle| drop(self.live.remove(&handle.id())));
+        app.is_over.store(true, Ordering::Release);
+        self.retired.fetch_add(1, Ordering::Release);
+        let mut state = app.state.lock();
+        (state.launch, state.grants, state.released_early) = Default::default();
+        drop(state);
+        let mut ended = self.ended.lock();
+        ended.push_back(app.id);
+        let excess = ended.len().saturating_sub(self.term.options().max_ended_apps);
+        for oldest in ended.drain(..excess) {
+            self.term.journal.note(durable::app_pruned(oldest));
+            self.all.remove(&oldest);
+        }
+    }
+
+    /// [Enacts](Term::enact) a change of a record. The session is proof of the lock.
+    async fn amend(
+        &self,
+        app: &Application,
+        _: &mut Session,
+        change: impl FnOnce(&mut Record),
+        apply: impl Future<Output = Result<(), Error>>,
+    ) -> Result<(), Fault> {
+        let mut record = app.state.lock().record.clone();
+        change(&mut record);
+        let stored = durable::app(&record);
+        let apply = async {
+            app.state.lock().record = record;
+            apply.await
+        };
+        self.term.enact(stored, apply).await
     }
 }
 
+/// For a change of a record that the engine need not hear of.
+async fn nothing() -> Result<(), Error> {
+    Ok(())
+}
+
 impl Application {
-    fn new(record: Record, launch: ContainerLaunchContext, handle: Option<App>) -> Arc<Self> {
+    fn new(term: &Term, stored: StoredApp, handle: Option<App>, is_resumed: bool) -> Arc<Self> {
+        let StoredApp { record, launch, progress } = stored;
+        let (started_attempt, usage) =
+            (progress.started_attempt, Usage::new(&progress, &term.units));
         Arc::new(Self {
             id: record.context.application_id,
             user: record.user.clone(),
             is_over: handle.is_none().into(),
             handle,
-            state: Mutex::new(State { record, launch, ..State::default() }),
+            has_stale_labels: is_resumed && !term.has_labels,
+            state: Mutex::new(State { record, launch, started_attempt, usage, ..State::default() }),
             session: Default::default(),
             changed: Notify::new(),
         })
@@ -169,25 +217,29 @@ impl State {
             None => YarnApplicationState::Accepted,
         }
     }
-}
 
-impl Manager {
-    /// Stores a change of a record, and only then shows it. The session is proof of the lock.
-    async fn amend(
-        &self,
-        app: &Application,
-        _: &mut Session,
-        change: impl FnOnce(&mut Record),
-    ) -> Result<(), Fault> {
-        let mut record = app.state.lock().record.clone();
-        change(&mut record);
-        self.store(durable::app(&record)).await?;
-        app.state.lock().record = record;
-        Ok(())
+    pub(super) fn running(&self) -> impl Iterator<Item = &Arc<Grant>> {
+        self.grants.values().filter(|grant| grant.ending.get().is_none())
     }
 
-    /// A write that fails because another has been elected is for the client to try there.
-    async fn store(&self, batch: crate::store::Batch) -> Result<(), Fault> {
-        self.journal.commit(batch).await.or_else(|fault| self.check_in_office().and(Err(fault)))
+    pub(super) fn preempted(&self) -> Preempted {
+        self.record.end.as_ref().map_or(self.usage.preempted(), |end| end.preempted)
+    }
+
+    /// Takes a container out of those that it holds, and books what that used.
+    fn close_grant(&mut self, id: crate::ContainerId, exit: crate::Exit) -> Option<Arc<Grant>> {
+        let grant = self.grants.remove(&id)?;
+        grant.end(exit.yarn_code(), || exit.to_string());
+        self.usage.book(&grant, exit);
+        Some(grant)
+    }
+
+    /// For each type, what its containers have held times for how many seconds.
+    fn resource_seconds(&self, units: &Units) -> Vec<StringLongMap> {
+        if let Some(end) = &self.record.end {
+            return end.resource_seconds.clone();
+        }
+        let used = self.usage.so_far(self.grants.values(), units, super::now()).into_iter();
+        used.map(|it| StringLongMap { value: it.value / 1000, ..it }).collect()
     }
 }

@@ -1,8 +1,11 @@
 //! Applications, attempts and containers as clients are told of them.
 
-use super::{Application, Grant, Right, State};
+use std::sync::Arc;
+
+use super::{Application, Apps, Grant, Right, Rights, State};
 use crate::server::durable::{Attempt, Record};
-use crate::server::manager::Manager;
+use crate::server::keys::Keys;
+use crate::server::term::Term;
 use crate::server::view::{View, short_name};
 use crate::server::{now, units};
 use crate::yarn::wire::{
@@ -15,21 +18,37 @@ use crate::{Identity, Resources};
 /// What stands for text that there is not, or that the caller may not see.
 const NONE: &str = "N/A";
 
-impl Manager {
+pub(crate) struct AppReports {
+    term: Arc<Term>,
+    apps: Arc<Apps>,
+    rights: Arc<Rights>,
+    keys: Arc<Keys>,
+}
+
+impl AppReports {
+    pub(crate) fn new(
+        term: &Arc<Term>,
+        apps: &Arc<Apps>,
+        rights: &Arc<Rights>,
+        keys: &Arc<Keys>,
+    ) -> Self {
+        Self { term: term.clone(), apps: apps.clone(), rights: rights.clone(), keys: keys.clone() }
+    }
+
     /// The applications that a request's filters let through, oldest first.
-    pub(crate) fn find_apps(
+    pub(crate) fn find(
         &self,
         who: &Identity,
         filter: &GetApplicationsRequest,
         view: &View,
-    ) -> Vec<std::sync::Arc<Application>> {
+    ) -> Vec<Arc<Application>> {
         let among = |wanted: &[String], is: &dyn Fn(&str) -> bool| {
             wanted.is_empty() || wanted.iter().any(|it| is(it))
         };
         let within = |time: i64, from: Option<i64>, to: Option<i64>| {
             (from.unwrap_or(0)..=to.unwrap_or(i64::MAX)).contains(&time)
         };
-        let matches = |app: &std::sync::Arc<Application>| {
+        let matches = |app: &Arc<Application>| {
             let state = app.state.lock();
             let (record, context) = (&state.record, &state.record.context);
             among(&filter.application_types, &|it| {
@@ -51,9 +70,9 @@ impl Manager {
                     filter.finish_end,
                 )
                 && match filter.scope() {
-                    ApplicationsRequestScope::All => true,
-                    ApplicationsRequestScope::Viewable => {
-                        self.has_right(who, Right::ViewApp, record, view)
+                    ApplicationsRequestScope::All if !self.term.options().hides_apps => true,
+                    ApplicationsRequestScope::All | ApplicationsRequestScope::Viewable => {
+                        self.rights.has(who, Right::ViewApp, record, view)
                     }
                     ApplicationsRequestScope::Own => who.user() == record.user,
                 }
@@ -62,7 +81,7 @@ impl Manager {
         self.apps.list().into_iter().filter(matches).take(limit).collect()
     }
 
-    pub(crate) fn app_report(
+    pub(crate) fn report(
         &self,
         who: &Identity,
         app: &Application,
@@ -76,7 +95,7 @@ impl Manager {
         let master_label = master_row
             .and_then(|row| row.node_label_expression.as_ref())
             .or(context.node_label_expression.as_ref());
-        let logs = if self.shared.options.aggregates_logs {
+        let logs = if self.term.options().aggregates_logs {
             LogAggregationStatus::NotStart
         } else {
             LogAggregationStatus::Disabled
@@ -125,7 +144,7 @@ impl Manager {
             app_resource_usage: unknown_usage(),
             am_rm_token: None,
         };
-        if !self.has_right(who, Right::ViewApp, record, view) {
+        if !self.rights.has(who, Right::ViewApp, record, view) {
             return public;
         }
         let awaits_its_token = context.unmanaged_am && record.attempt.launched > 0 && end.is_none();
@@ -144,14 +163,14 @@ impl Manager {
     }
 
     /// Oldest first.
-    pub(crate) fn attempt_reports(&self, state: &State) -> Vec<ApplicationAttemptReport> {
+    pub(crate) fn attempts(&self, state: &State) -> Vec<ApplicationAttemptReport> {
         let attempts = state.record.earlier_attempts.iter().chain([&state.record.attempt]);
         attempts.map(|attempt| self.attempt_report(state, attempt)).collect()
     }
 
     fn attempt_report(&self, state: &State, attempt: &Attempt) -> ApplicationAttemptReport {
         use YarnApplicationAttemptState as Stage;
-        let (id, base) = (state.record.context.application_id, &self.shared.proxy_url);
+        let (id, base) = (state.record.context.application_id, &self.term.shared.proxy_url);
         let stage = match state.yarn_state() {
             _ if attempt.number != state.record.attempt.number => Stage::Failed,
             YarnApplicationState::Finished => Stage::Finished,
@@ -182,52 +201,17 @@ impl Manager {
         }
     }
 
-    /// Those that run, if this is the latest attempt.
-    pub(crate) fn container_reports(
-        app: &Application,
-        attempt: wire::AttemptId,
-    ) -> Vec<ContainerReport> {
-        let state = app.state.lock();
-        let running = state.running().filter(|_| state.record.attempt.number == attempt.attempt_id);
-        let mut reports =
-            Vec::from_iter(running.map(|grant| Self::container_report(grant, &app.user)));
-        reports.sort_unstable_by_key(|report| report.container_id);
-        reports
-    }
-
-    pub(crate) fn container_report(grant: &Grant, user: &str) -> ContainerReport {
-        let (ending, node) = (grant.ending.get(), &grant.host.http_address);
-        ContainerReport {
-            container_id: grant.id,
-            resource: grant.resource.clone(),
-            node_id: grant.host.id.clone(),
-            priority: Priority { priority: grant.key.priority },
-            creation_time: grant.created,
-            finish_time: ending.map_or(0, |it| it.at),
-            diagnostics_info: ending.map(|it| it.diagnostics.clone()).unwrap_or_default(),
-            log_url: Self::log_url(node, grant.id, user),
-            container_exit_status: ending.map_or(0, |it| it.exit_status),
-            container_state: ending
-                .map_or(ContainerState::Running, |_| ContainerState::Complete)
-                .into(),
-            node_http_address: format!("http://{node}"),
-        }
-    }
-
-    pub(crate) fn log_url(node_http_address: &str, container: ContainerId, user: &str) -> String {
-        format!("http://{node_http_address}/node/containerlogs/{container}/{user}")
-    }
-
     fn usage(
         &self,
         app: &Application,
         state: &State,
         view: &View,
     ) -> ApplicationResourceUsageReport {
-        let seconds = self.resource_seconds(state);
+        let seconds = state.resource_seconds(&self.term.units);
         let of = |position: usize| seconds.get(position).map_or(0, |it| it.value);
-        let taken = [state.preempted.memory_seconds, state.preempted.vcore_seconds];
+        let taken = [state.preempted().memory_seconds, state.preempted().vcore_seconds];
         let named = self
+            .term
             .units
             .types
             .iter()
@@ -245,13 +229,13 @@ impl Manager {
         if state.record.end.is_some() {
             return so_far;
         }
-        let mut sums = vec![0; self.units.types.len()];
+        let mut sums = vec![0; self.term.units.types.len()];
         for grant in state.running() {
             sums.iter_mut()
                 .zip(units::amounts(&grant.resource))
                 .for_each(|(sum, amount)| *sum += amount);
         }
-        let named = self.units.types.iter().zip(sums);
+        let named = self.term.units.types.iter().zip(sums);
         let used =
             named.fold(Resources::default(), |all, (kind, sum)| all.with(&kind.name, sum as f64));
         let percent =
@@ -260,9 +244,9 @@ impl Manager {
         ApplicationResourceUsageReport {
             num_used_containers: state.running().count() as i32,
             num_reserved_containers: holds.copied().unwrap_or(0),
-            used_resources: self.units.to_wire(&used),
-            reserved_resources: self.units.to_wire(&Resources::default()),
-            needed_resources: self.units.to_wire(&used),
+            used_resources: self.term.units.to_wire(&used),
+            reserved_resources: self.term.units.to_wire(&Resources::default()),
+            needed_resources: self.term.units.to_wire(&used),
             queue_usage_percentage: percent(
                 view.queue(&state.record.queue).map(|it| &it.share().guarantee),
             ),
@@ -270,6 +254,41 @@ impl Manager {
             ..so_far
         }
     }
+}
+
+/// Those that run, if this is the latest attempt.
+pub(crate) fn container_reports(
+    app: &Application,
+    attempt: wire::AttemptId,
+) -> Vec<ContainerReport> {
+    let state = app.state.lock();
+    let running = state.running().filter(|_| state.record.attempt.number == attempt.attempt_id);
+    let mut reports = Vec::from_iter(running.map(|grant| container_report(grant, &app.user)));
+    reports.sort_unstable_by_key(|report| report.container_id);
+    reports
+}
+
+pub(crate) fn container_report(grant: &Grant, user: &str) -> ContainerReport {
+    let (ending, node) = (grant.ending.get(), &grant.host.http_address);
+    ContainerReport {
+        container_id: grant.id,
+        resource: grant.resource.clone(),
+        node_id: grant.host.id.clone(),
+        priority: Priority { priority: grant.key.priority },
+        creation_time: grant.created,
+        finish_time: ending.map_or(0, |it| it.at),
+        diagnostics_info: ending.map(|it| it.diagnostics.clone()).unwrap_or_default(),
+        log_url: log_url(node, grant.id, user),
+        container_exit_status: ending.map_or(0, |it| it.exit_status),
+        container_state: ending
+            .map_or(ContainerState::Running, |_| ContainerState::Complete)
+            .into(),
+        node_http_address: format!("http://{node}"),
+    }
+}
+
+pub(crate) fn log_url(node_http_address: &str, container: ContainerId, user: &str) -> String {
+    format!("http://{node_http_address}/node/containerlogs/{container}/{user}")
 }
 
 /// How it ended, or else why it waits.

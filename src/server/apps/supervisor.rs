@@ -2,18 +2,20 @@
 
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 
 use super::asks::Key;
-use super::{Application, Session};
-use crate::server::durable::{self, Attempt, End, Master};
-use crate::server::manager::Manager;
-use crate::server::now;
-use crate::yarn::Fault;
+use super::launch::Launcher;
+use super::{Application, Apps, Grant, Grants, ProgressSaver, Session, nothing};
+use crate::server::durable::{Attempt, End, Master, Record};
+use crate::server::keys::Keys;
+use crate::server::nodes::Nodes;
+use crate::server::term::Term;
+use crate::server::{millis, now};
 use crate::yarn::wire::{AttemptId, FinalApplicationStatus, YarnApplicationState};
+use crate::yarn::{Class, Fault};
 use crate::{App, AppReport, AppState, AttemptState, Container, Error, Exit};
 
 /// Between tries to store a change.
@@ -23,18 +25,44 @@ const ATTEMPTS_KEPT: usize = 32;
 /// Of longer diagnostics only the end is kept, which has the error.
 const LONGEST_DIAGNOSTICS: usize = 8 << 10;
 
-impl Manager {
+pub(crate) struct Supervisor {
+    term: Arc<Term>,
+    apps: Arc<Apps>,
+    nodes: Arc<Nodes>,
+    grants: Arc<Grants>,
+    saver: Arc<ProgressSaver>,
+    launcher: Launcher,
+}
+
+impl Supervisor {
+    pub(crate) fn new(
+        term: &Arc<Term>,
+        apps: &Arc<Apps>,
+        nodes: &Arc<Nodes>,
+        grants: &Arc<Grants>,
+        keys: &Arc<Keys>,
+        saver: &Arc<ProgressSaver>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            term: term.clone(),
+            apps: apps.clone(),
+            nodes: nodes.clone(),
+            grants: grants.clone(),
+            saver: saver.clone(),
+            launcher: Launcher::new(term, keys, grants),
+        })
+    }
+
     pub(super) fn supervise(self: &Arc<Self>, app: Arc<Application>) {
-        self.apps.all.insert(app.id, Arc::clone(&app));
-        let Some(handle) = app.handle.clone() else { return self.retire(&app) };
-        self.apps.supervised.insert(handle.id(), Arc::clone(&app));
-        let manager = Arc::clone(self);
-        self.spawn(async move {
-            let expiry = manager.shared.options.master_expiry;
+        self.apps.insert(&app);
+        let Some(handle) = app.handle.clone() else { return self.apps.retire(&app) };
+        let this = Arc::clone(self);
+        self.term.spawn(async move {
+            let expiry = this.term.options().master_expiry;
             let is_unmanaged = app.state.lock().record.context.unmanaged_am;
             loop {
                 // Boxed, so that ten thousand tasks that wait do not each hold its room.
-                match Box::pin(manager.catch_up(&app, &handle)).await {
+                match Box::pin(this.catch_up(&app, &handle)).await {
                     Ok(true) => break,
                     Ok(false) if is_unmanaged => {
                         drop(timeout(expiry / 4, app.changed.notified()).await)
@@ -43,8 +71,7 @@ impl Manager {
                     Err(_) => sleep(RETRY).await,
                 }
             }
-            manager.apps.supervised.remove(&handle.id());
-            manager.retire(&app);
+            this.apps.retire(&app);
         });
     }
 
@@ -69,7 +96,7 @@ impl Manager {
                 };
                 let diagnostics =
                     report.map(|report| why_it_ended(app, &report)).unwrap_or_default();
-                self.conclude(app, session, verdict, &diagnostics).await?;
+                self.conclude(app, session, verdict, (&diagnostics, None), nothing()).await?;
             }
             self.close_attempt(app, session, false);
             return Ok(true);
@@ -77,18 +104,27 @@ impl Manager {
         if report.attempt as i32 != app.attempt().attempt_id {
             self.begin_attempt(app, session, report).await?;
         }
+        if session.lacks_master {
+            let change =
+                |record: &mut Record| (record.attempt.master, record.attempt.launched) = (None, 0);
+            self.apps.amend(app, session, change, async { handle.replace_master().await }).await?;
+            session.lacks_master = false;
+            return Ok(false);
+        }
         let is_launched = app.state.lock().record.attempt.launched > 0;
         match (report.attempt_state, &report.master) {
             (AttemptState::Allocated, Some(master)) if !is_launched => {
                 self.start_master(app, session, master).await?
             }
             (AttemptState::Running, None) if !is_launched => {
-                self.amend(app, session, |record| record.attempt.launched = now()).await?;
+                self.apps
+                    .amend(app, session, |record| record.attempt.launched = now(), nothing())
+                    .await?;
                 session.hear();
             }
             // The engine watches only the masters that it has given a container.
             (AttemptState::Running, None)
-                if session.silence() > self.shared.options.master_expiry =>
+                if session.silence() > self.term.options().master_expiry =>
             {
                 handle.fail_attempt("the master fell silent").await?;
             }
@@ -104,7 +140,7 @@ impl Manager {
         report: &AppReport,
     ) -> Result<(), Fault> {
         let diagnostics = why_it_ended(app, report);
-        self.amend(app, session, |record| {
+        let change = |record: &mut Record| {
             let next =
                 Attempt { number: report.attempt as i32, started: now(), ..Default::default() };
             let failed = Attempt {
@@ -117,8 +153,10 @@ impl Manager {
                 .earlier_attempts
                 .drain(..record.earlier_attempts.len().saturating_sub(ATTEMPTS_KEPT));
             record.failures = report.failures;
-        })
-        .await?;
+            let ages = report.failure_ages.iter();
+            record.failure_times = ages.map(|&age| record.attempt.started - millis(age)).collect();
+        };
+        self.apps.amend(app, session, change, nothing()).await?;
         let keeps = app.state.lock().record.context.keep_containers_across_application_attempts;
         self.close_attempt(app, session, keeps);
         Ok(())
@@ -132,22 +170,38 @@ impl Manager {
         container: &Container,
     ) -> Result<(), Fault> {
         // If its node is gone, the engine is about to end the attempt.
-        let Some(host) = self.host_of(container.node) else { return Ok(()) };
+        let Some(host) = self.nodes.host_of(container.node) else { return Ok(()) };
         let master = Master {
-            container: app.attempt().container(self.epoch, container.id.sequence()),
+            container: app.attempt().container(self.term.epoch, container.id.sequence()),
             node: host.id.clone(),
             node_http_address: host.http_address.clone(),
         };
-        self.amend(app, session, |record| {
-            (record.attempt.master, record.attempt.launched) = (Some(master), now());
-        })
-        .await?;
+        let change = |record: &mut Record| {
+            (record.attempt.master, record.attempt.launched) = (Some(master), now())
+        };
+        self.apps.amend(app, session, change, nothing()).await?;
         let mut state = app.state.lock();
         let grant =
-            self.open_grant(app, &mut state, container, host, Key { priority: 0, request: -1 });
+            self.grants.open(app, &mut state, container, host, Key { priority: 0, request: -1 });
         self.apps.tallies.count(&state.record.queue, |tally| tally.containers_granted += 1);
-        self.spawn(Arc::clone(self).launch(Arc::clone(app), grant));
+        self.term.spawn(Arc::clone(self).launch(Arc::clone(app), grant));
         Ok(())
+    }
+
+    async fn launch(self: Arc<Self>, app: Arc<Application>, grant: Arc<Grant>) {
+        let attempt = grant.id.app_attempt_id;
+        match self.launcher.start(&app, &grant).await {
+            Ok(()) => self.saver.on_master_started(&app, &mut app.state.lock(), attempt.attempt_id),
+            // The next term starts it.
+            Err(fault) if fault.class == Class::Standby && self.term.check_in_office().is_err() => {
+            }
+            Err(fault) => {
+                let reason =
+                    format!("its master could not be started on {}: {fault}", grant.host.name);
+                tracing::warn!(app = %app.id, reason);
+                let _ = self.fail_attempt(&app, attempt, &reason).await;
+            }
+        }
     }
 
     /// Forgets what an attempt has asked and been told, and its containers unless they are kept.
@@ -163,31 +217,36 @@ impl Manager {
         let untold = if keeps_containers { Vec::new() } else { mem::take(&mut state.untold) };
         let ended = ended.into_iter().filter_map(|id| state.close_grant(id, Exit::AppEnded));
         for id in ended.chain(untold).map(|grant| grant.id).chain(mem::take(session).told) {
-            self.apps.forget(id);
+            self.grants.forget(id);
         }
+        self.saver.on_containers_ended();
     }
 
-    /// Stores how an application has ended.
+    /// Stores how an application has ended, with its last words and perhaps the address of its
+    /// history, and then lets `apply` tell the engine.
     pub(super) async fn conclude(
         &self,
         app: &Application,
         session: &mut Session,
         (state, verdict): (YarnApplicationState, FinalApplicationStatus),
-        diagnostics: &str,
+        (diagnostics, history): (&str, Option<String>),
+        apply: impl Future<Output = Result<(), Error>>,
     ) -> Result<(), Fault> {
         let (at, diagnostics) = (now(), tail(diagnostics).to_owned());
-        let resource_seconds = self.resource_seconds(&app.state.lock());
-        self.amend(app, session, |record| {
-            (record.attempt.finished, record.attempt.diagnostics) = (at, diagnostics.clone());
-            record.end = Some(End {
-                state: state.into(),
-                verdict: verdict.into(),
-                at,
-                diagnostics,
-                resource_seconds,
-            });
-        })
-        .await?;
+        let (resource_seconds, preempted) = {
+            let state = app.state.lock();
+            (state.resource_seconds(&self.term.units), state.preempted())
+        };
+        let change = |record: &mut Record| {
+            let attempt = &mut record.attempt;
+            (attempt.finished, attempt.diagnostics) = (at, diagnostics.clone());
+            if state == YarnApplicationState::Finished {
+                attempt.tracking_url = history;
+            }
+            let (state, verdict) = (state.into(), verdict.into());
+            record.end = Some(End { state, verdict, at, diagnostics, resource_seconds, preempted });
+        };
+        self.apps.amend(app, session, change, apply).await?;
         tracing::info!(app = %app.id, ?state, ?verdict, "ended");
         self.apps.tallies.count(&app.state.lock().record.queue, |tally| match state {
             YarnApplicationState::Finished => tally.completed += 1,
@@ -198,7 +257,7 @@ impl Manager {
     }
 
     /// Fails an attempt, unless it is over already.
-    pub(super) async fn give_up(
+    pub(super) async fn fail_attempt(
         &self,
         app: &Application,
         attempt: AttemptId,
@@ -210,22 +269,6 @@ impl Manager {
                 Ok(handle.fail_attempt(reason).await?)
             }
             _ => Ok(()),
-        }
-    }
-
-    /// Keeps an application that is over among the latest that have ended.
-    fn retire(&self, app: &Application) {
-        app.is_over.store(true, Ordering::Release);
-        self.apps.retired.fetch_add(1, Ordering::Release);
-        let mut state = app.state.lock();
-        (state.launch, state.grants, state.released_early) = Default::default();
-        drop(state);
-        let mut ended = self.apps.ended.lock();
-        ended.push_back(app.id);
-        let excess = ended.len().saturating_sub(self.shared.options.max_ended_apps);
-        for oldest in ended.drain(..excess) {
-            self.journal.note(durable::app_pruned(oldest));
-            self.apps.all.remove(&oldest);
         }
     }
 }

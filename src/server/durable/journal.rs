@@ -8,7 +8,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use tokio::sync::oneshot;
 
-use super::Stored;
+use super::format::{Opening, Stored};
 use crate::server::ServerError;
 use crate::store::{Batch, Store, StoreError};
 use crate::yarn::{Class, Fault};
@@ -49,8 +49,7 @@ impl Journal {
             (crossbeam_channel::unbounded(), oneshot::channel());
         let journal = Self { orders: Some(orders), commits: commits.clone() };
         let work = move || {
-            let stored = store.load().and_then(|entries| Stored::read(&entries));
-            match stored.and_then(|(stored, opening)| store.commit(&opening).map(|()| stored)) {
+            match begin_spell(&mut *store) {
                 Ok(stored) => {
                     drop(opened.send(Ok(stored)));
                     write(store, &inbox, &commits);
@@ -72,14 +71,20 @@ impl Journal {
         Ok((journal, opening.await.map_err(|it| lost(&it))??))
     }
 
+    pub(crate) fn has_store(&self) -> bool {
+        self.orders.is_some()
+    }
+
     /// Returns once the changes are durable.
     pub(crate) async fn commit(&self, batch: Batch) -> Result<(), Fault> {
-        let Some(orders) = &self.orders else { return Ok(()) };
+        let Some(orders) = self.orders.as_ref().filter(|_| batch.iter().next().is_some()) else {
+            return Ok(());
+        };
         let (confirm, confirmation) = oneshot::channel();
         drop(orders.send(Order::Commit(batch, Some(confirm))));
         match confirmation.await {
             Ok(outcome) => outcome.map_err(|error| {
-                Class::Unstored.because(format!("it could not be stored: {error}"))
+                Class::Unavailable.because(format!("it could not be stored: {error}"))
             }),
             Err(_) => Err(Class::Standby.because("the store has been closed")),
         }
@@ -100,6 +105,12 @@ impl Journal {
             let _ = closed.await;
         }
     }
+}
+
+fn begin_spell(store: &mut dyn Store) -> Result<Stored, StoreError> {
+    let (stored, Opening { groundwork, switch }) = Stored::read(&store.load()?)?;
+    let mut commits = in_parts(&groundwork, store.largest_batch()).into_iter().chain([switch]);
+    commits.try_for_each(|batch| store.commit(&batch)).map(|()| stored)
 }
 
 fn write(mut store: Box<dyn Store>, inbox: &Receiver<Order>, commits: &Commits) {
@@ -138,6 +149,28 @@ fn write(mut store: Box<dyn Store>, inbox: &Receiver<Order>, commits: &Commits) 
     }
 }
 
+/// The same changes, in batches that a store takes.
+pub(super) fn in_parts(batch: &Batch, largest: usize) -> Vec<Batch> {
+    let (mut parts, mut room) = (Vec::new(), 0);
+    for change @ (key, value) in batch.iter() {
+        if size_of(change) > room {
+            parts.push(Batch::new());
+            room = largest;
+        }
+        room = room.saturating_sub(size_of(change));
+        let part = parts.pop().unwrap_or_default();
+        parts.push(match value {
+            Some(value) => part.put(key, value),
+            None => part.delete(key),
+        });
+    }
+    parts
+}
+
 fn size(batch: &Batch) -> usize {
-    batch.iter().map(|(key, value)| OVERHEAD + key.len() + value.map_or(0, <[u8]>::len)).sum()
+    batch.iter().map(size_of).sum()
+}
+
+fn size_of((key, value): (&str, Option<&[u8]>)) -> usize {
+    OVERHEAD + key.len() + value.map_or(0, <[u8]>::len)
 }

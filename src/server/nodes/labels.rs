@@ -1,142 +1,102 @@
 //! What operators and nodes say about a node: its label, its attributes and its size.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::Host;
+use futures_util::future::try_join_all;
+use tokio::sync::{RwLock, RwLockReadGuard};
+
+use super::{Host, Nodes, catalog};
+use crate::server::ServerError;
 use crate::server::durable::{self, Catalog};
-use crate::server::manager::Manager;
+use crate::server::term::Term;
+use crate::server::view::Viewer;
 use crate::yarn::wire::{
-    self, AttributeMappingOperationType, NodeAttribute, NodeHeartbeatRequest, NodeIdToLabels,
-    NodeLabel, NodeLabels, NodeResourceMap, NodesToAttributesMappingRequest,
+    self, NodeHeartbeatRequest, NodeIdToLabels, NodeLabel, NodeLabels,
+    NodesToAttributesMappingRequest,
 };
 use crate::yarn::{Class, Fault};
-use crate::{Error, Label, Node, NodeSpec, Resources};
+use crate::{Departure, Error, Label, Node, NodeSpec, QueueReport, Resources};
 
-/// The most that are taken from one node.
-const MOST_ATTRIBUTES: usize = 256;
+pub(crate) struct Labels {
+    term: Arc<Term>,
+    nodes: Arc<Nodes>,
+    viewer: Arc<Viewer>,
+    /// A change holds this for writing, and so runs alone and beside no registration.
+    catalog: RwLock<Catalog>,
+}
 
-impl Manager {
-    /// Registers a host with the engine, or changes it there, as all that is said of it adds up.
-    pub(super) async fn enrol(&self, host: &Host, catalog: &Catalog) -> Result<Node, Fault> {
-        let set_size =
-            catalog.sizes.get(&host.name).and_then(|text| text.parse::<Resources>().ok());
-        let (spec, label) = {
-            let mut state = host.state.lock();
-            state.new_size =
-                set_size.as_ref().map(|size| self.units.to_wire(&state.offered.overlaid(size)));
-            let size = state.offered.overlaid(&set_size.unwrap_or_default());
-            let set_label = catalog
-                .node_labels
-                .get(&host.name)
-                .or_else(|| catalog.node_labels.get(&host.id.host));
-            let label =
-                set_label.and_then(|it| it.parse().ok()).unwrap_or_else(|| state.own_label.clone());
-            let label = if self.shared.options.has_labels { label } else { Label::default() };
-            let spec = NodeSpec::new(&host.name, size)
-                .host(&host.id.host)
-                .rack(&host.rack)
-                .label(label.clone());
-            let attributes = state
-                .own_attributes
-                .iter()
-                .chain(catalog.attributes.get(&host.id.host).into_iter().flatten());
-            let spec = attributes.fold(spec, |spec, (name, value)| spec.attribute(name, value));
-            (
-                if state.health.is_node_healthy {
-                    spec
-                } else {
-                    spec.unhealthy(&state.health.health_report)
-                },
-                label,
-            )
-        };
-        let node = self.engine.register_node(spec).await?;
-        *host.label.write() = label;
-        Ok(node)
-    }
+/// All that is said of a node adds up to this.
+#[derive(PartialEq)]
+struct Profile {
+    label: Label,
+    attributes: BTreeMap<String, String>,
+    set_size: Option<Resources>,
+}
 
-    pub(crate) async fn declare_labels(&self) -> Result<(), Error> {
-        if self.shared.options.has_labels {
-            for (label, &exclusive) in &self.catalog.read().await.labels {
-                self.engine.add_partition(label.parse().unwrap_or_default(), exclusive).await?;
+impl Labels {
+    pub(crate) async fn restore(
+        term: &Arc<Term>,
+        nodes: &Arc<Nodes>,
+        viewer: &Arc<Viewer>,
+        stored: Catalog,
+    ) -> Result<Arc<Self>, ServerError> {
+        if term.has_labels {
+            term.engine.add_partitions(partitions_beyond(&stored, &Catalog::default())).await?;
+        }
+        // The first release stored sizes that it had refused, and they would lock their nodes out.
+        let mut catalog = stored.clone();
+        for (name, text) in &stored.sizes {
+            let size = term.units.declared(text).unwrap_or_default();
+            if let Err(error) = term.engine.check_nodes(vec![NodeSpec::new(name, size)]).await {
+                tracing::warn!(node = name, %error, "the size that was set is given up");
+                catalog.sizes.remove(name);
+                term.journal.note(durable::catalog(&stored, &catalog));
             }
         }
-        Ok(())
+        let (term, nodes, viewer) = (term.clone(), nodes.clone(), viewer.clone());
+        Ok(Arc::new(Self { term, nodes, viewer, catalog: catalog.into() }))
     }
 
-    pub(crate) async fn add_labels(&self, labels: &[NodeLabel]) -> Result<(), Fault> {
-        let mut catalog = self.catalog.write().await;
-        let mut changed = catalog.clone();
-        for NodeLabel { name, is_exclusive } in labels {
-            let label = parse(name)?;
-            if changed
-                .labels
-                .insert(label.to_string(), *is_exclusive)
-                .is_some_and(|was| was != *is_exclusive)
-            {
-                return Err(Class::Yarn.because(format!(
-                    "label `{label}` has the other exclusivity; remove it first"
-                )));
-            }
-            self.engine.add_partition(label, *is_exclusive).await?;
-        }
-        self.put_in_force(&mut catalog, changed, |_| false).await
+    /// Each label, and whether it is exclusive.
+    pub(crate) async fn all(&self) -> BTreeMap<String, bool> {
+        self.catalog.read().await.labels.clone()
     }
 
-    /// Its nodes return to the default partition.
-    pub(crate) async fn remove_labels(&self, names: &[String]) -> Result<(), Fault> {
-        let (mut catalog, view) = (self.catalog.write().await, self.view().await?);
-        let mut changed = catalog.clone();
-        for name in names {
-            let label = known(name, &changed)?;
-            let is_named = |queue: &&crate::QueueReport| {
+    pub(crate) async fn add(&self, labels: &[NodeLabel]) -> Result<(), Fault> {
+        self.change(|catalog| labels.iter().try_for_each(|label| catalog.add_label(label))).await
+    }
+
+    pub(crate) async fn remove(&self, names: &[String]) -> Result<(), Fault> {
+        let view = self.viewer.view().await?;
+        let remove = |catalog: &mut Catalog, name: &String| {
+            let label = catalog.known(name)?;
+            let is_named = |queue: &&QueueReport| {
                 queue.settings.labels.iter().flatten().any(|it| it.exact() == Some(&label))
             };
-            if let Some(queue) = view.snapshot.queues.iter().find(is_named) {
-                let path = &queue.path;
-                return Err(Class::Yarn.because(format!("queue {path} uses label `{label}`; take it out of its accessible-node-labels first")));
+            if let Some(QueueReport { path, .. }) = view.snapshot.queues.iter().find(is_named) {
+                return Err(Class::Yarn.because(format!(
+                    "queue {path} uses label `{label}`; take it out of its accessible-node-labels first"
+                )));
             }
-            changed.labels.remove(label.as_str());
-            changed.node_labels.retain(|_, it| it != label.as_str());
-        }
-        let kept = changed.labels.clone();
-        self.put_in_force(&mut catalog, changed, |host| {
-            !host.label().is_default() && !kept.contains_key(host.label().as_str())
-        })
-        .await
+            catalog.remove_label(&label);
+            Ok(())
+        };
+        self.change(|catalog| names.iter().try_for_each(|name| remove(catalog, name))).await
     }
 
-    /// Port 0 stands for all nodes of a host.
-    pub(crate) async fn replace_labels(
+    pub(crate) async fn replace(
         &self,
         changes: &[NodeIdToLabels],
-        only_known_nodes: bool,
+        only_known: bool,
     ) -> Result<(), Fault> {
-        if self.nodes.labels_are_their_own {
+        if self.term.options().nodes_name_labels {
             return Err(Class::Yarn
                 .because("nodes name their own labels; see yarn.node-labels.configuration-type"));
         }
-        let mut catalog = self.catalog.write().await;
-        let mut changed = catalog.clone();
-        for NodeIdToLabels { node_id, node_labels } in changes {
-            self.check_known(node_id, only_known_nodes)?;
-            let names =
-                Vec::from_iter(node_labels.iter().map(|it| it.trim()).filter(|it| !it.is_empty()));
-            let label = if names.is_empty() {
-                Label::default()
-            } else {
-                known(&names.join("&"), &changed)?
-            };
-            if node_id.port == 0 {
-                changed.node_labels.retain(|node, _| {
-                    node.rsplit_once(':').is_none_or(|(host, _)| host != node_id.host)
-                });
-            }
-            let key = if node_id.port == 0 { node_id.host.clone() } else { node_id.to_string() };
-            changed.node_labels.insert(key, label.to_string());
-        }
-        self.put_in_force(&mut catalog, changed, |host| {
-            changes.iter().any(|it| it.node_id.host == host.id.host)
+        self.change(|catalog| {
+            self.check_known(changes.iter().map(|it| it.node_id.clone()).filter(|_| only_known))?;
+            changes.iter().try_for_each(|it| catalog.set_label(&it.node_id, &it.node_labels))
         })
         .await
     }
@@ -145,72 +105,70 @@ impl Manager {
         &self,
         request: &NodesToAttributesMappingRequest,
     ) -> Result<(), Fault> {
-        let mut catalog = self.catalog.write().await;
-        let mut changed = catalog.clone();
-        for entry in &request.node_to_attributes {
-            self.check_known(
-                &wire::NodeId { host: entry.node.clone(), port: 0 },
-                request.fail_on_unknown_nodes,
-            )?;
-            let (own, given) = (
-                changed.attributes.entry(entry.node.clone()).or_default(),
-                attributes(&entry.node_attributes),
-            );
-            match request.operation() {
-                AttributeMappingOperationType::Replace => *own = given,
-                AttributeMappingOperationType::Add => own.extend(given),
-                AttributeMappingOperationType::Remove => {
-                    own.retain(|name, _| !given.contains_key(name))
-                }
-            }
-        }
-        changed.attributes.retain(|_, own| !own.is_empty());
-        self.put_in_force(&mut catalog, changed, |host| {
-            request.node_to_attributes.iter().any(|it| it.node == host.id.host)
+        let entries = &request.node_to_attributes;
+        let hosts = entries.iter().map(|it| wire::NodeId { host: it.node.clone(), port: 0 });
+        self.change(|catalog| {
+            self.check_known(hosts.filter(|_| request.fail_on_unknown_nodes))?;
+            entries.iter().try_for_each(|it| {
+                catalog.map_attributes(&it.node, request.operation(), &it.node_attributes)
+            })
         })
         .await
     }
 
-    /// The size holds even when the node registers again.
-    pub(crate) async fn resize_nodes(&self, sizes: &[NodeResourceMap]) -> Result<(), Fault> {
-        let mut catalog = self.catalog.write().await;
-        let mut changed = catalog.clone();
-        for NodeResourceMap { node_id, resource_option } in sizes {
-            self.check_known(node_id, true)?;
-            let size = self.units.read(&resource_option.resource)?.to_string();
-            size.parse::<Resources>().map_err(Error::from)?;
-            changed.sizes.insert(node_id.to_string(), size);
-        }
-        self.put_in_force(&mut catalog, changed, |host| {
-            sizes.iter().any(|it| it.node_id == host.id)
+    /// Sets the amounts that each size names. They hold even when the node registers again.
+    pub(crate) async fn resize(&self, sizes: &[(wire::NodeId, Resources)]) -> Result<(), Fault> {
+        self.change(|catalog| {
+            sizes.iter().try_for_each(|(node, size)| {
+                self.nodes.get(&node.to_string()).ok_or_else(|| unknown(node))?;
+                catalog.set_size(node, self.set_size(catalog, &node.to_string()), size);
+                let stored = &catalog.sizes[&node.to_string()];
+                Ok(stored.parse::<Resources>().map(drop).map_err(Error::from)?)
+            })
         })
         .await
     }
 
     /// Lets every node have the size that it offers itself.
     pub(crate) async fn forget_sizes(&self) -> Result<(), Fault> {
-        let mut catalog = self.catalog.write().await;
-        let mut changed = catalog.clone();
-        let resized = std::mem::take(&mut changed.sizes);
-        self.put_in_force(&mut catalog, changed, |host| resized.contains_key(&host.name)).await?;
-        for host in resized.keys().filter_map(|name| self.nodes.get(name)) {
-            let mut state = host.state.lock();
-            state.new_size = Some(self.units.to_wire(&state.offered));
+        self.change(|catalog| {
+            catalog.sizes.clear();
+            Ok(())
+        })
+        .await
+    }
+
+    /// The catalog stays as it is for as long as the answer lives.
+    pub(super) async fn catalog(&self) -> RwLockReadGuard<'_, Catalog> {
+        self.catalog.read().await
+    }
+
+    /// Registers a host with the engine, or changes it there.
+    pub(super) async fn enrol(&self, host: &Host, catalog: &Catalog) -> Result<Node, Error> {
+        let profile = self.profile(host, catalog);
+        let node = self.term.engine.register_node(spec(host, &profile)).await?;
+        *host.label.write() = profile.label;
+        let state = &mut *host.state.lock();
+        if state.set_size != profile.set_size {
+            let size =
+                profile.set_size.iter().fold(state.offered.clone(), |all, it| all.overlaid(it));
+            (state.set_size, state.new_size) =
+                (profile.set_size, Some(self.term.units.to_wire(&size)));
         }
-        Ok(())
+        Ok(node)
     }
 
     /// `None` unless a node names a label, may do so, and that label is known.
     pub(super) fn own_label(&self, named: Option<&NodeLabels>, catalog: &Catalog) -> Option<Label> {
-        let named = named.filter(|_| self.nodes.labels_are_their_own)?;
+        let named = named.filter(|_| self.term.options().nodes_name_labels)?;
         match Vec::from_iter(named.node_labels.iter().map(|it| &*it.name)).join("&") {
             none if none.is_empty() => Some(Label::default()),
-            names => known(&names, catalog).ok(),
+            names => catalog.known(&names).ok(),
         }
     }
 
     /// Returns whether a label was named and taken.
-    pub(super) async fn take_own_labels(
+    pub(super) async fn take_own(
         &self,
         host: &Host,
         request: &NodeHeartbeatRequest,
@@ -219,85 +177,115 @@ impl Manager {
             return Ok(false);
         }
         let catalog = self.catalog.read().await;
-        let label = self.own_label(request.node_labels.as_ref(), &catalog);
-        let attributes = request.node_attributes.as_ref().map(|it| attributes(&it.node_attributes));
-        let has_changed = {
+        let (before, label) =
+            (self.profile(host, &catalog), self.own_label(request.node_labels.as_ref(), &catalog));
+        {
             let state = &mut *host.state.lock();
-            let before = (state.own_label.clone(), state.own_attributes.clone());
-            let after =
-                (label.clone().unwrap_or(before.0.clone()), attributes.unwrap_or(before.1.clone()));
-            (state.own_label, state.own_attributes) = after.clone();
-            after != before
-        };
-        if has_changed {
+            if let Some(label) = &label {
+                state.own_label = label.clone();
+            }
+            if let Some(named) = &request.node_attributes {
+                state.own_attributes = catalog::attributes(&named.node_attributes);
+            }
+        }
+        if self.profile(host, &catalog) != before {
             self.enrol_again(host, &catalog).await?;
         }
         Ok(label.is_some())
     }
 
-    async fn put_in_force(
+    async fn change(
         &self,
-        catalog: &mut Catalog,
-        changed: Catalog,
-        concerns: impl Fn(&Host) -> bool,
+        edit: impl FnOnce(&mut Catalog) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
-        self.journal.commit(durable::catalog(&changed)).await?;
-        *catalog = changed;
-        for host in self.nodes.all() {
-            if concerns(&host) {
-                self.enrol_again(&host, catalog).await?;
+        let (mut catalog, engine) = (self.catalog.write().await, &self.term.engine);
+        let mut next = catalog.clone();
+        edit(&mut next)?;
+        next.tidy();
+        let (added, removed) =
+            (partitions_beyond(&next, &catalog), partitions_beyond(&catalog, &next));
+        let names = |labels: &[(Label, bool)]| labels.iter().map(|it| it.0.clone()).collect();
+        engine.check_partitions(names(&added)).await?;
+        let mut concerned = self.nodes.all();
+        concerned.retain(|host| self.profile(host, &catalog) != self.profile(host, &next));
+        // No change both declares a label and gives it to a node, but a node may name it already.
+        let unlabelled =
+            |host: &Arc<Host>| spec(host, &self.profile(host, &next)).label(Label::default());
+        engine.check_nodes(concerned.iter().map(unlabelled).collect()).await?;
+
+        let change = durable::catalog(&catalog, &next);
+        let apply = async {
+            *catalog = next;
+            if !added.is_empty() {
+                engine.add_partitions(added).await?;
             }
-        }
-        self.viewer.outdate();
-        Ok(())
+            try_join_all(concerned.iter().map(|host| self.enrol_again(host, &catalog))).await?;
+            if !removed.is_empty() {
+                engine.remove_partitions(names(&removed)).await?;
+            }
+            self.viewer.outdate();
+            Ok(())
+        };
+        self.term.enact(change, apply).await
     }
 
-    async fn enrol_again(&self, host: &Host, catalog: &Catalog) -> Result<(), Fault> {
-        let Some(before) = host.node().filter(|node| self.engine.node_by_id(node.id()).is_some())
-        else {
-            return Ok(());
-        };
+    fn profile(&self, host: &Host, catalog: &Catalog) -> Profile {
+        let state = host.state.lock();
+        let own =
+            || Some(state.own_label.clone()).filter(|it| catalog.labels.contains_key(it.as_str()));
+        let label = catalog.label_of(&host.name, &host.id.host).or_else(own);
+        let mut attributes = state.own_attributes.clone();
+        attributes.extend(catalog.attributes.get(&host.id.host).cloned().unwrap_or_default());
+        Profile {
+            label: label.filter(|_| self.term.has_labels).unwrap_or_default(),
+            attributes,
+            set_size: self.set_size(catalog, &host.name),
+        }
+    }
+
+    fn set_size(&self, catalog: &Catalog, node: &str) -> Option<Resources> {
+        self.term.units.declared(catalog.sizes.get(node)?)
+    }
+
+    async fn enrol_again(&self, host: &Host, catalog: &Catalog) -> Result<(), Error> {
+        let is_live = |node: &Node| self.term.engine.node_by_id(node.id()).is_some();
+        let Some(before) = host.node().filter(is_live) else { return Ok(()) };
         let after = self.enrol(host, catalog).await?;
         // It left in between, and must not come back without having registered.
         if after.id() != before.id() {
-            after.remove(crate::Departure::Lost).await?;
+            after.remove(Departure::Lost).await?;
         }
         Ok(())
     }
 
-    fn check_known(&self, id: &wire::NodeId, must_be: bool) -> Result<(), Fault> {
-        let is_known = || {
-            self.nodes.get(&id.to_string()).is_some()
-                || (id.port == 0 && self.nodes.all().iter().any(|it| it.id.host == id.host))
+    /// Port 0 stands for any node of a host.
+    fn check_known(&self, nodes: impl Iterator<Item = wire::NodeId>) -> Result<(), Fault> {
+        let all = self.nodes.all();
+        let hosts = foldhash::HashSet::from_iter(all.iter().map(|it| &it.id.host));
+        let is_known = |id: &wire::NodeId| match id.port {
+            0 => hosts.contains(&id.host),
+            _ => self.nodes.get(&id.to_string()).is_some(),
         };
-        match !must_be || is_known() {
-            true => Ok(()),
-            false => {
-                Err(Class::Yarn
-                    .because(format!("there is no node {id}; `yarn node -list` names them")))
-            }
-        }
+        nodes.into_iter().find(|id| !is_known(id)).map_or(Ok(()), |id| Err(unknown(&id)))
     }
 }
 
-fn parse(name: &str) -> Result<Label, Fault> {
-    name.trim().parse().map_err(|error| Class::Yarn.because(error))
+fn spec(host: &Host, Profile { label, attributes, set_size }: &Profile) -> NodeSpec {
+    let state = host.state.lock();
+    let size = set_size.iter().fold(state.offered.clone(), |all, it| all.overlaid(it));
+    let spec =
+        NodeSpec::new(&host.name, size).host(&host.id.host).rack(&host.rack).label(label.clone());
+    let spec = attributes.iter().fold(spec, |spec, (name, value)| spec.attribute(name, value));
+    if state.health.is_node_healthy { spec } else { spec.unhealthy(&state.health.health_report) }
 }
 
-fn known(name: &str, catalog: &Catalog) -> Result<Label, Fault> {
-    let label = parse(name)?;
-    match catalog.labels.contains_key(label.as_str()) {
-        true => Ok(label),
-        false => Err(Class::Yarn
-            .because(format!("there is no label `{label}`; add it to the cluster first"))),
-    }
+/// The labels that one catalog has and the other lacks.
+fn partitions_beyond(one: &Catalog, other: &Catalog) -> Vec<(Label, bool)> {
+    let own = one.labels.iter().filter(|(name, _)| !other.labels.contains_key(*name));
+    own.filter_map(|(name, &is_exclusive)| Some((name.parse().ok()?, is_exclusive))).collect()
 }
 
-/// By `prefix/name`.
-pub(super) fn attributes(given: &[NodeAttribute]) -> BTreeMap<String, String> {
-    let entry = |it: &NodeAttribute| {
-        let key = &it.attribute_key;
-        (format!("{}/{}", key.attribute_prefix, key.attribute_name), it.attribute_value.clone())
-    };
-    given.iter().take(MOST_ATTRIBUTES).map(entry).collect()
+fn unknown(id: &wire::NodeId) -> Fault {
+    Class::Yarn
+        .because(format!("there is no node {:.300}; `yarn node -list` names them", id.to_string()))
 }

@@ -6,25 +6,24 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::server::ServerError;
-use crate::server::conf::{Conf, rm};
+use crate::HadoopConf;
+use crate::config::Typed;
+use crate::server::rm;
 
 /// Each host in lower case, and how long it may take to drain.
 type Hosts = HashMap<String, Option<Duration>>;
 
-pub(super) struct HostLists {
+pub(crate) struct HostLists {
     /// If it is empty, all are.
     included: Hosts,
     excluded: Hosts,
 }
 
 impl HostLists {
-    pub(super) fn read(conf: &Conf) -> Result<Self, ServerError> {
+    pub(crate) fn read(conf: &HadoopConf) -> Typed<Self> {
         let read = |name: &str| {
             let key = rm(name);
-            let refuse = |error| {
-                ServerError::setting(&key, format!("{error}; list <host> elements with a <name>"))
-            };
+            let refuse = |error| conf.refuse(&key, error, "list <host> elements with a <name>");
             parse(&conf.file(&key)?.unwrap_or_default()).map_err(refuse)
         };
         Ok(Self { included: read("nodes.include-path")?, excluded: read("nodes.exclude-path")? })

@@ -1,53 +1,35 @@
 //! NodeManagers: who they are, what they are told, and what operators say about them.
 
+mod catalog;
 mod labels;
 mod lists;
 mod membership;
 mod racks;
 mod report;
+mod roster;
 mod tracker;
+mod version;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Weak};
 
-use dashmap::DashMap;
 use foldhash::HashMap;
-use foldhash::fast::RandomState;
 use parking_lot::{Mutex, RwLock};
-use tokio::sync::watch;
 
-use self::lists::HostLists;
-use self::racks::Racks;
-use super::ServerError;
+pub(super) use self::labels::Labels;
+pub(super) use self::lists::HostLists;
+pub(super) use self::membership::Membership;
+pub(super) use self::racks::Racks;
+pub(super) use self::roster::Nodes;
+pub(super) use self::tracker::Tracker;
 use super::apps::{Application, Grant};
-use super::conf::Conf;
 use super::durable::Member;
-use super::manager::{Manager, UnderWay};
 use crate::yarn::wire::{
     self, ApplicationId, ContainerId, NodeHealthStatus, NodeHeartbeatResponse, ResourceUtilization,
     SignalContainerRequest,
 };
-use crate::{Label, Node, NodeId, Resources};
-
-pub(super) struct Nodes {
-    /// By `host:port`, which is also their name in the engine.
-    hosts: DashMap<String, Arc<Host>, RandomState>,
-    names: DashMap<NodeId, String>,
-    registering: UnderWay<String>,
-    registrations: AtomicU64,
-    lists: RwLock<HostLists>,
-    racks: Racks,
-    /// Whether nodes name their own labels. Otherwise operators do.
-    labels_are_their_own: bool,
-    /// Those that were members before the restart, and have not returned.
-    awaited: watch::Sender<BTreeSet<String>>,
-    /// Those of them that were draining. They are let back in, although they are excluded.
-    were_draining: DashMap<String, Member>,
-    /// The latest changes of state, for masters, and how many there have been.
-    news: RwLock<(VecDeque<wire::NodeReport>, u64)>,
-}
+use crate::{Label, Node, Resources};
 
 /// One registration of a NodeManager.
 pub(super) struct Host {
@@ -86,44 +68,10 @@ pub(super) struct HostState {
     /// so a strong reference would be a cycle.
     completed: HashMap<ContainerId, Weak<Grant>>,
     signals: Vec<SignalContainerRequest>,
-    /// A size that an operator has set, of which it must be told.
+    /// The size that an operator has set, and the whole size if the node has yet to be told of it.
+    set_size: Option<Resources>,
     new_size: Option<wire::Resource>,
     member: Member,
-}
-
-impl Nodes {
-    pub(super) fn new(conf: &Conf, known: BTreeMap<String, Member>) -> Result<Self, ServerError> {
-        let labelling = conf.text("yarn.node-labels.configuration-type")?;
-        Ok(Self {
-            hosts: DashMap::default(),
-            names: DashMap::new(),
-            registering: UnderWay::default(),
-            registrations: AtomicU64::new(0),
-            lists: RwLock::new(HostLists::read(conf)?),
-            racks: Racks::new(conf)?,
-            labels_are_their_own: labelling
-                .is_some_and(|it| it.eq_ignore_ascii_case("distributed")),
-            awaited: watch::Sender::new(known.keys().cloned().collect()),
-            were_draining: known.into_iter().filter(|(_, member)| member.is_draining).collect(),
-            news: RwLock::default(),
-        })
-    }
-
-    pub(super) fn get(&self, name: &str) -> Option<Arc<Host>> {
-        self.hosts.get(name).map(|host| Arc::clone(&host))
-    }
-
-    pub(super) fn all(&self) -> Vec<Arc<Host>> {
-        self.hosts.iter().map(|host| Arc::clone(&host)).collect()
-    }
-
-    pub(super) fn count(&self) -> usize {
-        self.hosts.len()
-    }
-
-    pub(super) fn are_awaited(&self) -> bool {
-        !self.awaited.borrow().is_empty()
-    }
 }
 
 impl Host {
@@ -146,12 +94,5 @@ impl Host {
 
     fn node(&self) -> Option<Node> {
         self.state.lock().node.clone()
-    }
-}
-
-impl Manager {
-    /// `None` if the node has left.
-    pub(super) fn host_of(&self, node: NodeId) -> Option<Arc<Host>> {
-        self.nodes.get(self.engine.node_by_id(node)?.name())
     }
 }

@@ -7,21 +7,22 @@ use std::path::PathBuf;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
 
-use crate::server::conf::Conf;
-use crate::server::{ServerError, access};
+use crate::HadoopConf;
+use crate::config::Typed;
+use crate::server::system;
 
 const DEFAULT_RACK: &str = "/default-rack";
 const SCRIPT_KEY: &str = "net.topology.script.file.name";
 const SCRIPTS_AT_ONCE: usize = 8;
 
-pub(super) struct Racks {
+pub(crate) struct Racks {
     table: HashMap<String, String>,
     script: Option<PathBuf>,
     running: Semaphore,
 }
 
 impl Racks {
-    pub(super) fn new(conf: &Conf) -> Result<Self, ServerError> {
+    pub(crate) fn new(conf: &HadoopConf) -> Typed<Self> {
         let table = conf.file("net.topology.table.file.name")?.unwrap_or_default();
         let rows = table
             .split(['\n', '\r'])
@@ -34,8 +35,8 @@ impl Racks {
             });
         let script = conf.path(SCRIPT_KEY)?;
         if let Some(missing) = script.as_ref().filter(|path| !path.exists()) {
-            let reason = format!("there is no {}; create it, or unset the key", missing.display());
-            return Err(ServerError::setting(SCRIPT_KEY, reason));
+            let cause = format!("there is no {}", missing.display());
+            return Err(conf.refuse(SCRIPT_KEY, cause, "create it, or unset the key"));
         }
         Ok(Self { table: rows.collect(), script, running: Semaphore::new(SCRIPTS_AT_ONCE) })
     }
@@ -49,7 +50,7 @@ impl Racks {
         };
         let _turn = self.running.acquire().await;
         let printed =
-            access::output(Command::new(script).arg(address.to_string())).await.unwrap_or_default();
+            system::output(Command::new(script).arg(address.to_string())).await.unwrap_or_default();
         printed.split_whitespace().next().map(Into::into).unwrap_or_else(|| {
             tracing::warn!(host, script = %script.display(), "the script gave no rack");
             DEFAULT_RACK.into()

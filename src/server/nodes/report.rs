@@ -1,41 +1,37 @@
 //! Nodes as clients are told of them.
 
-use crate::server::manager::Manager;
+use super::Host;
+use crate::server::units::Units;
 use crate::server::view::View;
 use crate::yarn::wire::{self, NodeAttribute, NodeAttributeKey, YarnClusterMetrics};
 use crate::{NodeReport, NodeState};
 
-impl Manager {
-    pub(crate) fn node_report(&self, node: &NodeReport) -> wire::NodeReport {
-        let host = self.nodes.get(&node.name).filter(|_| !node.state.has_left());
-        let state = host.as_ref().map(|host| host.state.lock());
-        let attribute = |(name, value): (&String, &String)| {
-            let (prefix, name) = name.split_once('/').unwrap_or(("", name));
-            let attribute_key =
-                NodeAttributeKey { attribute_prefix: prefix.into(), attribute_name: name.into() };
-            NodeAttribute { attribute_key, attribute_value: value.clone(), ..Default::default() }
-        };
-        wire::NodeReport {
-            node_id: node
-                .name
-                .parse()
-                .unwrap_or_else(|_| wire::NodeId { host: node.name.clone(), port: 0 }),
-            http_address: host.as_ref().map(|host| host.http_address.clone()).unwrap_or_default(),
-            rack_name: node.rack.clone(),
-            used: self.units.to_wire(&node.used),
-            capability: self.units.to_wire(&node.total),
-            num_containers: node.containers as i32,
-            node_state: wire_state(node.state).into(),
-            health_report: node.health_report.clone().unwrap_or_default(),
-            last_health_report_time: state
-                .as_ref()
-                .map_or(0, |it| it.health.last_health_report_time),
-            node_labels: Vec::from_iter((!node.label.is_default()).then(|| node.label.to_string())),
-            containers_utilization: state.as_ref().and_then(|it| it.containers_use.clone()),
-            node_utilization: state.as_ref().and_then(|it| it.node_use.clone()),
-            node_update_type: None,
-            node_attributes: node.attributes.iter().map(attribute).collect(),
-        }
+pub(super) fn describe(node: &NodeReport, host: Option<&Host>, units: &Units) -> wire::NodeReport {
+    let state = host.map(|host| host.state.lock());
+    let attribute = |(name, value): (&String, &String)| {
+        let (prefix, name) = name.split_once('/').unwrap_or(("", name));
+        let attribute_key =
+            NodeAttributeKey { attribute_prefix: prefix.into(), attribute_name: name.into() };
+        NodeAttribute { attribute_key, attribute_value: value.clone(), ..Default::default() }
+    };
+    wire::NodeReport {
+        node_id: node
+            .name
+            .parse()
+            .unwrap_or_else(|_| wire::NodeId { host: node.name.clone(), port: 0 }),
+        http_address: host.map(|host| host.http_address.clone()).unwrap_or_default(),
+        rack_name: node.rack.clone(),
+        used: units.to_wire(&node.used),
+        capability: units.to_wire(&node.total),
+        num_containers: node.containers as i32,
+        node_state: wire_state(node.state).into(),
+        health_report: node.health_report.clone().unwrap_or_default(),
+        last_health_report_time: state.as_ref().map_or(0, |it| it.health.last_health_report_time),
+        node_labels: Vec::from_iter((!node.label.is_default()).then(|| node.label.to_string())),
+        containers_utilization: state.as_ref().and_then(|it| it.containers_use.clone()),
+        node_utilization: state.as_ref().and_then(|it| it.node_use.clone()),
+        node_update_type: None,
+        node_attributes: node.attributes.iter().map(attribute).collect(),
     }
 }
 

@@ -3,37 +3,76 @@
 use std::mem;
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashSet;
 
-use super::{Host, HostState, labels};
-use crate::server::keys::Ring;
-use crate::server::manager::Manager;
-use crate::server::{HADOOP_VERSION, durable, now, units};
+use super::{Host, HostState, Labels, Membership, Nodes, catalog, version};
+use crate::server::apps::{Apps, Grants, Recovery};
+use crate::server::keys::Keys;
+use crate::server::term::Term;
+use crate::server::under_way::UnderWay;
+use crate::server::{HADOOP_VERSION, millis, now, units};
 use crate::yarn::wire::{
-    self, ApplicationId, ContainerId, ContainerState, ContainerStatus, NodeAction,
-    NodeHealthStatus, NodeHeartbeatRequest, NodeHeartbeatResponse, RegisterNodeManagerRequest,
+    self, ApplicationId, ContainerState, ContainerStatus, NodeAction, NodeHealthStatus,
+    NodeHeartbeatRequest, NodeHeartbeatResponse, RegisterNodeManagerRequest,
     RegisterNodeManagerResponse,
 };
 use crate::yarn::{Class, Fault, next_response_id};
-use crate::{Departure, Heartbeat, Node};
+use crate::{Departure, Heartbeat, Node, Resources};
 
-const LONGEST_HOST: usize = 255;
+const LONGEST_VERSION: usize = 255;
 const SHUT_OUT: &str =
     "its host is excluded, or not included; see yarn.resourcemanager.nodes.*-path";
 
-impl Manager {
+pub(crate) struct Tracker {
+    term: Arc<Term>,
+    keys: Arc<Keys>,
+    nodes: Arc<Nodes>,
+    labels: Arc<Labels>,
+    membership: Arc<Membership>,
+    apps: Arc<Apps>,
+    grants: Arc<Grants>,
+    recovery: Recovery,
+    registering: UnderWay<String>,
+    registrations: AtomicU64,
+}
+
+impl Tracker {
+    pub(crate) fn new(
+        term: &Arc<Term>,
+        keys: &Arc<Keys>,
+        (nodes, labels, membership): (&Arc<Nodes>, &Arc<Labels>, &Arc<Membership>),
+        (apps, grants): (&Arc<Apps>, &Arc<Grants>),
+        recovery: Recovery,
+    ) -> Self {
+        Self {
+            term: term.clone(),
+            keys: keys.clone(),
+            nodes: nodes.clone(),
+            labels: labels.clone(),
+            membership: membership.clone(),
+            apps: apps.clone(),
+            grants: grants.clone(),
+            recovery,
+            registering: UnderWay::default(),
+            registrations: AtomicU64::new(0),
+        }
+    }
+
     /// A node that cannot join is told to shut down, with the reason.
-    pub(crate) async fn register_node(
+    pub(crate) async fn register(
         &self,
         address: IpAddr,
         request: RegisterNodeManagerRequest,
     ) -> Result<RegisterNodeManagerResponse, Fault> {
         match self.join(address, &request).await {
             Err(fault) if !matches!(fault.class, Class::Retriable | Class::Standby) => {
-                tracing::warn!(node = ?request.node_id.to_string(), reason = fault.message, "turned away");
+                tracing::warn!(
+                    node = format!("{:.300}", request.node_id.to_string()),
+                    reason = fault.message,
+                    "turned away"
+                );
                 let node_action = NodeAction::Shutdown.into();
                 Ok(RegisterNodeManagerResponse {
                     node_action,
@@ -51,44 +90,16 @@ impl Manager {
         request: &RegisterNodeManagerRequest,
     ) -> Result<RegisterNodeManagerResponse, Fault> {
         let (id, name) = (&request.node_id, request.node_id.to_string());
-        let is_plain = |it: char| it.is_ascii_alphanumeric() || ".-_:%".contains(it);
-        if !(1..=LONGEST_HOST).contains(&id.host.len())
-            || !id.host.chars().all(is_plain)
-            || u16::try_from(id.port).is_err()
-        {
-            return Err(
-                Class::Yarn.because("its id is no host and port; check yarn.nodemanager.address")
-            );
-        }
-        let (_alone, rack) = (
-            self.nodes.registering.begin(name.clone())?,
-            self.nodes.racks.of(&id.host, address).await,
-        );
-        let (catalog, earlier) = (self.catalog.read().await, self.nodes.get(&name));
-        let is_admitted = self.nodes.lists.read().admit(&id.host, address);
-        let from_before =
-            self.nodes.were_draining.remove(&name).map(|it| it.1).filter(|_| !is_admitted);
-        let member = earlier
-            .as_ref()
-            .map(|host| host.state.lock().member)
-            .or(from_before)
-            .unwrap_or_default();
-        let is_draining = member.is_draining;
-        if !is_draining && !is_admitted {
-            return Err(Class::AccessDenied.because(SHUT_OUT));
-        }
-        let offered = self.units.read(&request.resource)?;
-        let minimum = &self.units.minimum;
-        if offered.memory_mb() < minimum.memory_mb() || offered.vcores() < minimum.vcores() {
-            return Err(Class::Yarn.because(format!(
-                "it offers {offered}, less than the minimum allocation of {minimum}"
-            )));
-        }
+        let offered = self.vet(request).await?;
+        let (_alone, racks) =
+            (self.registering.begin(name.clone())?, self.term.shared.files.racks());
+        let rack = racks.of(&id.host, address).await;
+        let (_lists, catalog) = (self.membership.hold_still().await, self.labels.catalog().await);
+        let member = self.membership.standing(id, address);
+        let member = member.ok_or_else(|| Class::AccessDenied.because(SHUT_OUT))?;
         // A node that has no applications has started afresh, and its containers are gone.
-        if let Some(node) = earlier
-            .and_then(|it| it.node())
-            .filter(|_| request.running_applications.is_empty() && !is_draining)
-        {
+        let is_afresh = request.running_applications.is_empty() && !member.is_draining;
+        if let Some(node) = self.nodes.get(&name).and_then(|it| it.node()).filter(|_| is_afresh) {
             let _ = node.remove(Departure::Rebooted).await;
         }
         let healthy = NodeHealthStatus {
@@ -101,15 +112,15 @@ impl Manager {
             .as_ref()
             .and_then(|it| it.node_health_status.clone())
             .unwrap_or(healthy);
-        let own_label = self.own_label(request.node_labels.as_ref(), &catalog);
+        let own_label = self.labels.own_label(request.node_labels.as_ref(), &catalog);
         let host = Arc::new(Host {
             id: id.clone(),
             name: name.clone(),
             http_address: format!("{}:{}", id.host, request.http_port),
             rack,
-            version: request.nm_version.chars().take(LONGEST_HOST).collect(),
+            version: request.nm_version.chars().take(LONGEST_VERSION).collect(),
             physical: request.physical_resource.clone(),
-            registration: self.nodes.registrations.fetch_add(1, Ordering::Relaxed),
+            registration: self.registrations.fetch_add(1, Ordering::Relaxed),
             address,
             label: Default::default(),
             state: HostState {
@@ -118,7 +129,7 @@ impl Manager {
                 own_attributes: request
                     .node_attributes
                     .iter()
-                    .flat_map(|it| labels::attributes(&it.node_attributes))
+                    .flat_map(|it| catalog::attributes(&it.node_attributes))
                     .collect(),
                 health,
                 member,
@@ -126,17 +137,8 @@ impl Manager {
             }
             .into(),
         });
-        // The engine may grant a container there before it has answered.
-        self.nodes.hosts.insert(name.clone(), Arc::clone(&host));
-        let node = self
-            .enrol(&host, &catalog)
-            .await
-            .inspect_err(|_| drop(self.nodes.hosts.remove(&name)))?;
-        self.nodes.names.insert(node.id(), name.clone());
-        self.adopt_all(&host, node.id(), &request.container_statuses).await;
-        if from_before.is_some() {
-            node.decommission(member.drain_seconds.map(Duration::from_secs)).await?;
-        }
+        let node = self.nodes.enter(&host, self.labels.enrol(&host, &catalog)).await?;
+        self.recovery.adopt_all(&host, node.id(), &request.container_statuses).await;
 
         let statuses = request
             .container_statuses
@@ -148,23 +150,56 @@ impl Manager {
             diagnostics: it.diagnostics.clone(),
             exit_status: it.container_exit_status,
         }));
-        let mut state = host.state.lock();
-        request.running_applications.iter().for_each(|&app| self.note_app(&mut state, app));
-        node.heartbeat(self.note_completions(&host, &mut state, &completed))?;
-        state.node = Some(node);
-        self.journal.note(durable::node(&name, member));
-        self.nodes.awaited.send_if_modified(|awaited| awaited.remove(&name));
-        tracing::info!(node = name, size = %state.offered, "registered");
+        let resource = {
+            let mut state = host.state.lock();
+            request.running_applications.iter().for_each(|&app| self.note_app(&mut state, app));
+            node.heartbeat(self.note_completions(&host, &mut state, &completed))?;
+            state.node = Some(node.clone());
+            tracing::info!(node = name, size = %state.offered, "registered");
+            state.new_size.take()
+        };
+        self.membership.welcome(&name, &node, member).await?;
+        let [container_token_master_key, nm_token_master_key] =
+            self.keys.current_for_nodes().map(Some);
         Ok(RegisterNodeManagerResponse {
-            container_token_master_key: Some(self.keys.containers.read().current().clone()),
-            nm_token_master_key: Some(self.keys.nodes.read().current().clone()),
-            rm_identifier: self.timestamp,
+            container_token_master_key,
+            nm_token_master_key,
+            rm_identifier: self.term.timestamp,
             rm_version: HADOOP_VERSION.into(),
             are_node_labels_accepted_by_rm: own_label.is_some(),
             are_node_attributes_accepted_by_rm: true,
-            resource: state.new_size.take(),
+            resource,
             ..Default::default()
         })
+    }
+
+    /// What a node offers, if such a one may join at all.
+    async fn vet(&self, request: &RegisterNodeManagerRequest) -> Result<Resources, Fault> {
+        let (id, options) = (&request.node_id, self.term.options());
+        let refuse = |reason: String| Err(Class::Yarn.because(reason));
+        if catalog::check_host(&id.host).is_err() || u16::try_from(id.port).is_err() {
+            return refuse("its id is no host and port; check yarn.nodemanager.address".into());
+        }
+        let own = format!("{:.LONGEST_VERSION$}", request.nm_version);
+        if let Some(least) =
+            options.least_node_version.as_ref().filter(|it| version::compare(&own, it).is_lt())
+        {
+            return refuse(format!(
+                "its version `{own}` is below {least}; upgrade it, or see \
+                 yarn.resourcemanager.nodemanager.minimum.version"
+            ));
+        }
+        if options.resolves_nodes && tokio::net::lookup_host((&*id.host, 0)).await.is_err() {
+            return refuse("its host's name has no address here; see to the name service".into());
+        }
+        let (offered, minimum) =
+            (self.term.units.read(&request.resource)?, &self.term.units.minimum);
+        if offered.memory_mb() < minimum.memory_mb() || offered.vcores() < minimum.vcores() {
+            return refuse(format!(
+                "it offers {offered}, less than the minimum allocation of {minimum}"
+            ));
+        }
+        Ok(offered)
     }
 
     pub(crate) async fn heartbeat(
@@ -173,11 +208,7 @@ impl Manager {
         request: NodeHeartbeatRequest,
     ) -> Result<NodeHeartbeatResponse, Fault> {
         let (status, id) = (&request.node_status, request.node_status.node_id.clone());
-        let may_return = || {
-            self.nodes.lists.read().admit(&id.host, address)
-                || self.nodes.were_draining.contains_key(&id.to_string())
-        };
-        let dismissal = || match may_return() {
+        let dismissal = || match self.membership.may_join(&id, address) {
             true => order(NodeAction::Resync, "it is not registered here"),
             false => order(NodeAction::Shutdown, SHUT_OUT),
         };
@@ -185,7 +216,7 @@ impl Manager {
         let Some((node, host)) = host.and_then(|host| Some((host.node()?, host))) else {
             return Ok(dismissal());
         };
-        let relabelled = self.take_own_labels(&host, &request).await?;
+        let relabelled = self.labels.take_own(&host, &request).await?;
         {
             let state = &mut *host.state.lock();
             if next_response_id(status.response_id) == state.response.response_id
@@ -206,7 +237,7 @@ impl Manager {
         Ok(order(NodeAction::Resync, "its heartbeats are out of step"))
     }
 
-    pub(crate) async fn unregister_node(&self, id: &wire::NodeId) {
+    pub(crate) async fn unregister(&self, id: &wire::NodeId) {
         if let Some(node) = self.nodes.get(&id.to_string()).and_then(|host| host.node()) {
             let _ = node.remove(Departure::Shutdown).await;
         }
@@ -228,7 +259,7 @@ impl Manager {
         {
             let id = container.container_id;
             self.note_app(state, id.app());
-            match self.engine_id(host, id) {
+            match self.grants.engine_id(host, id) {
                 Some(engine_id) => running.push((engine_id, id)),
                 None => unwanted.push(id),
             }
@@ -258,21 +289,16 @@ impl Manager {
         }
         let stopped = HashSet::from_iter(orders.stop);
         unwanted.extend(running.iter().filter(|it| stopped.contains(&it.0)).map(|it| it.1));
-        let newer = |ring: &Ring, known: &wire::MasterKey| {
-            Some(ring.newest()).filter(|it| it.key_id != known.key_id).cloned()
-        };
+        let known = [
+            &request.last_known_container_token_master_key,
+            &request.last_known_nm_token_master_key,
+        ];
+        let [container_token_master_key, nm_token_master_key] = self.keys.news_for_node(known);
         Ok(Some(NodeHeartbeatResponse {
             response_id: next_response_id(status.response_id),
-            next_heart_beat_interval: (self.shared.options.heartbeat_interval.as_millis() as i64)
-                .max(1),
-            container_token_master_key: newer(
-                &self.keys.containers.read(),
-                &request.last_known_container_token_master_key,
-            ),
-            nm_token_master_key: newer(
-                &self.keys.nodes.read(),
-                &request.last_known_nm_token_master_key,
-            ),
+            next_heart_beat_interval: millis(self.term.options().heartbeat_interval).max(1),
+            container_token_master_key,
+            nm_token_master_key,
             containers_to_cleanup: unwanted,
             containers_to_be_removed_from_nm: state
                 .completed
@@ -287,11 +313,6 @@ impl Manager {
         }))
     }
 
-    /// A node speaks only for the containers that were granted on it.
-    fn engine_id(&self, host: &Host, id: ContainerId) -> Option<crate::ContainerId> {
-        self.apps.containers.get(&id).filter(|grant| grant.is_on(host))?.engine_id
-    }
-
     fn note_completions(
         &self,
         host: &Host,
@@ -301,7 +322,7 @@ impl Manager {
         let mut heartbeat = Heartbeat::new();
         for status in statuses.iter().filter(|it| it.state() == ContainerState::Complete) {
             self.note_app(state, status.container_id.app());
-            let grant = self.apps.grant(status.container_id);
+            let grant = self.grants.get(status.container_id);
             let kept = grant.as_ref().map(Arc::downgrade).unwrap_or_default();
             state.completed.insert(status.container_id, kept);
             if let Some(grant) = grant.filter(|grant| grant.is_on(host)) {

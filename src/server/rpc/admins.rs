@@ -3,7 +3,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::{Answer, answer, done, method_of, read, unsupported};
-use crate::Identity;
+use crate::server::access::Principal;
 use crate::server::front::Front;
 use crate::yarn::listener::{Peer, Service};
 use crate::yarn::wire::*;
@@ -13,19 +13,20 @@ use crate::yarn::{Class, Fault, protocol};
 pub(crate) struct Admins(pub(crate) Arc<Front>);
 
 impl Service for Admins {
-    type Caller = Identity;
+    type Caller = Principal;
 
-    async fn admit(&self, peer: Peer) -> Result<Identity, Fault> {
-        self.0.shared.access.identify(&peer).await
+    async fn admit(&self, peer: Peer) -> Result<Principal, Fault> {
+        self.0.shared.access.admit(&peer).await
     }
 
-    async fn call(&self, who: &Identity, header: &RequestHeader, request: Bytes) -> Answer {
+    async fn call(&self, caller: &Principal, header: &RequestHeader, request: Bytes) -> Answer {
         let shared = &self.0.shared;
         if header.method_name == "getGroupsForUser" {
             let groups =
                 shared.access.groups_of(&read::<GetGroupsForUserRequest>(request)?.user).await?;
             return answer(&GetGroupsForUserResponse { groups });
         }
+        let who = &shared.access.identify(caller).await?;
         shared.access.check_administrator(who)?;
         if let Ok(method) = method_of(header, protocol::HA) {
             return self.about_failover(method);
@@ -34,39 +35,42 @@ impl Service for Admins {
         let changed = match method {
             "checkForDecommissioningNodes" => {
                 return answer(&CheckForDecommissioningNodesResponse {
-                    decommissioning_nodes: manager.draining_nodes(),
+                    decommissioning_nodes: manager.membership.draining_nodes(),
                 });
             }
-            "refreshQueues" | "refreshClusterMaxPriority" => manager.refresh_queues().await,
-            "refreshNodes" => manager.refresh_nodes(&read(request)?).await,
+            "refreshQueues" | "refreshClusterMaxPriority" => manager.queues.refresh().await,
+            "refreshNodes" => manager.membership.refresh(&read(request)?).await,
             "refreshAdminAcls"
             | "refreshUserToGroupsMappings"
             | "refreshSuperUserGroupsConfiguration" => {
-                Ok(shared.access.refresh(&shared.source.read()?)?)
+                Ok(shared.access.refresh(&shared.files.read()?)?)
             }
             "updateNodeResource" => {
-                manager
-                    .resize_nodes(&read::<UpdateNodeResourceRequest>(request)?.node_resource_map)
-                    .await
+                let sizes =
+                    read::<UpdateNodeResourceRequest>(request)?.node_resource_map.into_iter();
+                let sizes = sizes.map(|it| {
+                    Ok((it.node_id, manager.term.units.read(&it.resource_option.resource)?))
+                });
+                manager.labels.resize(&sizes.collect::<Result<Vec<_>, Fault>>()?).await
             }
-            "refreshNodesResources" => manager.forget_sizes().await,
+            "refreshNodesResources" => manager.labels.forget_sizes().await,
             "addToClusterNodeLabels" => {
                 manager
-                    .add_labels(&read::<AddToClusterNodeLabelsRequest>(request)?.node_labels)
+                    .labels
+                    .add(&read::<AddToClusterNodeLabelsRequest>(request)?.node_labels)
                     .await
             }
             "removeFromClusterNodeLabels" => {
                 manager
-                    .remove_labels(
-                        &read::<RemoveFromClusterNodeLabelsRequest>(request)?.node_labels,
-                    )
+                    .labels
+                    .remove(&read::<RemoveFromClusterNodeLabelsRequest>(request)?.node_labels)
                     .await
             }
             "replaceLabelsOnNodes" => {
                 let request: ReplaceLabelsOnNodeRequest = read(request)?;
-                manager.replace_labels(&request.node_to_labels, request.fail_on_unknown_nodes).await
+                manager.labels.replace(&request.node_to_labels, request.fail_on_unknown_nodes).await
             }
-            "mapAttributesToNodes" => manager.map_attributes(&read(request)?).await,
+            "mapAttributesToNodes" => manager.labels.map_attributes(&read(request)?).await,
             other => return unsupported(other),
         };
         tracing::info!(

@@ -5,7 +5,8 @@ use bytes::Bytes;
 
 use super::{Answer, answer, done, method_of, read, unsupported};
 use crate::Identity;
-use crate::server::apps::{Grant, Right, time_text};
+use crate::server::access::Principal;
+use crate::server::apps::{Grant, Right, container_report, container_reports, time_text};
 use crate::server::manager::Manager;
 use crate::server::view::View;
 use crate::yarn::listener::{Peer, Service};
@@ -15,36 +16,42 @@ use crate::yarn::{Class, Fault, protocol};
 pub(crate) struct Clients(pub(crate) Arc<Manager>);
 
 impl Service for Clients {
-    type Caller = Identity;
+    type Caller = Principal;
 
-    async fn admit(&self, peer: Peer) -> Result<Identity, Fault> {
-        self.0.shared.access.identify(&peer).await
+    async fn admit(&self, peer: Peer) -> Result<Principal, Fault> {
+        self.0.term.shared.access.admit(&peer).await
     }
 
-    async fn call(&self, who: &Identity, header: &RequestHeader, request: Bytes) -> Answer {
+    async fn call(&self, caller: &Principal, header: &RequestHeader, request: Bytes) -> Answer {
         let manager = &self.0;
-        manager.check_in_office()?;
+        manager.term.check_in_office()?;
+        let who = &manager.term.shared.access.identify(caller).await?;
         match method_of(header, protocol::CLIENT)? {
             "submitApplication" => {
                 let request: SubmitApplicationRequest = read(request)?;
-                manager.submit(who, request.application_submission_context).await.map(done)
+                manager.requests.submit(who, request.application_submission_context).await.map(done)
             }
             "forceKillApplication" => {
                 let request: KillApplicationRequest = read(request)?;
-                manager.kill(who, request.application_id, &request.diagnostics).await?;
+                manager.requests.kill(who, request.application_id, &request.diagnostics).await?;
                 answer(&KillApplicationResponse { is_kill_completed: true })
             }
             "failApplicationAttempt" => {
                 let request: FailApplicationAttemptRequest = read(request)?;
-                manager.fail_attempt(who, request.application_attempt_id).await.map(done)
+                manager.requests.fail_attempt(who, request.application_attempt_id).await.map(done)
             }
             "moveApplicationAcrossQueues" => {
                 let request: MoveApplicationAcrossQueuesRequest = read(request)?;
-                manager.move_app(who, request.application_id, &request.target_queue).await.map(done)
+                manager
+                    .requests
+                    .move_app(who, request.application_id, &request.target_queue)
+                    .await
+                    .map(done)
             }
             "updateApplicationPriority" => {
                 let request: UpdateApplicationPriorityRequest = read(request)?;
                 let priority = manager
+                    .requests
                     .set_priority(
                         who,
                         request.application_id,
@@ -61,14 +68,17 @@ impl Service for Clients {
                 application_timeouts.truncate(1);
                 for timeout in &mut application_timeouts {
                     timeout.expire_time = time_text(
-                        manager.set_expiry(who, application_id, &timeout.expire_time).await?,
+                        manager
+                            .requests
+                            .set_expiry(who, application_id, &timeout.expire_time)
+                            .await?,
                     );
                 }
                 answer(&UpdateApplicationTimeoutsResponse { application_timeouts })
             }
             "signalToContainer" => {
                 let request: SignalContainerRequest = read(request)?;
-                manager.app_for(who, Right::ModifyApp, request.container_id.app()).await?;
+                manager.rights.app_for(who, Right::ModifyApp, request.container_id.app()).await?;
                 self.container(request.container_id)?.host.signal(request);
                 answer(&())
             }
@@ -76,10 +86,10 @@ impl Service for Clients {
                 Err(Class::FeatureNotEnabled.because("resource profiles are not supported"))
             }
             "getResourceTypeInfo" => answer(&GetAllResourceTypeInfoResponse {
-                resource_type_info: manager.units.types.clone(),
+                resource_type_info: manager.term.units.types.clone(),
             }),
             "getClusterNodeLabels" => {
-                let labels = manager.catalog.read().await.labels.clone();
+                let labels = manager.labels.all().await;
                 let node_labels = labels
                     .into_iter()
                     .map(|(name, is_exclusive)| NodeLabel { name, is_exclusive })
@@ -109,22 +119,23 @@ impl Clients {
         let reports = |filter| {
             Vec::from_iter(
                 manager
-                    .find_apps(who, &filter, view)
+                    .app_reports
+                    .find(who, &filter, view)
                     .iter()
-                    .map(|app| manager.app_report(who, app, view)),
+                    .map(|app| manager.app_reports.report(who, app, view)),
             )
         };
         match method {
             "getNewApplication" => answer(&GetNewApplicationResponse {
-                application_id: manager.new_application(),
-                maximum_capability: manager.largest_container(view, view.root()),
+                application_id: manager.requests.new_application(),
+                maximum_capability: manager.queue_reports.largest_container(view, view.root()),
             }),
             "getApplicationReport" => {
                 let app = manager
                     .apps
                     .get(read::<GetApplicationReportRequest>(request)?.application_id)?;
                 answer(&GetApplicationReportResponse {
-                    application_report: manager.app_report(who, &app, view),
+                    application_report: manager.app_reports.report(who, &app, view),
                 })
             }
             "getApplications" => {
@@ -142,7 +153,7 @@ impl Clients {
                 };
                 let mut queue_info = view
                     .find_queue(&request.queue_name)
-                    .map(|queue| manager.queue_info(view, queue, depth));
+                    .map(|queue| manager.queue_reports.info(view, queue, depth));
                 if let Some(info) = queue_info.as_mut().filter(|_| request.include_applications) {
                     let application_states = vec![
                         YarnApplicationState::Accepted.into(),
@@ -151,6 +162,7 @@ impl Clients {
                     let below = format!("{}.", info.queue_path);
                     info.applications = reports(GetApplicationsRequest {
                         application_states,
+                        scope: ApplicationsRequestScope::Viewable.into(),
                         ..Default::default()
                     });
                     info.applications.retain(|app| {
@@ -180,19 +192,20 @@ impl Clients {
 
     async fn about_attempts(&self, who: &Identity, method: &str, request: Bytes) -> Answer {
         let manager = &self.0;
-        let app = |id| manager.app_for(who, Right::ViewApp, id);
+        let app = |id| manager.rights.app_for(who, Right::ViewApp, id);
         match method {
             "getApplicationAttempts" => {
                 let app =
                     app(read::<GetApplicationAttemptsRequest>(request)?.application_id).await?;
                 answer(&GetApplicationAttemptsResponse {
-                    application_attempts: manager.attempt_reports(&app.state.lock()),
+                    application_attempts: manager.app_reports.attempts(&app.state.lock()),
                 })
             }
             "getApplicationAttemptReport" => {
                 let id =
                     read::<GetApplicationAttemptReportRequest>(request)?.application_attempt_id;
-                let reports = manager.attempt_reports(&app(id.application_id).await?.state.lock());
+                let reports =
+                    manager.app_reports.attempts(&app(id.application_id).await?.state.lock());
                 let report = reports.into_iter().find(|it| it.application_attempt_id == id);
                 let application_attempt_report = report
                     .ok_or_else(|| Class::AttemptNotFound.because(format!("there is no {id}")))?;
@@ -201,14 +214,14 @@ impl Clients {
             "getContainers" => {
                 let id = read::<GetContainersRequest>(request)?.application_attempt_id;
                 answer(&GetContainersResponse {
-                    containers: Manager::container_reports(&*app(id.application_id).await?, id),
+                    containers: container_reports(&*app(id.application_id).await?, id),
                 })
             }
             "getContainerReport" => {
                 let id = read::<GetContainerReportRequest>(request)?.container_id;
                 let app = app(id.app()).await?;
                 answer(&GetContainerReportResponse {
-                    container_report: Manager::container_report(&*self.container(id)?, &app.user),
+                    container_report: container_report(&*self.container(id)?, &app.user),
                 })
             }
             other => unsupported(other),
@@ -216,13 +229,13 @@ impl Clients {
     }
 
     fn about_nodes(&self, view: &View, method: &str, request: Bytes) -> Answer {
-        let all = || view.snapshot.nodes.iter().map(|node| self.0.node_report(node));
+        let all = || view.snapshot.nodes.iter().map(|node| self.0.nodes.report(node));
         let live = || {
             view.snapshot
                 .nodes
                 .iter()
                 .filter(|node| !node.state.has_left())
-                .map(|node| self.0.node_report(node))
+                .map(|node| self.0.nodes.report(node))
         };
         let by_host = || {
             BTreeMap::from_iter(
@@ -313,7 +326,7 @@ impl Clients {
     }
 
     fn container(&self, id: ContainerId) -> Result<Arc<Grant>, Fault> {
-        self.0.apps.grant(id).ok_or_else(|| {
+        self.0.grants.get(id).ok_or_else(|| {
             Class::ContainerNotFound.because(format!("{id} has ended, or never was"))
         })
     }

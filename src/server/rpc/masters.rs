@@ -22,9 +22,10 @@ impl Service for Masters {
     const NEEDS_TOKEN: bool = true;
 
     fn password(&self, identifier: &[u8]) -> Result<Vec<u8>, Fault> {
-        self.0.check_in_office()?;
+        self.0.term.check_in_office()?;
         let login = login(identifier)?;
         self.0
+            .masters
             .app_of_attempt(login.app_attempt_id)
             .map_err(|it| Class::InvalidToken.because(it))?;
         let password = self.0.keys.master_password(login.key_id, identifier);
@@ -37,15 +38,15 @@ impl Service for Masters {
 
     async fn call(&self, login: &MasterLogin, header: &RequestHeader, request: Bytes) -> Answer {
         let (manager, attempt) = (&self.0, login.app_attempt_id);
-        manager.check_in_office()?;
+        manager.term.check_in_office()?;
         match method_of(header, protocol::MASTER)? {
-            "allocate" => manager.allocate(login, read(request)?).await,
+            "allocate" => manager.masters.allocate(login, read(request)?).await,
             "registerApplicationMaster" => {
-                answer(&Box::pin(manager.register_master(attempt, read(request)?)).await?)
+                answer(&Box::pin(manager.masters.register(attempt, read(request)?)).await?)
             }
             "finishApplicationMaster" => {
                 let is_unregistered =
-                    Box::pin(manager.finish_master(attempt, read(request)?)).await?;
+                    Box::pin(manager.masters.finish(attempt, read(request)?)).await?;
                 answer(&FinishApplicationMasterResponse { is_unregistered })
             }
             other => unsupported(other),

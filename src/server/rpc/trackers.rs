@@ -20,16 +20,17 @@ impl Service for Trackers {
 
     async fn call(&self, &address: &IpAddr, header: &RequestHeader, request: Bytes) -> Answer {
         let manager = &self.0;
-        manager.check_in_office()?;
+        manager.term.check_in_office()?;
         match method_of(header, protocol::TRACKER)? {
-            "nodeHeartbeat" => answer(&manager.heartbeat(address, read(request)?).await?),
+            "nodeHeartbeat" => answer(&manager.tracker.heartbeat(address, read(request)?).await?),
             // Boxed, so that the many heartbeats do not each take its room.
             "registerNodeManager" => {
-                answer(&Box::pin(manager.register_node(address, read(request)?)).await?)
+                answer(&Box::pin(manager.tracker.register(address, read(request)?)).await?)
             }
             "unRegisterNodeManager" => {
                 manager
-                    .unregister_node(&read::<UnRegisterNodeManagerRequest>(request)?.node_id)
+                    .tracker
+                    .unregister(&read::<UnRegisterNodeManagerRequest>(request)?.node_id)
                     .await;
                 answer(&())
             }

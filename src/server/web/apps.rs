@@ -1,6 +1,7 @@
 //! Applications with their attempts and containers, and the changes that can be made to them.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
 
 use serde_json::{Value, json};
 
@@ -9,7 +10,9 @@ use super::call::Call;
 use super::refusal::{Answer, Refusal};
 use super::shapes::{self, merged, name};
 use crate::Resources;
-use crate::server::apps::{Application, Right, State};
+use crate::server::apps::{
+    Application, Right, State, container_report, container_reports, log_url,
+};
 use crate::server::manager::Manager;
 use crate::server::view::View;
 use crate::server::{now, units};
@@ -29,27 +32,21 @@ const OPTIONAL: [&str; 5] = [
 ];
 
 pub(super) async fn list(call: Call) -> Answer {
-    call.build(|call, view| {
-        let (filter, unwanted) = (filter(call)?, unwanted(call)?);
+    let unwanted = unwanted(&call)?;
+    let select = |call: &Call, view: &View| {
         let verdicts = call.query.variants::<FinalApplicationStatus>("finalStatus")?;
         let limit = call.query.number("limit", 1)?.and_then(|it| it.try_into().ok());
-        let found = call.manager.find_apps(&call.who, &filter, view).into_iter().filter(|app| {
+        let found = call.manager.app_reports.find(&call.who, &filter(call)?, view);
+        let found = found.into_iter().filter(|app| {
             let verdict = app.state.lock().record.end.as_ref().map(|end| end.verdict());
             verdicts.is_empty() || verdicts.contains(&verdict.unwrap_or_default())
         });
-        let rows =
-            found.take(limit.unwrap_or(usize::MAX)).map(|it| describe(call, &it, view, &unwanted));
-        Ok(shapes::json_list("apps", "app", rows))
-    })
-    .await
-}
-
-pub(super) fn scope(call: &Call) -> ApplicationsRequestScope {
-    if call.site.hides_apps {
-        ApplicationsRequestScope::Viewable
-    } else {
-        ApplicationsRequestScope::All
-    }
+        Ok(found.take(limit.unwrap_or(usize::MAX)).map(|app| Arc::downgrade(&app)).collect())
+    };
+    let row = move |call: &Call, view: &View, app: Weak<_>| {
+        Some(describe(call, &*app.upgrade()?, view, &unwanted))
+    };
+    call.list((Some("apps"), "app"), select, row).await
 }
 
 fn filter(call: &Call) -> Result<GetApplicationsRequest, Refusal> {
@@ -74,7 +71,7 @@ fn filter(call: &Call) -> Result<GetApplicationsRequest, Refusal> {
         users: Vec::from_iter(query.text("user").map(Into::into)),
         queues: Vec::from_iter(query.text("queue").map(Into::into)),
         name: query.text("name").map(Into::into),
-        scope: scope(call).into(),
+        scope: ApplicationsRequestScope::All.into(),
         limit: None,
         start_begin,
         start_end,
@@ -101,9 +98,9 @@ pub(super) async fn one(call: Call) -> Answer {
 }
 
 fn describe(call: &Call, app: &Application, view: &View, unwanted: &[&str]) -> Value {
-    let report = call.manager.app_report(&call.who, app, view);
+    let report = call.manager.app_reports.report(&call.who, app, view);
     let state = app.state.lock();
-    let may_see = call.manager.has_right(&call.who, Right::ViewApp, &state.record, view);
+    let may_see = call.manager.rights.has(&call.who, Right::ViewApp, &state.record, view);
     let details = if may_see { details(&call.manager, &state, &report) } else { Value::Null };
     drop(state);
     let tracker = match report.yarn_application_state() {
@@ -122,7 +119,7 @@ fn describe(call: &Call, app: &Application, view: &View, unwanted: &[&str]) -> V
         "trackingUI": tracker,
         "trackingUrl": (may_see && tracker != "UNASSIGNED").then_some(&report.tracking_url),
         "diagnostics": report.diagnostics,
-        "clusterId": call.manager.timestamp,
+        "clusterId": call.manager.term.timestamp,
         "applicationType": report.application_type,
         "applicationTags": report.application_tags.join(","),
         "priority": report.priority.priority,
@@ -166,13 +163,13 @@ fn usage(report: &ApplicationReport) -> Value {
 
 /// What only those may know who may view it.
 fn details(manager: &Manager, state: &State, report: &ApplicationReport) -> Value {
-    let (record, taken) = (&state.record, state.preempted);
+    let (record, taken) = (&state.record, state.preempted());
     let master = record.attempt.master.as_ref();
     let master_label =
         Some(&*report.am_node_label_expression).filter(|it| *it != "<DEFAULT_PARTITION>");
     json!({
         "amContainerLogs":
-            master.map(|it| Manager::log_url(&it.node_http_address, it.container, &record.user)),
+            master.map(|it| log_url(&it.node_http_address, it.container, &record.user)),
         "amHostHttpAddress": master.map(|it| &it.node_http_address),
         "masterNodeId": master.map(|it| it.node.to_string()),
         "amRPCAddress": (report.rpc_port > 0).then(|| format!("{}:{}", report.host, report.rpc_port)),
@@ -190,7 +187,7 @@ fn holdings(manager: &Manager, state: &State) -> Value {
     let master = state.record.attempt.master.as_ref().map(|it| it.container);
     let mut partitions = BTreeMap::<_, [Resources; 2]>::from([(String::new(), Default::default())]);
     for grant in state.running() {
-        let size = manager.units.read(&grant.resource).unwrap_or_default();
+        let size = manager.term.units.read(&grant.resource).unwrap_or_default();
         let [used, by_master] = partitions.entry(grant.host.label().as_str().into()).or_default();
         *used = shapes::sum([&*used, &size]);
         if master == Some(grant.id) {
@@ -198,7 +195,7 @@ fn holdings(manager: &Manager, state: &State) -> Value {
         }
     }
     let rows = partitions.iter().map(|(partition, sums)| {
-        let [used, by_master] = sums.each_ref().map(|it| shapes::amounts(&manager.units, it));
+        let [used, by_master] = sums.each_ref().map(|it| shapes::amounts(&manager.term.units, it));
         json!({"partitionName": partition, "used": used, "amUsed": by_master})
     });
     json!({"resourceUsagesByPartition": shapes::list(rows)})
@@ -226,7 +223,7 @@ pub(super) async fn statistics(call: Call) -> Answer {
             _ => return Err(Refusal::bad_request("give at most one of applicationTypes")),
         };
         let filter = GetApplicationsRequest { application_types, ..Default::default() };
-        let apps = call.manager.find_apps(&call.who, &filter, view);
+        let apps = call.manager.app_reports.find(&call.who, &filter, view);
         let states = Vec::from_iter(apps.iter().map(|app| app.state.lock().yarn_state()));
         let wanted = call.query.variants::<YarnApplicationState>("states")?;
         let rows = shapes::variants().filter(|it| wanted.is_empty() || wanted.contains(it));
@@ -251,6 +248,7 @@ pub(super) async fn kill(call: Call) -> Answer {
     if wanted == YarnApplicationState::Killed {
         let why = body.get("diagnostics").text()?.unwrap_or_default();
         call.manager
+            .requests
             .kill(&call.who, call.id("app")?, &String::from_iter(why.chars().take(4096)))
             .await?;
     } else if wanted != call.app()?.state.lock().yarn_state() {
@@ -266,7 +264,7 @@ pub(super) async fn queue(call: Call) -> Answer {
 
 pub(super) async fn move_to_queue(call: Call) -> Answer {
     let target = Document::parse(&call.body)?.root("appqueue").get("queue").required()?;
-    call.manager.move_app(&call.who, call.id("app")?, &target).await?;
+    call.manager.requests.move_app(&call.who, call.id("app")?, &target).await?;
     queue(call).await
 }
 
@@ -279,13 +277,13 @@ pub(super) async fn set_priority(call: Call) -> Answer {
     let document = Document::parse(&call.body)?;
     let field = document.root("applicationpriority").get("priority");
     let asked = field.number()?.ok_or_else(|| field.refuse("is missing"))?;
-    call.manager.set_priority(&call.who, call.id("app")?, asked).await?;
+    call.manager.requests.set_priority(&call.who, call.id("app")?, asked).await?;
     priority(call).await
 }
 
 async fn present_lifetime(call: &Call) -> Result<Value, Refusal> {
     let (app, view) = (call.app()?, call.manager.view().await?);
-    Ok(lifetime(&call.manager.app_report(&call.who, &app, &view)))
+    Ok(lifetime(&call.manager.app_reports.report(&call.who, &app, &view)))
 }
 
 pub(super) async fn timeouts(call: Call) -> Answer {
@@ -303,6 +301,7 @@ pub(super) async fn set_timeout(call: Call) -> Answer {
     let body = document.root("timeout");
     body.get("type").variant::<ApplicationTimeoutType>()?;
     call.manager
+        .requests
         .set_expiry(&call.who, call.id("app")?, &body.get("expiryTime").required()?)
         .await?;
     let lifetime = present_lifetime(&call).await?;
@@ -313,10 +312,9 @@ pub(super) async fn attempts(call: Call) -> Answer {
     let app = call.viewable_app().await?;
     let state = app.state.lock();
     let records = state.record.earlier_attempts.iter().chain([&state.record.attempt]);
-    let rows = records.zip(call.manager.attempt_reports(&state)).map(|(attempt, report)| {
+    let rows = records.zip(call.manager.app_reports.attempts(&state)).map(|(attempt, report)| {
         let master = attempt.master.as_ref();
-        let logs =
-            master.map(|it| Manager::log_url(&it.node_http_address, it.container, &app.user));
+        let logs = master.map(|it| log_url(&it.node_http_address, it.container, &app.user));
         json!({
             "id": attempt.number,
             "appAttemptId": report.application_attempt_id.to_string(),
@@ -342,7 +340,7 @@ fn attempt_id(call: &Call, app: &Application) -> Result<AttemptId, Refusal> {
 pub(super) async fn attempt(call: Call) -> Answer {
     let app = call.viewable_app().await?;
     let id = attempt_id(&call, &app)?;
-    let reports = call.manager.attempt_reports(&app.state.lock());
+    let reports = call.manager.app_reports.attempts(&app.state.lock());
     let report = reports.iter().find(|it| it.application_attempt_id == id);
     let report = report.ok_or_else(|| Refusal::not_found(format!("{id} is no longer known")))?;
     Ok(shapes::json(json!({"appAttempt": {
@@ -361,26 +359,33 @@ pub(super) async fn attempt(call: Call) -> Answer {
 
 pub(super) async fn containers(call: Call) -> Answer {
     let app = call.viewable_app().await?;
-    call.build(move |call, _| {
-        let reports = Manager::container_reports(&app, attempt_id(call, &app)?);
-        let rows = shapes::list(reports.iter().map(|it| describe_container(&call.manager, it)));
-        Ok(shapes::json(Value::from_iter([("container", rows)])))
-    })
-    .await
+    let select = move |call: &Call, _: &View| Ok(container_ids(&app, attempt_id(call, &app)?));
+    let user = call.app()?.user.clone();
+    let row = move |call: &Call, _: &View, id| {
+        Some(describe_container(
+            &call.manager,
+            &container_report(&*call.manager.grants.get(id)?, &user),
+        ))
+    };
+    call.list((None, "container"), select, row).await
+}
+
+fn container_ids(app: &Application, attempt: AttemptId) -> Vec<ContainerId> {
+    container_reports(app, attempt).iter().map(|report| report.container_id).collect()
 }
 
 pub(super) async fn container(call: Call) -> Answer {
     let app = call.viewable_app().await?;
     let (attempt, id) = (attempt_id(&call, &app)?, call.id::<ContainerId>("container")?);
     // The right was checked for the application in the path, so it must be that one's.
-    let grant = call.manager.apps.grant(id).filter(|_| id.app() == app.id);
+    let grant = call.manager.grants.get(id).filter(|_| id.app() == app.id);
     let grant = grant.ok_or_else(|| Refusal::not_found(format!("{attempt} does not hold {id}")))?;
-    let report = Manager::container_report(&grant, &app.user);
+    let report = container_report(&grant, &app.user);
     Ok(shapes::json(json!({"container": describe_container(&call.manager, &report)})))
 }
 
 fn describe_container(manager: &Manager, report: &ContainerReport) -> Value {
-    let names = manager.units.types.iter().map(|it| &*it.name);
+    let names = manager.term.units.types.iter().map(|it| &*it.name);
     json!({
         "containerId": report.container_id.to_string(),
         "allocatedMB": report.resource.memory,

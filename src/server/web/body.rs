@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::refusal::Refusal;
 use super::shapes;
+use crate::Resources;
 use crate::server::units::Units;
 use crate::yarn::wire::{Resource, ResourceInformation};
 
@@ -123,6 +124,22 @@ impl<'a> Field<'a> {
             }
         }
         Ok(all)
+    }
+
+    /// Those amounts of a [resource](Self::resource) that are given, of which there must be one.
+    pub(super) fn named_amounts(&self, units: &Units) -> Result<Resources, Refusal> {
+        let all = units.read(&self.resource(units)?)?;
+        let listed = self.get("resourceInformations").get("resourceInformation").items()?;
+        let listed =
+            listed.iter().map(|it| it.get("name").required()).collect::<Result<Vec<_>, _>>()?;
+        let short = [("memory", "memory-mb"), ("vCores", "vcores")].into_iter();
+        let short =
+            short.filter(|(field, _)| self.get(field).is_given()).map(|(_, name)| name.into());
+        let names = Vec::from_iter(listed.into_iter().chain(short));
+        if names.is_empty() {
+            return Err(self.refuse("names no amount; give memory, vCores or resourceInformations"));
+        }
+        Ok(all.only(&names))
     }
 
     pub(super) fn resource(&self, units: &Units) -> Result<Resource, Refusal> {

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, Query, RawPathParams};
+use axum::http::Uri;
 use axum::http::request::Parts;
 use bytes::Bytes;
 
@@ -35,7 +36,7 @@ impl FromRequestParts<Arc<Site>> for Call {
     async fn from_request_parts(head: &mut Parts, site: &Arc<Site>) -> Result<Self, Refusal> {
         let query = Parameters::from_request_parts(head, site).await?;
         let parts = RawPathParams::from_request_parts(head, site).await;
-        let user = query.text("user.name").unwrap_or(&site.static_user);
+        let user = site.callers.user(&query);
         Ok(Self {
             site: Arc::clone(site),
             manager: site.front.active()?,
@@ -51,7 +52,7 @@ impl FromRequestParts<Arc<Site>> for Parameters {
     type Rejection = Refusal;
 
     async fn from_request_parts(head: &mut Parts, _: &Arc<Site>) -> Result<Self, Refusal> {
-        Ok(Self(Query::try_from_uri(&head.uri).map_err(Refusal::bad_request)?.0))
+        Self::of(&head.uri)
     }
 }
 
@@ -72,32 +73,28 @@ impl Call {
 
     /// The same for its details.
     pub(super) async fn viewable_app(&self) -> Result<Arc<Application>, Fault> {
-        self.manager.app_for(&self.who, Right::ViewApp, self.id("app")?).await
+        self.manager.rights.app_for(&self.who, Right::ViewApp, self.id("app")?).await
     }
 
     pub(super) fn check_administrator(&self) -> Result<(), Fault> {
-        self.manager.shared.access.check_administrator(&self.who)
+        self.manager.term.shared.access.check_administrator(&self.who)
     }
 
-    /// Builds an answer that grows with the cluster.
+    /// Builds an answer that takes long, and is too small to be [streamed](Self::stream).
     pub(super) async fn build(
         self,
         build: impl FnOnce(&Self, &View) -> Answer + Send + 'static,
     ) -> Answer {
-        let (site, view) = (Arc::clone(&self.site), self.manager.view().await?);
-        site.build(move || build(&self, &view)).await
-    }
-}
-
-impl Site {
-    /// Works away from the threads that answer nodes and masters.
-    pub(super) async fn build(&self, build: impl FnOnce() -> Answer + Send + 'static) -> Answer {
-        let turn = Arc::clone(&self.builders).acquire_owned().await;
-        tokio::task::spawn_blocking(move || (build(), turn).0).await?
+        let (site, manager) = (Arc::clone(&self.site), Arc::clone(&self.manager));
+        site.requests.build(&manager, move |view| build(&self, view)).await
     }
 }
 
 impl Parameters {
+    pub(super) fn of(uri: &Uri) -> Result<Self, Refusal> {
+        Ok(Self(Query::try_from_uri(uri).map_err(Refusal::bad_request)?.0))
+    }
+
     fn all(&self, name: &str) -> impl Iterator<Item = &str> {
         self.0.iter().filter(move |it| it.0 == name && !it.1.is_empty()).map(|it| &*it.1)
     }

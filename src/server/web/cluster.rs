@@ -27,7 +27,7 @@ pub(super) async fn info(State(site): State<Arc<Site>>) -> Response {
     };
     shapes::json(json!({"clusterInfo": {
         "rmStateStoreName": store,
-        "id": manager.as_ref().map_or(site.front.started, |it| it.timestamp),
+        "id": manager.as_ref().map_or(site.front.started, |it| it.term.timestamp),
         "startedOn": site.front.started,
         "state": "STARTED",
         "haState": if manager.is_some() { "ACTIVE" } else { "STANDBY" },
@@ -47,7 +47,7 @@ pub(super) async fn is_active(State(site): State<Arc<Site>>) -> (StatusCode, &'s
 
 /// A queue's figures, in which what is reserved is not available.
 pub(super) fn figures(manager: &Manager, queue: &QueueReport) -> QueueStatistics {
-    let all = manager.queue_statistics(queue);
+    let all = manager.queue_reports.statistics(queue);
     QueueStatistics {
         available_memory_mb: (all.available_memory_mb - all.reserved_memory_mb).max(0),
         available_vcores: (all.available_vcores - all.reserved_vcores).max(0),
@@ -56,7 +56,7 @@ pub(super) fn figures(manager: &Manager, queue: &QueueReport) -> QueueStatistics
 }
 
 pub(super) async fn metrics(call: Call) -> Answer {
-    let (view, units) = (call.manager.view().await?, &call.manager.units);
+    let (view, units) = (call.manager.view().await?, &call.manager.term.units);
     let (queue, nodes) = (figures(&call.manager, view.root()), view.node_counts());
     let (partitions, shares) = (&view.snapshot.partitions, &view.root().shares);
     let total = shapes::sum(partitions.first().map(|it| &it.total));

@@ -1,7 +1,7 @@
 //! Accepting connections, and dropping those that are silent or do not read.
 
-use std::convert::Infallible;
-use std::io;
+use std::collections::VecDeque;
+use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -9,12 +9,14 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::body::Body;
+use axum::http::Method;
 use futures_util::FutureExt;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinHandle;
 use tokio::time::{Sleep, sleep};
 
 use super::{Site, gate};
@@ -22,8 +24,11 @@ use super::{Site, gate};
 /// For the request line and the headers together.
 pub(super) const LARGEST_HEAD: usize = 64 << 10;
 
+/// So many more connections are taken when the port is full, each for one probe.
+const SPARE: usize = 16;
+
 pub(super) async fn serve(listener: TcpListener, site: Arc<Site>, routes: Router) {
-    let stop = &site.front.stop;
+    let (stop, mut spare) = (&site.front.stop, VecDeque::<JoinHandle<_>>::new());
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         let Ok((stream, _)) = accepted.inspect_err(|error| tracing::warn!(%error, "cannot accept"))
         else {
@@ -31,25 +36,47 @@ pub(super) async fn serve(listener: TcpListener, site: Arc<Site>, routes: Router
             sleep(Duration::from_millis(100)).await;
             continue;
         };
-        if let Ok(place) = Arc::clone(&site.connections).try_acquire_owned() {
-            let talk = talk(stream, Arc::clone(&site), routes.clone()).map(|_| drop(place));
-            tokio::spawn(stop.clone().run_until_cancelled_owned(talk));
+        let place = Arc::clone(&site.connections).try_acquire_owned().ok();
+        let is_spare = place.is_none();
+        let talk = talk(stream, Arc::clone(&site), routes.clone(), is_spare).map(|_| drop(place));
+        let task = tokio::spawn(stop.clone().run_until_cancelled_owned(talk));
+        if is_spare {
+            // A probe is over in a moment, so the oldest is one that only keeps its place.
+            spare.retain(|task| !task.is_finished());
+            spare.push_back(task);
+            if spare.len() > SPARE
+                && let Some(oldest) = spare.pop_front()
+            {
+                oldest.abort();
+                let _ = oldest.await;
+            }
         }
     }
 }
 
-async fn talk(stream: TcpStream, site: Arc<Site>, routes: Router) -> io::Result<()> {
+async fn talk(
+    stream: TcpStream,
+    site: Arc<Site>,
+    routes: Router,
+    is_spare: bool,
+) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let patience = site.patience;
     let service = service_fn(move |request: hyper::Request<_>| {
+        let is_probe = request.method() == Method::GET
+            && ["/healthz", "/readyz", "/metrics"].contains(&request.uri().path());
         let answer = gate::pass(Arc::clone(&site), routes.clone(), request.map(Body::new));
-        answer.map(Ok::<_, Infallible>)
+        // An error closes the connection without an answer.
+        async move { if is_spare && !is_probe { Err("the port is full") } else { Ok(answer.await) } }
     });
     http1::Builder::new()
         .timer(TokioTimer::new())
         // This clock also runs between requests.
         .header_read_timeout(patience)
+        .keep_alive(!is_spare)
         .max_buf_size(LARGEST_HEAD)
+        // Otherwise each answer would wait as a copy, which no limit counts.
+        .writev(true)
         .serve_connection(TokioIo::new(Impatient { stream, patience, stall: None }), service)
         .await
         .map_err(io::Error::other)
@@ -78,8 +105,16 @@ impl AsyncWrite for Impatient {
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
         let Self { stream, patience, stall } = self.get_mut();
-        if let Poll::Ready(written) = Pin::new(stream).poll_write(context, bytes) {
+        if let Poll::Ready(written) = Pin::new(stream).poll_write_vectored(context, slices) {
             *stall = None;
             return Poll::Ready(written);
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::body::{Body, HttpBody};
 use axum::extract::Request;
-use axum::http::header::{CONTENT_TYPE, LOCATION, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::{CONTENT_TYPE, LOCATION, X_CONTENT_TYPE_OPTIONS, X_FRAME_OPTIONS};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
@@ -18,13 +18,17 @@ use super::refusal::{Answer, Refusal};
 use super::{Site, proxy};
 use crate::server::options::{self, Port};
 
-const ANSWERED_BY_A_STANDBY: [&str; 6] =
-    ["/ws/v1/cluster/info", "/jmx", "/isActive", "/metrics", "/healthz", "/readyz"];
+/// These tell only whether the server lives and is active, so they need no name.
+const PROBES: [&str; 3] = ["/healthz", "/readyz", "/isActive"];
+/// A standby answers these and the probes itself.
+const MONITORED: [&str; 3] = ["/metrics", "/jmx", "/ws/v1/cluster/info"];
 
 pub(super) async fn pass(site: Arc<Site>, routes: Router, request: Request) -> Response {
     let mut response = admit(&site, routes, request).await.into_response();
     if response.extensions().get::<proxy::Relayed>().is_none() {
-        response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        let headers = response.headers_mut();
+        headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        headers.extend(site.frame_options.clone().map(|value| (X_FRAME_OPTIONS, value)));
     }
     response
 }
@@ -35,26 +39,35 @@ async fn admit(site: &Site, routes: Router, request: Request) -> Answer {
         let reason = "the application gave a ResourceManager's address as that of its own page";
         return Err(Refusal::new(StatusCode::LOOP_DETECTED, reason));
     }
-    // A supervisor would restart a server that is merely busy.
-    if head.uri.path() == "/healthz" && matches!(head.method, Method::GET | Method::HEAD) {
-        return Ok(super::monitor::health().await.into_response());
-    }
     let is_proxied = head.uri.path().starts_with("/proxy/");
-    let places = if is_proxied { &site.proxied } else { &site.requests };
-    let place = Arc::clone(places).try_acquire_owned().map_err(|_| {
-        Refusal::unavailable("too many requests are under way; see heddle.rest.max-requests")
-    })?;
     if !is_proxied {
         head.uri = without_last_slash(&head.uri).unwrap_or(head.uri);
     }
-    if !ANSWERED_BY_A_STANDBY.contains(&head.uri.path()) && site.front.active().is_err() {
-        return refer_to_the_leader(site, &head.uri);
-    }
+    let path = head.uri.path();
+    let is_read = matches!(head.method, Method::GET | Method::HEAD)
+        && !(is_proxied && proxy::ends_work(path));
     let route =
         |head| TowerToHyperService::new(routes).call(Request::from_parts(head, Body::empty()));
-    if matches!(head.method, Method::GET | Method::HEAD) {
+    if is_read && PROBES.contains(&path) {
         let Ok(response) = route(head).await;
         return Ok(response);
+    }
+    let is_monitored = is_read && MONITORED.contains(&path);
+    let lane = if is_monitored { &site.monitors } else { &site.requests };
+    let places = if is_proxied { &site.proxied } else { &lane.places };
+    let place = Arc::clone(places).try_acquire_owned().map_err(|_| {
+        Refusal::unavailable("too many requests are under way; see heddle.rest.max-requests")
+    })?;
+    if !is_monitored && site.front.active().is_err() {
+        return refer_to_the_leader(site, &head.uri);
+    }
+    // The page's files are the same for all, and its scripts load them without a name.
+    if !path.starts_with("/cluster/assets/") {
+        site.callers.check(&head, !is_read)?;
+    }
+    if is_read {
+        let Ok(response) = route(head).await;
+        return lane.post_whole(response).await;
     }
 
     site.guard.check_write(&head.headers)?;

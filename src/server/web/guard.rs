@@ -9,8 +9,8 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use super::refusal::Refusal;
-use crate::server::ServerError;
-use crate::server::conf::Conf;
+use crate::HadoopConf;
+use crate::config::Typed;
 
 const TOKEN_KEY: &str = "heddle.rest.token-file";
 const OPEN_KEY: &str = "heddle.rest.open-writes";
@@ -30,16 +30,17 @@ enum Writes {
 
 impl Guard {
     /// Also tells the operator what is open.
-    pub(super) fn new(conf: &Conf, address: SocketAddr, host: &str) -> Result<Self, ServerError> {
-        let (is_loopback, is_opened) = (address.ip().is_loopback(), conf.flag(OPEN_KEY)?);
+    pub(super) fn new(conf: &HadoopConf, address: SocketAddr, host: &str) -> Typed<Self> {
+        let (is_loopback, is_opened) =
+            (address.ip().is_loopback(), conf.flag(OPEN_KEY)? == Some(true));
         let writes = match conf.file(TOKEN_KEY)?.as_deref().map(str::trim) {
             Some(token) if !token.is_empty() && token.bytes().all(|it| it.is_ascii_graphic()) => {
                 Writes::ByToken(Sha256::digest(token).into())
             }
             Some(_) => {
-                let remedy = "the file holds no token; write one word of ASCII into it, such as \
-                              what `openssl rand -hex 32` prints";
-                return Err(ServerError::setting(TOKEN_KEY, remedy));
+                let remedy =
+                    "write one word of ASCII into it, such as `openssl rand -hex 32` prints";
+                return Err(conf.refuse(TOKEN_KEY, "the file holds no token", remedy));
             }
             None if is_loopback || is_opened => Writes::Open,
             None => Writes::Off,

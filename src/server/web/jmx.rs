@@ -46,21 +46,22 @@ pub(super) async fn beans(State(site): State<Arc<Site>>, query: Parameters) -> A
         Refusal::bad_request(format!("that is no pattern of names, such as {PREFIX}QueueMetrics,*"))
     })?;
     let Ok(manager) = site.front.active() else { return Ok(shapes::json(json!({"beans": []}))) };
-    let (view, host) = (manager.view().await?, site.host.clone());
-    site.build(move || {
-        let mut beans = Beans::new(&manager, &view, &host).matching(&pattern);
-        if let Some(attribute) = attribute {
-            beans.retain(|bean| bean.get(&attribute).is_some());
-            for bean in beans.iter_mut().filter_map(Value::as_object_mut) {
-                bean.retain(|key, _| ["name", "modelerType", &attribute].contains(&&**key));
+    let (active, host) = (Arc::clone(&manager), site.host.clone());
+    site.monitors
+        .build(&manager, move |view| {
+            let mut beans = Beans::new(&active, view, &host).matching(&pattern);
+            if let Some(attribute) = attribute {
+                beans.retain(|bean| bean.get(&attribute).is_some());
+                for bean in beans.iter_mut().filter_map(Value::as_object_mut) {
+                    bean.retain(|key, _| ["name", "modelerType", &attribute].contains(&&**key));
+                }
+                if beans.is_empty() {
+                    return Err(Refusal::not_found(format!("no such bean has `{attribute}`")));
+                }
             }
-            if beans.is_empty() {
-                return Err(Refusal::not_found(format!("no such bean has `{attribute}`")));
-            }
-        }
-        Ok(shapes::json(Value::from_iter([("beans", beans)])))
-    })
-    .await
+            Ok(shapes::json(Value::from_iter([("beans", beans)])))
+        })
+        .await
 }
 
 /// A queue's path, and those of the queues above it.
@@ -124,7 +125,7 @@ impl<'a> Beans<'a> {
     fn nodes(&self) -> Value {
         let live = self.view.snapshot.nodes.iter().filter(|it| !it.state.has_left()).map(|node| {
             let (report, host) =
-                (self.manager.node_report(node), self.manager.nodes.get(&node.name));
+                (self.manager.nodes.report(node), self.manager.nodes.get(&node.name));
             json!({
                 "HostName": report.node_id.host,
                 "Rack": node.rack,
@@ -164,8 +165,10 @@ impl<'a> Beans<'a> {
     fn queue(&self, queue: &QueueReport, ages: [u32; AGES.len()]) -> Value {
         let (view, share) = (self.view, queue.share());
         let figures = cluster::figures(self.manager, queue);
-        let (tally, parts) =
-            (self.manager.apps.tallies.of(&queue.path), self.manager.capacities(view, queue, 0));
+        let (tally, parts) = (
+            self.manager.apps.tallies.of(&queue.path),
+            self.manager.queue_reports.capacities(view, queue, 0),
+        );
         let own = json!({
             "tag.Queue": queue.path,
             "tag.Context": "yarn",
@@ -221,7 +224,7 @@ impl<'a> Beans<'a> {
 
     /// An attribute such as `Capability.yarn.io/gpu` for each custom type.
     fn custom(&self, prefix: &str, amount: impl Fn(&str) -> f64) -> Value {
-        let types = self.manager.units.types.iter().skip(2);
+        let types = self.manager.term.units.types.iter().skip(2);
         types.map(|it| (format!("{prefix}.{}", it.name), amount(&it.name) as i64)).collect()
     }
 }

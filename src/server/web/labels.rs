@@ -26,7 +26,7 @@ pub(super) async fn list_with_counts(call: Call) -> Answer {
 
 async fn list_adding(call: &Call, more: fn(&View, &str) -> Value) -> Answer {
     let view = call.manager.view().await?;
-    let labels = call.manager.catalog.read().await.labels.clone();
+    let labels = call.manager.labels.all().await;
     let rows = labels.iter().map(|(name, is_exclusive)| {
         let label = json!({"name": name, "exclusivity": is_exclusive});
         shapes::merged([label, partition(call, &view, name), more(&view, name)])
@@ -77,7 +77,8 @@ fn describe(view: &View, name: &str) -> Value {
 /// As in Hadoop, what is called available is all that its nodes offer.
 fn partition(call: &Call, view: &View, name: &str) -> Value {
     let partition = view.snapshot.partitions.iter().find(|it| it.label.as_str() == name);
-    let total = shapes::amounts(&call.manager.units, &shapes::sum(partition.map(|it| &it.total)));
+    let total =
+        shapes::amounts(&call.manager.term.units, &shapes::sum(partition.map(|it| &it.total)));
     json!({"partitionInfo": {"resourceAvailable": total}})
 }
 
@@ -87,7 +88,7 @@ pub(super) async fn add(call: Call) -> Answer {
         let is_exclusive = row.get("exclusivity").flag()?.unwrap_or(true);
         Ok(NodeLabel { name: row.get("name").required()?, is_exclusive })
     })?;
-    Ok(call.manager.add_labels(&labels).await?.into_response())
+    Ok(call.manager.labels.add(&labels).await?.into_response())
 }
 
 pub(super) async fn remove(call: Call) -> Answer {
@@ -96,7 +97,7 @@ pub(super) async fn remove(call: Call) -> Answer {
     if names.is_empty() {
         return Err(Refusal::bad_request("name what to remove, as in ?labels=fast,gpu"));
     }
-    Ok(call.manager.remove_labels(&names).await?.into_response())
+    Ok(call.manager.labels.remove(&names).await?.into_response())
 }
 
 pub(super) async fn replace(call: Call) -> Answer {
@@ -105,14 +106,14 @@ pub(super) async fn replace(call: Call) -> Answer {
         let node_id = node_or_host(&row.get("nodeId").required()?)?;
         Ok(NodeIdToLabels { node_id, node_labels: row.get("labels").texts()? })
     })?;
-    Ok(call.manager.replace_labels(&changes, false).await?.into_response())
+    Ok(call.manager.labels.replace(&changes, false).await?.into_response())
 }
 
 pub(super) async fn replace_on_node(call: Call) -> Answer {
     call.check_administrator()?;
     let (node_id, node_labels) = (node_or_host(call.part("node"))?, call.query.list("labels"));
     let change = NodeIdToLabels { node_id, node_labels };
-    Ok(call.manager.replace_labels(&[change], false).await?.into_response())
+    Ok(call.manager.labels.replace(&[change], false).await?.into_response())
 }
 
 /// The list that a body must have.

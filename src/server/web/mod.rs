@@ -6,12 +6,14 @@
 mod apps;
 mod body;
 mod call;
+mod callers;
 mod cluster;
 mod connections;
 mod gate;
 mod guard;
 mod jmx;
 mod labels;
+mod lane;
 mod monitor;
 mod nodes;
 mod pages;
@@ -20,6 +22,7 @@ mod refusal;
 mod scheduler;
 mod scheduler_conf;
 mod shapes;
+mod stream;
 mod submission;
 #[cfg(test)]
 mod tests;
@@ -28,21 +31,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::http::StatusCode;
+use axum::http::{HeaderValue, StatusCode};
 use axum::response::Redirect;
 use axum::routing::{get, post, put};
 use tokio::net::TcpListener;
-use tokio::sync::{Mutex, Semaphore};
+use tokio::sync::Semaphore;
 
+use self::callers::Callers;
 use self::guard::Guard;
+use self::lane::Lane;
 use self::refusal::Refusal;
-use super::ServerError;
 use super::front::Front;
-use super::options::Port;
+use super::options::{Port, limit, share_of_files};
+use super::{ServerError, rm};
+use crate::HadoopConf;
 
 const API: &str = "/ws/v1/cluster";
-/// How many large answers are built at a time, each on a thread of its own.
-const BUILDERS: usize = 2;
+/// How many requests of monitors may be under way.
+const MONITORS: usize = 32;
 
 /// What all requests share.
 struct Site {
@@ -52,19 +58,19 @@ struct Site {
     host: String,
     /// As in `http://host:8088`.
     url: String,
-    /// Who a caller is that does not say.
-    static_user: String,
-    /// Whether lists leave out the applications that the caller may not see.
-    hides_apps: bool,
+    callers: Callers,
+    takes_submissions: bool,
+    /// Whether another process is the proxy, which may be guarded in its own way.
+    has_outer_proxy: bool,
+    frame_options: Option<HeaderValue>,
     patience: Duration,
     largest_body: usize,
     connections: Arc<Semaphore>,
-    requests: Arc<Semaphore>,
+    requests: Lane,
+    /// Apart from the other requests, so that no load makes a supervisor restart the server.
+    monitors: Lane,
     /// Apart from the other requests, so that slow masters cannot shut those out.
     proxied: Arc<Semaphore>,
-    builders: Arc<Semaphore>,
-    /// A change of the queues is worked out from their keys, which must hold still meanwhile.
-    changing_queues: Mutex<()>,
 }
 
 /// Checks the settings. The future serves until the process stops.
@@ -74,25 +80,37 @@ pub(super) fn serve(
 ) -> Result<impl Future<Output = ()> + Send + use<>, ServerError> {
     let options = &front.shared.options;
     let (conf, host) = (&options.conf, options.address(Port::Web)?.0);
-    let places = |count: u32| Arc::new(Semaphore::new(count.min(1 << 24) as usize));
-    let requests = conf.limit("heddle.rest.max-requests", 256)?;
+    let (requests, url) =
+        (limit(conf, "heddle.rest.max-requests", 256)?, url(&host, front.web_address.port()));
+    let connections =
+        limit(conf, "heddle.rest.max-connections", 1024)?.min(share_of_files(Port::Web));
     let site = Arc::new(Site {
         guard: Guard::new(conf, front.web_address, &host)?,
-        url: url(&host, front.web_address.port()),
+        callers: Callers::new(conf)?,
+        takes_submissions: conf.flag("yarn.webapp.enable-rest-app-submissions")?.unwrap_or(true),
+        has_outer_proxy: conf.text("yarn.web-proxy.address")?.is_some()
+            && front.shared.proxy_url != url,
+        frame_options: frame_options(conf)?,
+        url,
         host,
-        static_user: conf.text("hadoop.http.staticuser.user")?.unwrap_or("dr.who".into()),
-        hides_apps: conf.flag("yarn.webapp.filter-entity-list-by-user")?,
-        patience: options.limits.patience,
-        largest_body: conf.limit("heddle.rest.max-body-bytes", 1 << 20)? as usize,
-        connections: places(conf.limit("heddle.rest.max-connections", 1024)?),
-        requests: places(requests),
-        proxied: places(requests),
-        builders: Arc::new(Semaphore::new(BUILDERS)),
-        changing_queues: Mutex::new(()),
+        patience: options.limits(Port::Web).patience,
+        largest_body: limit(conf, "heddle.rest.max-body-bytes", 1 << 20)?,
+        connections: lane::places(connections),
+        requests: Lane::new(requests, 2, 128 << 20),
+        monitors: Lane::new(MONITORS, 1, 64 << 20),
+        proxied: lane::places(requests),
         front,
     });
     let routes = routes().with_state(Arc::clone(&site));
     Ok(connections::serve(listener, site, routes))
+}
+
+fn frame_options(conf: &HadoopConf) -> crate::config::Typed<Option<HeaderValue>> {
+    let key = rm("webapp.xfs-filter.xframe-options");
+    let value = conf.text(&key)?.unwrap_or("SAMEORIGIN".into()).parse();
+    let value =
+        value.map_err(|_| conf.refuse(&key, "it is no header", "write DENY or SAMEORIGIN"))?;
+    Ok(conf.flag("yarn.webapp.xfs-filter.enabled")?.unwrap_or(true).then_some(value))
 }
 
 fn url(host: &str, port: u16) -> String {

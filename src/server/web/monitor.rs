@@ -14,24 +14,29 @@ use crate::server::view::View;
 
 /// A standby has only the first two families.
 pub(super) async fn metrics(State(site): State<Arc<Site>>) -> Answer {
-    let active = match site.front.active() {
-        Ok(manager) => Some((manager.view().await?, manager)),
-        Err(_) => None,
-    };
-    let build = move || {
+    let sheet = |is_active: bool| {
         let mut sheet = Sheet::new();
         let about = ("build_info", "Always 1, with the version as a label");
         sheet.gauge(about, ["version"], [([env!("CARGO_PKG_VERSION")], 1.0)]);
         let about = ("active", "1 if this server schedules, and 0 if it stands by");
-        sheet.gauge(about, [], [([], u8::from(active.is_some()).into())]);
-        active.iter().for_each(|(view, manager)| add_cluster(&mut sheet, manager, view));
+        sheet.gauge(about, [], [([], u8::from(is_active).into())]);
+        sheet
+    };
+    let respond = |sheet: Sheet| {
         Ok(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], sheet.finish()).into_response())
     };
-    site.build(build).await
+    let Ok(manager) = site.front.active() else { return respond(sheet(false)) };
+    let active = Arc::clone(&manager);
+    let build = move |view: &View| {
+        let mut sheet = sheet(true);
+        add_cluster(&mut sheet, &active, view);
+        respond(sheet)
+    };
+    site.monitors.build(&manager, build).await
 }
 
 fn add_cluster(sheet: &mut Sheet, manager: &Manager, view: &View) {
-    sheet.engine(&view.snapshot, &view.waits, &manager.engine.stats());
+    sheet.engine(&view.snapshot, &view.waits, &manager.term.engine.stats());
     let queues = metrics::exported_queues(&view.snapshot).into_iter();
     let tallies = Vec::from_iter(queues.map(|it| (&*it.path, manager.apps.tallies.of(&it.path))));
     let apps = tallies.iter().flat_map(|&(queue, it)| {
@@ -56,7 +61,7 @@ fn add_cluster(sheet: &mut Sheet, manager: &Manager, view: &View) {
     let about = ("queue_container_events", "Containers that a queue has seen come and go");
     sheet.counter(about, ["queue", "event"], containers);
 
-    let commits = &manager.journal.commits;
+    let commits = &manager.term.journal.commits;
     sheet.add(
         ("store_commit_seconds", "The time to make a group of changes durable"),
         commits.seconds.clone(),

@@ -9,32 +9,32 @@ use super::shapes::{self, merged};
 use crate::NodeReport;
 use crate::server::manager::Manager;
 use crate::server::view::View;
-use crate::yarn::wire::{self, NodeResourceMap, NodeState, ResourceOption, ResourceUtilization};
+use crate::yarn::wire::{self, NodeState, ResourceUtilization};
 
 pub(super) async fn list(call: Call) -> Answer {
-    call.build(|call, view| {
-        let wanted = call.query.variants::<NodeState>("states")?;
-        let rows = view.snapshot.nodes.iter().filter_map(|node| {
-            let report = call.manager.node_report(node);
-            let is_wanted = wanted.is_empty() || wanted.contains(&report.node_state());
-            is_wanted.then(|| describe(&call.manager, node, &report))
-        });
-        Ok(shapes::json_list("nodes", "node", rows))
-    })
-    .await
+    let wanted = call.query.variants::<NodeState>("states")?;
+    let names =
+        |_: &Call, view: &View| Ok(view.snapshot.nodes.iter().map(|it| it.name.clone()).collect());
+    let row = move |call: &Call, view: &View, name: String| {
+        let node = view.node(&name)?;
+        let report = call.manager.nodes.report(node);
+        let is_wanted = wanted.is_empty() || wanted.contains(&report.node_state());
+        is_wanted.then(|| describe(&call.manager, node, &report))
+    };
+    call.list((Some("nodes"), "node"), names, row).await
 }
 
 /// The one in the path.
 pub(super) fn named<'a>(call: &Call, view: &'a View) -> Result<&'a NodeReport, Refusal> {
     let name = call.id::<wire::NodeId>("node")?.to_string();
-    view.snapshot.node(&name).ok_or_else(|| Refusal::not_found(format!("there is no node {name}")))
+    view.node(&name).ok_or_else(|| Refusal::not_found(format!("there is no node {name}")))
 }
 
 pub(super) async fn one(call: Call) -> Answer {
     let view = call.manager.view().await?;
     let node = named(&call, &view)?;
     Ok(shapes::json(
-        json!({"node": describe(&call.manager, node, &call.manager.node_report(node))}),
+        json!({"node": describe(&call.manager, node, &call.manager.nodes.report(node))}),
     ))
 }
 
@@ -42,19 +42,15 @@ pub(super) async fn resize(call: Call) -> Answer {
     call.check_administrator()?;
     let (manager, document) = (&call.manager, Document::parse(&call.body)?);
     let size = document.root("resourceOption").get("resource");
-    if !size.is_given() {
-        return Err(size.refuse("is missing"));
-    }
-    let resource_option = ResourceOption { resource: size.resource(&manager.units)? };
-    manager.resize_nodes(&[NodeResourceMap { node_id: call.id("node")?, resource_option }]).await?;
+    manager.labels.resize(&[(call.id("node")?, size.named_amounts(&manager.term.units)?)]).await?;
     let view = manager.view().await?;
     Ok(shapes::json(
-        json!({"resourceInfo": shapes::amounts(&manager.units, &named(&call, &view)?.total)}),
+        json!({"resourceInfo": shapes::amounts(&manager.term.units, &named(&call, &view)?.total)}),
     ))
 }
 
 fn describe(manager: &Manager, node: &NodeReport, report: &wire::NodeReport) -> Value {
-    let (units, is_member) = (&manager.units, !node.state.has_left());
+    let (units, is_member) = (&manager.term.units, !node.state.has_left());
     let host = manager.nodes.get(&node.name);
     let offered = node.total.iter().filter(|_| is_member);
     let free = offered.fold(crate::Resources::default(), |free, (name, total)| {

@@ -57,6 +57,9 @@ const PASSED_BACK: [&str; 16] = [
     "x-content-type-options",
     "x-frame-options",
 ];
+/// The parts of the paths at which a GET makes Spark or Flink end a job, a stage or themselves.
+const ENDING_WORK: [&str; 6] =
+    ["kill", "yarn-cancel", "yarn-stop", "cancel", "cancel-with-savepoint", "stop"];
 const ESCAPED_IN_COOKIES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
 /// Marks an answer that is a master's own.
@@ -71,7 +74,20 @@ struct Page {
     authority: String,
 }
 
+/// Whether a request for this path is a write, whatever its method.
+pub(super) fn ends_work(path: &str) -> bool {
+    let decoded = percent_decode_str(path).decode_utf8_lossy();
+    let mut parts =
+        decoded.split(|it: char| "/\\;?#".contains(it) || it.is_whitespace() || it.is_control());
+    parts.any(|part| ENDING_WORK.iter().any(|it| it.eq_ignore_ascii_case(part)))
+}
+
 pub(super) async fn forward(call: Call, request: Request) -> Answer {
+    if call.site.has_outer_proxy {
+        let (proxy, path) = (&call.site.front.shared.proxy_url, request.uri().path_and_query());
+        let target = format!("{proxy}{}", path.map_or("/", |it| it.as_str()));
+        return Ok((StatusCode::TEMPORARY_REDIRECT, [(LOCATION, target)]).into_response());
+    }
     // Masters send callers who come directly back to /proxy/redirect.
     let path = request.uri().path().strip_prefix("/proxy/").unwrap_or_default();
     let path = path.strip_prefix("redirect/").unwrap_or(path);
@@ -80,7 +96,7 @@ pub(super) async fn forward(call: Call, request: Request) -> Answer {
     if percent_decode_str(rest).decode_utf8_lossy().split(['/', '\\', ';']).any(|it| it == "..") {
         return Err(Refusal::bad_request("the path leads out of the application's pages"));
     }
-    let app = call.manager.app_for(&call.who, Right::ViewApp, id).await?;
+    let app = call.manager.rights.app_for(&call.who, Right::ViewApp, id).await?;
     let (state, page) = {
         let state = app.state.lock();
         (state.yarn_state(), state.record.attempt.tracking_url.as_deref().and_then(Page::parse))

@@ -10,9 +10,12 @@ use super::shapes;
 use crate::server::ServerError;
 use crate::yarn::{Class, Fault};
 
+const LONGEST_MESSAGE: usize = 8 << 10;
+
 pub(super) type Answer = Result<Response, Refusal>;
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
 pub(super) struct Refusal {
     status: StatusCode,
     message: String,
@@ -20,7 +23,8 @@ pub(super) struct Refusal {
 
 impl Refusal {
     pub(super) fn new(status: StatusCode, message: impl std::fmt::Display) -> Self {
-        Self { status, message: message.to_string() }
+        // It can repeat what the caller has sent.
+        Self { status, message: format!("{:.LONGEST_MESSAGE$}", message.to_string()) }
     }
 
     pub(super) fn bad_request(message: impl std::fmt::Display) -> Self {
@@ -48,7 +52,7 @@ impl From<Fault> for Refusal {
                 Self::not_found(fault)
             }
             Class::AccessDenied | Class::InvalidToken => Self::forbidden(fault),
-            Class::Io | Class::Unstored | Class::Retriable | Class::Standby => {
+            Class::Io | Class::Unavailable | Class::Retriable | Class::Standby => {
                 Self::unavailable(fault)
             }
             _ => Self::bad_request(fault),

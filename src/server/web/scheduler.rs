@@ -1,6 +1,6 @@
 //! The tree of queues, as the CapacityScheduler shows it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -8,39 +8,77 @@ use serde_json::{Value, json};
 use super::call::Call;
 use super::refusal::Answer;
 use super::shapes::{self, list, merged};
+use super::stream::Writer;
 use crate::server::manager::Manager;
 use crate::server::view::{View, short_name};
-use crate::{AppOrder, AppReport, Cause, QueueOrder, QueueReport, QueueShare, Resources};
+use crate::{AppOrder, Cause, QueueOrder, QueueReport, QueueShare, Resources};
 
 struct Tree<'a> {
     manager: &'a Manager,
     view: &'a View,
-    /// The applications that have not ended, by queue and user.
-    apps: HashMap<&'a str, BTreeMap<&'a str, Vec<&'a AppReport>>>,
+}
+
+/// Writes one queue at a time, each inside its parent.
+struct Walk {
+    /// Each parent comes before its children.
+    paths: std::vec::IntoIter<String>,
+    /// The parents whose lists of children are open, and whether those have an item yet.
+    open: Vec<(String, bool)>,
 }
 
 pub(super) async fn tree(call: Call) -> Answer {
-    call.build(|call, view| {
-        let mut tree = Tree { manager: &call.manager, view, apps: HashMap::new() };
-        for app in view.snapshot.apps.iter().filter(|app| app.ended_at.is_none()) {
-            tree.apps.entry(&app.queue).or_default().entry(&app.user).or_default().push(app);
-        }
-        let own = json!({
-            "type": "capacityScheduler",
-            "queueCapacityVectorInfo": tree.vector(view.root(), 0),
-        });
-        let info = merged([tree.common(view.root()), own]);
-        Ok(shapes::json(Value::from_iter([(
-            "scheduler",
-            Value::from_iter([("schedulerInfo", info)]),
-        )])))
+    call.stream(|_, view| {
+        let paths = Vec::from_iter(view.snapshot.queues.iter().map(|it| it.path.clone()));
+        Ok(Walk { paths: paths.into_iter(), open: Vec::new() })
     })
     .await
 }
 
+impl Writer for Walk {
+    fn write_next(&mut self, call: &Call, view: &View, text: &mut String) -> bool {
+        let (tree, next) = (Tree { manager: &call.manager, view }, self.paths.next());
+        let Some(path) = next else {
+            self.close_down_to(0, text);
+            text.push_str("}}");
+            return false;
+        };
+        let parent = path.rsplit_once('.').map(|(parent, _)| parent);
+        let depth = self.open.iter().rposition(|(open, _)| Some(&**open) == parent);
+        let (queue, fields) = match (view.queue(&path), depth) {
+            (Some(root), _) if parent.is_none() => {
+                text.push_str(r#"{"scheduler":{"schedulerInfo":"#);
+                (root, tree.root(root))
+            }
+            (Some(queue), Some(depth)) => {
+                self.close_down_to(depth + 1, text);
+                let has_items = std::mem::replace(&mut self.open[depth].1, true);
+                text.push_str(if has_items { "," } else { r#""queue":["# });
+                (queue, tree.below_root(queue))
+            }
+            // It or its parent has gone since the answer began.
+            _ => return true,
+        };
+        text.push_str(&shapes::text(fields));
+        if !queue.leaf {
+            // Its object stays open for its children.
+            text.pop();
+            text.push_str(r#","queues":{"#);
+            self.open.push((path, false));
+        }
+        true
+    }
+}
+
+impl Walk {
+    fn close_down_to(&mut self, depth: usize, text: &mut String) {
+        let closed = self.open.drain(depth..).rev();
+        text.extend(closed.map(|(_, has_items)| if has_items { "]}}" } else { "}}" }));
+    }
+}
+
 impl Tree<'_> {
     fn amounts(&self, amounts: &Resources) -> Value {
-        shapes::amounts(&self.manager.units, amounts)
+        shapes::amounts(&self.manager.term.units, amounts)
     }
 
     /// What the root has too.
@@ -58,8 +96,8 @@ impl Tree<'_> {
             (None, None) => "percentage",
         };
         let partitions = partitions(queue).map(|(at, _)| self.partition(queue, at));
-        let largest = self.manager.units.to_wire(&queue.max_allocation);
-        let mut common = json!({
+        let largest = self.manager.term.units.to_wire(&queue.max_allocation);
+        let common = json!({
             "queueName": short_name(&queue.path),
             "queuePath": queue.path,
             "queueType": if queue.leaf { "leaf" } else { "parent" },
@@ -67,7 +105,7 @@ impl Tree<'_> {
             "mode": mode,
             "isAbsoluteResource": share.absolute.is_some(),
             "maxParallelApps": limit(settings.max_parallel_apps),
-            "maximumAllocation": shapes::resource(&self.manager.units, &largest),
+            "maximumAllocation": shapes::resource(&self.manager.term.units, &largest),
             "queuePriority": settings.priority,
             "orderingPolicyInfo": order,
             "capacities": {"queueCapacitiesByPartition": list(partitions)},
@@ -76,12 +114,13 @@ impl Tree<'_> {
                 {"accessType": "SUBMIT_APP", "accessControlList": settings.submitters},
             ]},
         });
-        if !queue.leaf {
-            // Not through `json!`, which would copy each subtree once for each level above it.
-            let children = list(self.view.children(queue).map(|child| self.below_root(child)));
-            common["queues"] = Value::from_iter([("queue", children)]);
-        }
         merged([common, self.relative_shares(queue, 0)])
+    }
+
+    fn root(&self, root: &QueueReport) -> Value {
+        let own =
+            json!({"type": "capacityScheduler", "queueCapacityVectorInfo": self.vector(root, 0)});
+        merged([self.common(root), own])
     }
 
     fn below_root(&self, queue: &QueueReport) -> Value {
@@ -117,7 +156,11 @@ impl Tree<'_> {
     fn leaf(&self, queue: &QueueReport) -> Value {
         let (settings, share) = (&queue.settings, queue.share());
         let seconds = |time: Option<Duration>| time.map_or(-1, |it| it.as_secs() as i64);
-        let users = self.apps.get(&*queue.path).into_iter().flatten().map(|(user, apps)| {
+        let mut by_user = BTreeMap::<_, Vec<_>>::new();
+        self.view
+            .apps_in(&queue.path)
+            .for_each(|app| by_user.entry(&app.user).or_default().push(app));
+        let users = by_user.iter().map(|(user, apps)| {
             let masters = apps.iter().filter_map(|app| app.master.as_ref());
             let waits = apps.iter().filter_map(|app| self.view.wait_of(app.id));
             let held = waits
@@ -171,7 +214,8 @@ impl Tree<'_> {
     }
 
     fn relative_shares(&self, queue: &QueueReport, at: usize) -> Value {
-        let (share, parts) = (&queue.shares[at], self.manager.capacities(self.view, queue, at));
+        let (share, parts) =
+            (&queue.shares[at], self.manager.queue_reports.capacities(self.view, queue, at));
         json!({
             "capacity": percent(parts.capacity),
             "maxCapacity": percent(parts.max_capacity),
@@ -191,13 +235,14 @@ impl Tree<'_> {
     }
 
     fn vector(&self, queue: &QueueReport, at: usize) -> Value {
-        let (share, parts) = (&queue.shares[at], self.manager.capacities(self.view, queue, at));
+        let (share, parts) =
+            (&queue.shares[at], self.manager.queue_reports.capacities(self.view, queue, at));
         let value = |name: &str| match (&share.absolute, share.weight) {
             (Some(amounts), _) => format!("{:?}", amounts.get(name)),
             (None, Some(weight)) => format!("{weight:?}w"),
             (None, None) => format!("{:?}%", percent(parts.capacity)),
         };
-        let names = || self.manager.units.types.iter().map(|it| &*it.name);
+        let names = || self.manager.term.units.types.iter().map(|it| &*it.name);
         let text = Vec::from_iter(names().map(|name| format!("{name}={}", value(name)))).join(",");
         let entries = names().map(|it| json!({"resourceName": it, "resourceValue": value(it)}));
         json!({"configuredCapacityVector": format!("[{text}]"), "capacityVectorEntries": list(entries)})

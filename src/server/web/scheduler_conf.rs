@@ -1,7 +1,5 @@
 //! Reading and changing the scheduler's keys while running.
 
-use std::collections::BTreeMap;
-
 use axum::response::IntoResponse;
 use serde_json::json;
 
@@ -9,39 +7,30 @@ use super::body::{Document, Field};
 use super::call::Call;
 use super::refusal::{Answer, Refusal};
 use super::shapes;
-use crate::server::queues::{self, SCHEDULER_PREFIX};
-
-type Keys = BTreeMap<String, String>;
+use crate::server::queues::{Keys, SCHEDULER_PREFIX};
 
 /// Each change of a queue goes through the list of its siblings.
 const MOST_CHANGES: usize = 1000;
 
 pub(super) async fn show(call: Call) -> Answer {
-    let keys = present_keys(&call).await?;
+    call.check_administrator()?;
+    let keys = call.manager.queues.keys().await;
     let properties = keys.iter().map(|(name, value)| json!({"name": name, "value": value}));
     Ok(shapes::json(json!({"property": shapes::list(properties)})))
 }
 
 pub(super) async fn change(call: Call) -> Answer {
-    let _alone = call.site.changing_queues.lock().await;
-    let before = present_keys(&call).await?;
-    let after = changed(before.clone(), &Document::parse(&call.body)?.root("sched-conf"))?;
-    let unset =
-        before.keys().filter(|key| !after.contains_key(*key)).map(|key| (key.clone(), None));
-    let set = after.iter().filter(|&(key, value)| before.get(key) != Some(value));
-    let changes = unset.chain(set.map(|(key, value)| (key.clone(), Some(value.clone())))).collect();
-    call.manager.set_queue_keys(changes).await?;
+    call.check_administrator()?;
+    if !call.manager.term.options().has_mutable_queues {
+        return Err(Refusal::bad_request(
+            "the queues can be changed only in the files; to allow this, set \
+             yarn.scheduler.configuration.store.class to memory, leveldb, zk or fs",
+        ));
+    }
+    let document = Document::parse(&call.body)?;
+    call.manager.queues.edit(|keys| changed(keys, &document.root("sched-conf"))).await?;
     tracing::info!(user = call.who.user(), "changed the queues");
     Ok(().into_response())
-}
-
-/// For administrators only. References are not expanded, since they can lead to secrets.
-async fn present_keys(call: &Call) -> Result<Keys, Refusal> {
-    call.check_administrator()?;
-    let conf = call.manager.shared.source.read()?;
-    let all = queues::keys(&conf, &*call.manager.catalog.read().await);
-    let own = all.iter().filter(|(key, _)| key.starts_with(SCHEDULER_PREFIX));
-    Ok(own.map(|(key, value)| (key.into(), value.into())).collect())
 }
 
 fn changed(mut keys: Keys, body: &Field) -> Result<Keys, Refusal> {

@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 
+use axum::body::Body;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
@@ -15,19 +16,16 @@ pub(super) fn json(value: Value) -> Response {
     respond(text(value))
 }
 
-/// `{"outer":{"inner":[..]}}`. Only one item at a time is held as a tree.
+/// `{"outer":{"inner":[..]}}`, for a few items.
 pub(super) fn json_list(outer: &str, inner: &str, items: impl Iterator<Item = Value>) -> Response {
-    respond(match Vec::from_iter(items.map(text)).join(",") {
-        none if none.is_empty() => format!(r#"{{"{outer}":{{}}}}"#),
-        items => format!(r#"{{"{outer}":{{"{inner}":[{items}]}}}}"#),
-    })
+    json(Value::from_iter([(outer, Value::from_iter([(inner, list(items))]))]))
 }
 
-fn respond(json: String) -> Response {
-    ([(CONTENT_TYPE, "application/json;charset=utf-8")], json).into_response()
+pub(super) fn respond(json: impl Into<Body>) -> Response {
+    ([(CONTENT_TYPE, "application/json;charset=utf-8")], json.into()).into_response()
 }
 
-fn text(mut value: Value) -> String {
+pub(super) fn text(mut value: Value) -> String {
     drop_nulls(&mut value);
     value.to_string()
 }

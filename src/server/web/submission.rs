@@ -31,20 +31,28 @@ const LOG_FIELDS: [&str; 6] = [
     "log-aggregation-policy-parameters",
 ];
 
+fn check_taken(call: &Call) -> Result<(), Refusal> {
+    let reason = "submissions through REST are off; see yarn.webapp.enable-rest-app-submissions";
+    call.site.takes_submissions.then_some(()).ok_or_else(|| Refusal::forbidden(reason))
+}
+
 pub(super) async fn new_application(call: Call) -> Answer {
+    check_taken(&call)?;
     let (manager, view) = (&call.manager, call.manager.view().await?);
-    let largest = manager.largest_container(&view, view.root());
+    let largest = manager.queue_reports.largest_container(&view, view.root());
     Ok(shapes::json(json!({
-        "application-id": manager.new_application().to_string(),
-        "maximum-resource-capability": shapes::resource(&manager.units, &largest),
+        "application-id": manager.requests.new_application().to_string(),
+        "maximum-resource-capability": shapes::resource(&manager.term.units, &largest),
     })))
 }
 
 pub(super) async fn submit(call: Call) -> Answer {
+    check_taken(&call)?;
     let document = Document::parse(&call.body)?;
-    let context = context(&document.root("application-submission-context"), &call.manager.units)?;
+    let context =
+        context(&document.root("application-submission-context"), &call.manager.term.units)?;
     let location = format!("{}{API}/apps/{}", call.site.url, context.application_id);
-    call.manager.submit(&call.who, context).await?;
+    call.manager.requests.submit(&call.who, context).await?;
     Ok((StatusCode::ACCEPTED, [(LOCATION, location)]).into_response())
 }
 

@@ -25,14 +25,14 @@ async fn start(keys: &[(&str, &str)]) -> Server {
 /// An unmanaged application whose master has registered this page.
 async fn run(server: &Server, url: &str) -> (ApplicationId, Connection) {
     let manager = server.front.active().unwrap();
-    manager.engine.register_node(NodeSpec::new("n:1", Resources::new(8192, 8))).await.unwrap();
-    let id = manager.new_application();
+    manager.term.engine.register_node(NodeSpec::new("n:1", Resources::new(8192, 8))).await.unwrap();
+    let id = manager.requests.new_application();
     let context = ApplicationSubmissionContext {
         application_id: id,
         unmanaged_am: true,
         ..Default::default()
     };
-    manager.submit(&Identity::new("ana"), context).await.unwrap();
+    manager.requests.submit(&Identity::new("ana"), context).await.unwrap();
     while manager.apps.get(id).unwrap().state.lock().record.attempt.launched == 0 {
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
@@ -99,6 +99,26 @@ async fn the_proxy_streams_and_keeps_each_sides_secrets() {
 }
 
 #[tokio::test]
+async fn a_get_that_ends_work_is_a_write() {
+    let (server, page) = (start(&[]).await, TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let (id, _master) = run(&server, &page.local_addr().unwrap().to_string()).await;
+    let from_a_browser = "Sec-Fetch-Site: cross-site\r\n\r\n";
+    for path in [
+        "jobs/job/kill/?id=1",
+        "stages/stage/%4Bill;a/?id=1",
+        "jobs/7/yarn-cancel",
+        "v1/jobs/7/yarn-stop",
+    ] {
+        let mut caller = send(&server, &format!("GET /proxy/{id}/{path}"), from_a_browser).await;
+        assert_has(&read_until(&mut caller, "\r\n").await, &["403"]);
+    }
+    for (path, rest) in [("jobs/job/?id=kill", from_a_browser), ("jobs/job/kill/?id=1", "\r\n")] {
+        let _caller = send(&server, &format!("GET /proxy/{id}/{path}"), rest).await;
+        assert_has(&read_until(&mut page.accept().await.unwrap().0, "\r\n").await, &[path]);
+    }
+}
+
+#[tokio::test]
 async fn a_silent_master_times_out() {
     let server = start(&[("heddle.rpc.timeout-ms", "1000")]).await;
     let page = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -144,7 +164,7 @@ async fn a_finished_application_leads_to_its_history_if_that_is_on_the_web() {
 async fn a_standby_refers_to_the_leader() {
     let server = start(&[("yarn.resourcemanager.webapp.address.rm2", "other.example:8088")]).await;
     // Out of office, while the web port stays up.
-    server.front.active().unwrap().lease.end();
+    server.front.active().unwrap().term.lease.end();
     assert_has(&get(&server, "/cluster").await, &["503 Service", "retry-after"]);
     *server.front.leader.write() = Some("rm2".into());
     let location = "location: http://other.example:8088/ws/v1/cluster?a=b";

@@ -63,7 +63,7 @@ fn nodes_queues_and_beans_show_the_cluster() {
 
 #[test]
 fn administrators_change_the_queues() {
-    let site = Site::start(&[ADMIN, ("some.secret", "hush")]);
+    let site = Site::start(&[ADMIN, ("some.secret", "hush"), crate::site::MUTABLE]);
     let change = |body: Value| site.write("PUT", "/scheduler-conf?user.name=boss", &body);
     let params = |value| json!({"entry": [{"key": "capacity", "value": value}]});
     let swap = json!({

@@ -1,6 +1,7 @@
 //! The web port of a server on loopback, as its clients see it.
 
 mod apps;
+mod callers;
 mod cluster;
 mod page;
 mod safety;

@@ -81,12 +81,18 @@ fn overload_is_turned_away() {
     let site = Site::start(&[("heddle.rest.max-requests", "1")]);
     let _under_way = stall(&site);
     assert!(site.try_get("/metrics").expect(503).head.contains("retry-after"));
-    Reply::read(site.open("GET /healthz HTTP/1.1\r\nConnection: close\r\n\r\n")).expect(200);
+    for probe in ["/healthz", "/readyz", "/isActive", "/metrics", "/jmx"] {
+        site.page(probe).expect(200);
+    }
 
     let site = Site::start(&[("heddle.rest.max-connections", "1")]);
     let _connected = stall(&site);
     let answer = site.open("GET /isActive HTTP/1.1\r\n\r\n").read(&mut [0; 16]);
     assert_eq!(answer.unwrap_or(0), 0);
+    let _idle = Vec::from_iter((0..40).map(|_| site.open("")));
+    for probe in ["/healthz", "/readyz", "/metrics"] {
+        site.page(probe).expect(200);
+    }
 }
 
 #[test]

@@ -6,8 +6,7 @@ use super::amounts;
 use super::listing::{Sight, listed, look};
 use super::search::Search;
 use crate::Wait;
-use crate::server::apps::Application;
-use crate::server::manager::Manager;
+use crate::server::apps::{Application, log_url};
 use crate::server::units;
 use crate::server::web::call::{Call, Parameters};
 use crate::server::web::refusal::{Answer, Refusal};
@@ -78,7 +77,7 @@ pub(super) async fn one(call: Call) -> Answer {
     let app = call.app()?;
     call.build(move |call, view| {
         let (row, may_view) = look(call, view, &app, |it| (row(call, it), it.may_view));
-        let report = call.manager.app_report(&call.who, &app, view);
+        let report = call.manager.app_reports.report(&call.who, &app, view);
         let public = json!({
             "tags": report.application_tags,
             "priority": report.priority.priority,
@@ -173,7 +172,7 @@ fn wait(call: &Call, wait: &Wait) -> Value {
 /// What only those may know who may view it.
 fn details(call: &Call, app: &Application) -> Value {
     let state = app.state.lock();
-    let attempts = call.manager.attempt_reports(&state).into_iter().map(|it| {
+    let attempts = call.manager.app_reports.attempts(&state).into_iter().map(|it| {
         json!({
             "id": it.application_attempt_id.to_string(),
             "state": name(it.yarn_application_attempt_state()),
@@ -189,7 +188,7 @@ fn details(call: &Call, app: &Application) -> Value {
             "node": grant.host.name,
             "size": Vec::from_iter(units::amounts(&grant.resource)),
             "started": grant.created,
-            "logs": Manager::log_url(&grant.host.http_address, grant.id, &app.user),
+            "logs": log_url(&grant.host.http_address, grant.id, &app.user),
         })
     });
     json!({

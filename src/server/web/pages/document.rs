@@ -25,7 +25,7 @@ pub(super) async fn cluster(call: Call) -> Answer {
     call.build(|call, view| {
         let (manager, share, all) = (&call.manager, view.root().share(), listed(call, view));
         let newest =
-            all.iter().rev().take(NEWEST).map(|it| manager.app_report(&call.who, it, view));
+            all.iter().rev().take(NEWEST).map(|it| manager.app_reports.report(&call.who, it, view));
         let content = html! {
             p {
                 "Running nodes: " (view.node_counts().num_active_nms) ". "
@@ -61,7 +61,7 @@ pub(super) async fn cluster(call: Call) -> Answer {
 
 pub(super) async fn app(call: Call) -> Answer {
     let (app, view) = (call.app()?, call.manager.view().await?);
-    let (id, report) = (app.id, call.manager.app_report(&call.who, &app, &view));
+    let (id, report) = (app.id, call.manager.app_reports.report(&call.who, &app, &view));
     let facts = [
         ("Name", &report.name),
         ("Type", &report.application_type),

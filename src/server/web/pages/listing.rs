@@ -5,14 +5,12 @@ use std::sync::Arc;
 use crate::Wait;
 use crate::server::apps::{Application, Right, State};
 use crate::server::view::View;
-use crate::server::web::apps::scope;
 use crate::server::web::call::Call;
 use crate::yarn::wire::GetApplicationsRequest;
 
 /// Oldest first.
 pub(super) fn listed(call: &Call, view: &View) -> Vec<Arc<Application>> {
-    let filter = GetApplicationsRequest { scope: scope(call).into(), ..Default::default() };
-    call.manager.find_apps(&call.who, &filter, view)
+    call.manager.app_reports.find(&call.who, &GetApplicationsRequest::default(), view)
 }
 
 /// An application as one caller sees it. Filters, orders and counts all go through this, so that
@@ -40,7 +38,7 @@ pub(super) fn look<T>(
     read: impl FnOnce(&Sight<'_>) -> T,
 ) -> T {
     let state = app.state.lock();
-    let may_view = call.manager.has_right(&call.who, Right::ViewApp, &state.record, view);
+    let may_view = call.manager.rights.has(&call.who, Right::ViewApp, &state.record, view);
     // The view can be older than the application's end.
     let handle = app.handle.as_ref().filter(|_| may_view && state.record.end.is_none());
     let wait = handle.and_then(|handle| view.wait_of(handle.id()));

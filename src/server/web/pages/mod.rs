@@ -37,7 +37,7 @@ pub(super) fn routes() -> Router<Arc<Site>> {
 
 /// The one that the reader has chosen, or else memory.
 fn resource_type(call: &Call) -> Result<&str, Refusal> {
-    let known = Vec::from_iter(call.manager.units.types.iter().map(|it| &*it.name));
+    let known = Vec::from_iter(call.manager.term.units.types.iter().map(|it| &*it.name));
     let asked = call.query.text("type").unwrap_or(known[0]);
     known.contains(&asked).then_some(asked).ok_or_else(|| {
         Refusal::bad_request(format!("type is `{asked}`; give one of {}", known.join(", ")))
@@ -46,7 +46,7 @@ fn resource_type(call: &Call) -> Result<&str, Refusal> {
 
 /// One amount for each type, in the order in which the summary names the types.
 fn amounts(call: &Call, resources: &Resources) -> Vec<f64> {
-    call.manager.units.types.iter().map(|kind| resources.get(&kind.name)).collect()
+    call.manager.term.units.types.iter().map(|kind| resources.get(&kind.name)).collect()
 }
 
 /// `None` if no node has reported, which is not the same as being idle.

@@ -32,7 +32,7 @@ pub(super) async fn show(call: Call) -> Answer {
 fn resources(call: &Call, view: &View) -> Value {
     let (snapshot, shares) = (&view.snapshot, &view.root().shares);
     let types =
-        call.manager.units.types.iter().map(|it| json!({"name": it.name, "unit": it.units}));
+        call.manager.term.units.types.iter().map(|it| json!({"name": it.name, "unit": it.units}));
     let mut nodes = BTreeMap::<_, usize>::new();
     snapshot.nodes.iter().for_each(|node| *nodes.entry(name(node.state)).or_default() += 1);
     json!({
@@ -73,10 +73,10 @@ fn counters(call: &Call, view: &View) -> Value {
     let (manager, tally) = (&call.manager, call.manager.apps.tallies.of(&view.root().path));
     json!({
         "now": now(),
-        "activeSince": manager.timestamp,
+        "activeSince": manager.term.timestamp,
         "granted": tally.containers_granted,
         "ended": tally.containers_ended,
-        "lanes": Value::from_iter(manager.engine.stats().lanes.iter().map(lane)),
+        "lanes": Value::from_iter(manager.term.engine.stats().lanes.iter().map(lane)),
     })
 }
 

@@ -1,81 +1,40 @@
-//! Changing the queues while running, and reporting them in YARN's terms.
+//! Queues in YARN's terms.
 
-use super::ServerError;
-use super::conf::Conf;
-use super::durable::{self, Catalog};
-use super::manager::Manager;
-use super::view::{View, short_name};
+use std::sync::Arc;
+
+use crate::server::apps::Apps;
+use crate::server::nodes::Membership;
+use crate::server::term::Term;
+use crate::server::view::{View, short_name};
 use crate::yarn::wire::{self, QueueConfigurations, QueueInfo, QueueStatistics, Resource};
-use crate::yarn::{Class, Fault};
-use crate::{HadoopConf, QueueReport, QueueState, Resources, Settings};
+use crate::{QueueReport, QueueState, Resources};
 
-pub(super) const SCHEDULER_PREFIX: &str = "yarn.scheduler.capacity.";
-
-/// The files' keys, with the changes that were made while running.
-pub(super) fn keys(conf: &Conf, catalog: &Catalog) -> HadoopConf {
-    let mut keys = conf.keys.clone();
-    for (key, value) in &catalog.queue_keys {
-        match value {
-            Some(value) => keys.set(key, value),
-            None => drop(keys.remove(key)),
-        }
-    }
-    keys
+pub(crate) struct QueueReports {
+    term: Arc<Term>,
+    apps: Arc<Apps>,
+    membership: Arc<Membership>,
 }
 
-pub(super) fn settings(conf: &Conf, catalog: &Catalog) -> Result<Settings, ServerError> {
-    Ok(keys(conf, catalog).settings()?)
-}
-
-impl Manager {
-    /// Reads the files again. Changes that were made through the REST API give way to them.
-    pub(super) async fn refresh_queues(&self) -> Result<(), Fault> {
-        self.change_queues(|catalog| catalog.queue_keys.clear()).await
+impl QueueReports {
+    pub(crate) fn new(
+        term: &Arc<Term>,
+        apps: &Arc<Apps>,
+        membership: &Arc<Membership>,
+    ) -> Arc<Self> {
+        Arc::new(Self { term: term.clone(), apps: apps.clone(), membership: membership.clone() })
     }
 
-    /// Sets keys of the scheduler's, or with `None` unsets them, until the next refresh.
-    pub(super) async fn set_queue_keys(
-        &self,
-        keys: Vec<(String, Option<String>)>,
-    ) -> Result<(), Fault> {
-        // A reference could put any other key's value, such as a secret, into a message.
-        let is_allowed = |(key, value): &(String, Option<String>)| {
-            key.starts_with(SCHEDULER_PREFIX)
-                && !key.ends_with("-file")
-                && !value.as_ref().is_some_and(|it| it.contains("${"))
-        };
-        if let Some((key, _)) = keys.iter().find(|it| !is_allowed(it)) {
-            return Err(
-                Class::Yarn.because(format!("{key} can be set like that only in the files"))
-            );
-        }
-        self.change_queues(|catalog| catalog.queue_keys.extend(keys)).await
-    }
-
-    async fn change_queues(&self, change: impl FnOnce(&mut Catalog)) -> Result<(), Fault> {
-        let mut catalog = self.catalog.write().await;
-        let mut changed = catalog.clone();
-        change(&mut changed);
-        let settings = settings(&self.shared.source.read()?, &changed)?;
-        settings.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
-        // Only the engine can tell whether it is allowed, and a change that it refuses must not be
-        // stored. One that is then not stored holds only until the next restart.
-        self.engine.refresh(&settings).await?;
-        self.viewer.outdate();
-        if changed != *catalog {
-            self.journal.commit(durable::catalog(&changed)).await?;
-            *catalog = changed;
-        }
-        Ok(())
-    }
-
-    pub(super) fn largest_container(&self, view: &View, queue: &QueueReport) -> Resource {
-        let types = Vec::from_iter(self.units.types.iter().map(|it| &*it.name));
-        self.units.to_wire(&view.largest_container(queue, &types, !self.nodes.are_awaited()))
+    pub(crate) fn largest_container(&self, view: &View, queue: &QueueReport) -> Resource {
+        let types = Vec::from_iter(self.term.units.types.iter().map(|it| &*it.name));
+        self.term.units.to_wire(&view.largest_container(
+            queue,
+            &types,
+            !self.membership.awaits_nodes(),
+        ))
     }
 
     /// With its descendants down to `depth`, and without applications.
-    pub(super) fn queue_info(&self, view: &View, queue: &QueueReport, depth: usize) -> QueueInfo {
+    pub(crate) fn info(&self, view: &View, queue: &QueueReport, depth: usize) -> QueueInfo {
         let (settings, share) = (&queue.settings, queue.share());
         let partitions = (0..queue.shares.len()).map(|at| wire::QueueConfigurationsMap {
             partition_name: queue.shares[at].partition.to_string(),
@@ -95,14 +54,14 @@ impl Manager {
                 _ => wire::QueueState::Stopped,
             }
             .into(),
-            child_queues: children.map(|child| self.queue_info(view, child, depth - 1)).collect(),
+            child_queues: children.map(|child| self.info(view, child, depth - 1)).collect(),
             applications: Vec::new(),
             accessible_node_labels: match &settings.labels {
                 Some(labels) => labels.iter().map(ToString::to_string).collect(),
                 None => vec!["*".into()],
             },
             default_node_label_expression: settings.default_label.as_ref().map(ToString::to_string),
-            queue_statistics: self.queue_statistics(queue),
+            queue_statistics: self.statistics(queue),
             preemption_disabled: !settings.preemptable,
             intra_queue_preemption_disabled: !settings.preempts_within,
             queue_configurations_map: partitions.collect(),
@@ -116,7 +75,7 @@ impl Manager {
     }
 
     /// A queue's parts of its parent and of the partition at this position, from 0 to 1.
-    pub(super) fn capacities(
+    pub(crate) fn capacities(
         &self,
         view: &View,
         queue: &QueueReport,
@@ -130,12 +89,12 @@ impl Manager {
             max_capacity: part(share.max_fraction, above.max_fraction),
             absolute_max_capacity: share.max_fraction as f32,
             max_ampercentage: share.master_fraction as f32,
-            effective_min_capacity: self.units.to_wire(&share.guarantee),
-            effective_max_capacity: self.units.to_wire(&share.maximum),
+            effective_min_capacity: self.term.units.to_wire(&share.guarantee),
+            effective_max_capacity: self.term.units.to_wire(&share.maximum),
         }
     }
 
-    pub(super) fn queue_statistics(&self, queue: &QueueReport) -> QueueStatistics {
+    pub(crate) fn statistics(&self, queue: &QueueReport) -> QueueStatistics {
         let (share, tally) = (queue.share(), self.apps.tallies.of(&queue.path));
         let [used, maximum, pending, reserved] =
             [&share.used, &share.maximum, &share.pending, &share.reserved]

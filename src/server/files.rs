@@ -1,0 +1,110 @@
+//! The files that are read again while running, and which reading of each is in force.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+
+use super::access::Access;
+use super::nodes::{HostLists, Racks};
+use super::{ServerError, security};
+use crate::HadoopConf;
+
+const NEEDED: [&str; 2] = ["yarn-site.xml", "capacity-scheduler.xml"];
+
+/// Where the keys come from.
+pub(super) struct Source {
+    pub(super) folder: Option<PathBuf>,
+    /// These outweigh the files'.
+    pub(super) keys: HadoopConf,
+}
+
+pub(super) struct Files {
+    source: Source,
+    in_force: RwLock<InForce>,
+}
+
+struct InForce {
+    queues: Arc<HadoopConf>,
+    lists: Arc<HostLists>,
+    racks: Arc<Racks>,
+}
+
+impl Source {
+    /// Refuses keys that ask for a protection that the server cannot give.
+    pub(super) fn read(&self) -> Result<HadoopConf, ServerError> {
+        let has = |name: &str| self.folder.as_ref().is_some_and(|it| it.join(name).exists());
+        let mut keys = match &self.folder {
+            None => HadoopConf::new(),
+            Some(folder) if NEEDED.into_iter().any(has) => HadoopConf::load(folder)?.whole()?,
+            Some(folder) => {
+                let [one, other] = NEEDED;
+                let reason = format!("it has neither {one} nor {other}; name Hadoop's conf folder");
+                return Err(ServerError::setting(&folder.display().to_string(), reason));
+            }
+        };
+        self.keys.iter().for_each(|(key, value)| keys.set(key, value));
+        // Hadoop has these queues in a file of defaults.
+        if keys.get("yarn.scheduler.capacity.root.queues").is_none() && !has(NEEDED[1]) {
+            keys.set("yarn.scheduler.capacity.root.queues", "default");
+            keys.set("yarn.scheduler.capacity.root.default.capacity", "100");
+        }
+        let mut objections = security::objections(&keys).into_iter();
+        let Some(first) = objections.next() else { return Ok(keys) };
+        objections.for_each(|other| tracing::error!("{}", ServerError::from(other)));
+        Err(first.into())
+    }
+}
+
+impl Files {
+    /// `conf` is what `source` has just given.
+    pub(super) fn new(source: Source, conf: HadoopConf) -> Result<Self, ServerError> {
+        Ok(Self { source, in_force: InForce::read(conf)?.into() })
+    }
+
+    /// The keys as they are on disk now.
+    pub(super) fn read(&self) -> Result<HadoopConf, ServerError> {
+        self.source.read()
+    }
+
+    /// Puts all files in force as they are now, or none. Returns whether they were usable: a
+    /// standby that is elected while somebody edits them must still take over.
+    pub(super) fn reread(&self, access: &Access) -> bool {
+        let read = self.read().and_then(InForce::read).and_then(|files| {
+            access.refresh(&files.queues)?;
+            Ok(files)
+        });
+        read.map(|files| *self.in_force.write() = files)
+            .inspect_err(|error| tracing::error!(%error, "going on with the files as last read"))
+            .is_ok()
+    }
+
+    /// The keys from which the queues were last read.
+    pub(super) fn queues(&self) -> Arc<HadoopConf> {
+        Arc::clone(&self.in_force.read().queues)
+    }
+
+    pub(super) fn lists(&self) -> Arc<HostLists> {
+        Arc::clone(&self.in_force.read().lists)
+    }
+
+    pub(super) fn racks(&self) -> Arc<Racks> {
+        Arc::clone(&self.in_force.read().racks)
+    }
+
+    pub(super) fn set_queues(&self, conf: Arc<HadoopConf>) {
+        self.in_force.write().queues = conf;
+    }
+
+    pub(super) fn set_lists(&self, lists: HostLists) {
+        self.in_force.write().lists = Arc::new(lists);
+    }
+}
+
+impl InForce {
+    fn read(conf: HadoopConf) -> Result<Self, ServerError> {
+        conf.settings()?.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+        let (lists, racks) = (HostLists::read(&conf)?.into(), Racks::new(&conf)?.into());
+        Ok(Self { queues: Arc::new(conf), lists, racks })
+    }
+}

@@ -1,0 +1,136 @@
+//! Changing the queues while running.
+
+mod changes;
+mod report;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tokio::sync::RwLock;
+
+pub(super) use self::report::QueueReports;
+use super::ServerError;
+use super::durable::{self, Journal, QueueChanges};
+use super::term::{LABELS_KEY, Term};
+use super::view::Viewer;
+use crate::store::StoreError;
+use crate::yarn::{Class, Fault};
+use crate::{HadoopConf, Settings};
+
+pub(super) const SCHEDULER_PREFIX: &str = "yarn.scheduler.capacity.";
+
+/// The scheduler's keys, as they were written.
+pub(super) type Keys = BTreeMap<String, String>;
+
+pub(super) struct Queues {
+    term: Arc<Term>,
+    viewer: Arc<Viewer>,
+    /// Those that were made through REST. Whoever enters a queue holds this for reading, so a
+    /// change that has been checked cannot find a queue occupied when it is applied.
+    changes: RwLock<Changes>,
+}
+
+pub(super) struct Changes {
+    in_force: QueueChanges,
+    /// The store can have more: those that did not fit an earlier reading of broken files.
+    stored: QueueChanges,
+}
+
+/// The stored changes that still stand beside the files, and the settings that both give. The others
+/// are deleted, unless these are not the files as they are now.
+pub(super) async fn restore(
+    files: &HadoopConf,
+    stored: QueueChanges,
+    has_current_files: bool,
+    journal: &Journal,
+) -> Result<(Changes, Settings), ServerError> {
+    let (in_force, settings) = changes::reconcile(files, stored.clone())?;
+    if !has_current_files {
+        return Ok((Changes { in_force, stored }, settings));
+    }
+    let committed = journal.commit(durable::queue_changes(&stored, &in_force)).await;
+    committed.map_err(|fault| StoreError::new(fault.message))?;
+    Ok((Changes { stored: in_force.clone(), in_force }, settings))
+}
+
+impl Queues {
+    pub(super) fn new(term: &Arc<Term>, viewer: &Arc<Viewer>, changes: Changes) -> Arc<Self> {
+        Arc::new(Self { term: term.clone(), viewer: viewer.clone(), changes: changes.into() })
+    }
+
+    /// The settings stay as they are for as long as the answer lives.
+    pub(super) async fn hold_still(&self) -> impl Sized {
+        self.changes.read().await
+    }
+
+    /// Those in force. References are not expanded, since they can lead to secrets.
+    pub(super) async fn keys(&self) -> Keys {
+        self.keys_under(&*self.changes.read().await)
+    }
+
+    /// Reads the files again. Changes that were made through the REST API give way to them.
+    pub(super) async fn refresh(&self) -> Result<(), Fault> {
+        let mut changes = self.changes.write().await;
+        let mut files = self.term.shared.files.read()?;
+        files.set(LABELS_KEY, self.term.has_labels.to_string());
+        self.put_in_force(&mut changes, QueueChanges::new(), Arc::new(files)).await
+    }
+
+    /// Changes the keys in force, until the next refresh or until the files contradict the change.
+    pub(super) async fn edit<E: From<Fault>>(
+        &self,
+        edit: impl FnOnce(Keys) -> Result<Keys, E>,
+    ) -> Result<(), E> {
+        let mut changes = self.changes.write().await;
+        let before = self.keys_under(&changes);
+        let keys = changes::difference(&before, &edit(before.clone())?);
+        keys.iter().try_for_each(|(key, value)| check_allowed(key, value.as_deref()))?;
+        // An edit of the files that is older than this change must not outweigh it at a restart.
+        let files = &self.term.shared.files;
+        let (in_force, on_disk) = (files.queues(), files.read().ok());
+        let next = changes::with(
+            &changes.in_force,
+            keys,
+            &in_force,
+            on_disk.as_ref().unwrap_or(&in_force),
+        );
+        Ok(self.put_in_force(&mut changes, next, in_force).await?)
+    }
+
+    fn keys_under(&self, changes: &Changes) -> Keys {
+        let all = changes::applied(&self.term.shared.files.queues(), changes.in_force.values());
+        let own = all.iter().filter(|(key, _)| key.starts_with(SCHEDULER_PREFIX));
+        own.map(|(key, value)| (key.into(), value.into())).collect()
+    }
+
+    async fn put_in_force(
+        &self,
+        changes: &mut Changes,
+        next: QueueChanges,
+        files: Arc<HadoopConf>,
+    ) -> Result<(), Fault> {
+        let term = &self.term;
+        let settings =
+            changes::applied(&files, next.values()).settings().map_err(ServerError::from)?;
+        term.engine.check_settings(&settings).await?;
+        let change = durable::queue_changes(&changes.stored, &next);
+        let apply = async {
+            *changes = Changes { stored: next.clone(), in_force: next };
+            term.shared.files.set_queues(files);
+            settings.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+            term.engine.refresh(&settings).await.inspect(|()| self.viewer.outdate())
+        };
+        term.enact(change, apply).await
+    }
+}
+
+/// A reference could put any other key's value, such as a secret, into a message.
+fn check_allowed(key: &str, value: Option<&str>) -> Result<(), Fault> {
+    let is_plain = !key.contains(char::is_control) && value.is_none_or(|it| !it.contains("${"));
+    match is_plain && key.starts_with(SCHEDULER_PREFIX) && !key.ends_with("-file") {
+        true => Ok(()),
+        false => {
+            Err(Class::Yarn.because(format!("{key:.200} can be set like that only in the files")))
+        }
+    }
+}

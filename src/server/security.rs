@@ -1,0 +1,182 @@
+//! The keys with which a server does not start, because it would be more open than Hadoop's.
+//!
+//! `docs/security.md` lists every security key of Hadoop's, and a test holds this against it.
+
+use super::{durable, rm};
+use crate::HadoopConf;
+use crate::config::{BadKey, Typed};
+
+pub(super) const FILTERS_KEY: &str = "hadoop.http.filter.initializers";
+pub(super) const STATIC_USER_FILTER: &str = "org.apache.hadoop.http.lib.StaticUserWebFilter";
+/// These take the caller's name from `?user.name=`.
+pub(super) const NAMING_FILTERS: [&str; 2] = [
+    "org.apache.hadoop.security.AuthenticationFilterInitializer",
+    "org.apache.hadoop.yarn.server.security.http.RMAuthenticationFilterInitializer",
+];
+pub(super) const GROUPS_KEY: &str = "hadoop.security.group.mapping";
+pub(super) const NO_GROUPS: &str = "org.apache.hadoop.security.NullGroupsMapping";
+
+/// The length of the keys that sign tokens.
+pub(super) const KEY_BITS: usize = 256;
+
+/// Each key, what Heddle lacks, and the values with which the key does not ask for that.
+const DEMANDS: &[(&str, &str, &[&str])] = &[
+    ("hadoop.security.authentication", "Kerberos", &["simple"]),
+    ("hadoop.security.authorization", "service-level access lists", &["false"]),
+    ("hadoop.security.sasl.mechanism", "other SASL mechanism", &["DIGEST-MD5"]),
+    ("hadoop.security.saslproperties.resolver.class", "SASL properties by caller", &[]),
+    ("hadoop.security.sasl.CustomizedCallbackHandler.class", "SASL callbacks", &[]),
+    ("hadoop.security.credential.provider.path", "reader of credential providers", &[]),
+    (
+        "hadoop.security.secret-manager.key-generator.algorithm",
+        "other way to sign tokens",
+        &["HmacSHA1", "HmacSHA256"],
+    ),
+    (
+        "hadoop.security.impersonation.provider.class",
+        "other rules for proxy users",
+        &["org.apache.hadoop.security.authorize.DefaultImpersonationProvider"],
+    ),
+    (
+        GROUPS_KEY,
+        "groups but those of this machine",
+        &[
+            "org.apache.hadoop.security.JniBasedUnixGroupsMappingWithFallback",
+            "org.apache.hadoop.security.JniBasedUnixGroupsMapping",
+            "org.apache.hadoop.security.ShellBasedUnixGroupsMapping",
+            NO_GROUPS,
+        ],
+    ),
+    ("hadoop.http.authentication.type", "authentication of that kind", &["simple"]),
+    (
+        FILTERS_KEY,
+        "web filter of that kind",
+        &[
+            STATIC_USER_FILTER,
+            NAMING_FILTERS[0],
+            NAMING_FILTERS[1],
+            "org.apache.hadoop.security.HttpCrossOriginFilterInitializer",
+        ],
+    ),
+    ("hadoop.zk.ssl.enabled", "TLS to ZooKeeper", &["false"]),
+    ("yarn.resourcemanager.zk-client-ssl.enabled", "TLS to ZooKeeper", &["false"]),
+    ("hadoop.zk.kerberos.principal", "Kerberos", &[]),
+    ("hadoop.zk.kerberos.keytab", "Kerberos", &[]),
+    ("hadoop.zk.server.principal", "Kerberos", &[]),
+    ("yarn.http.policy", "HTTPS", &["HTTP_ONLY", "HTTP_AND_HTTPS"]),
+    ("yarn.resourcemanager.application-https.policy", "HTTPS to masters", &["NONE"]),
+    (
+        "yarn.authorization-provider",
+        "access lists but those in the files",
+        &["org.apache.hadoop.yarn.security.ConfiguredYarnAuthorizer"],
+    ),
+    ("yarn.resourcemanager.submission-preprocessor.enabled", "preprocessor", &["false"]),
+    (
+        "yarn.resourcemanager.configuration.provider-class",
+        "settings but those in the conf folder",
+        &["org.apache.hadoop.yarn.LocalConfigurationProvider"],
+    ),
+];
+
+/// After `heddle.`.
+const OWN_KEYS: [&str; 12] = [
+    "rest.max-body-bytes",
+    "rest.max-connections",
+    "rest.max-requests",
+    "rest.open-writes",
+    "rest.token-file",
+    "rpc.idle-timeout-ms",
+    "rpc.max-calls",
+    "rpc.max-connections",
+    "rpc.timeout-ms",
+    "store.dir",
+    "zk.max-request-bytes",
+    "zk.root",
+];
+
+/// Every reason for which a server would not start with these keys.
+pub(crate) fn objections(conf: &HadoopConf) -> Vec<BadKey> {
+    let demands = DEMANDS.iter().map(|&(key, lacking, given)| check(conf, key, lacking, given));
+    let rules = [wire_protection, key_length, other_scheduler, queue_changes, zookeeper, own_keys];
+    demands.chain(rules.map(|rule| rule(conf))).filter_map(Result::err).collect()
+}
+
+/// Whether the queues may be changed through REST.
+pub(super) fn has_mutable_queues(conf: &HadoopConf) -> Typed<bool> {
+    let key = "yarn.scheduler.configuration.store.class";
+    match conf.text(key)?.map(|it| it.to_lowercase()).as_deref() {
+        None | Some("file") => Ok(false),
+        Some("memory" | "leveldb" | "zk" | "fs") => Ok(true),
+        Some(other) => {
+            let cause = format!("`{other:.80}` is not understood");
+            Err(conf.refuse(key, cause, "write file, memory, leveldb, zk or fs"))
+        }
+    }
+}
+
+fn check(conf: &HadoopConf, key: &str, lacking: &str, given: &[&str]) -> Typed<()> {
+    let is_given = |asked: &String| given.iter().any(|it| it.eq_ignore_ascii_case(asked));
+    if conf.list(key)?.iter().all(is_given) {
+        return Ok(());
+    }
+    let change = given.first().map_or("unset it".into(), |value| format!("set it to {value}"));
+    let remedy = format!("{change} if this ResourceManager can do without");
+    Err(conf.refuse(key, format!("Heddle has no {lacking}"), remedy))
+}
+
+/// Clients choose among the levels that are listed, so the lowest counts.
+fn wire_protection(conf: &HadoopConf) -> Typed<()> {
+    let (key, lowest) = ("hadoop.rpc.protection", "authentication");
+    match conf.list(key)?.iter().any(|level| level.eq_ignore_ascii_case(lowest)) {
+        true => Ok(()),
+        false => check(conf, key, "integrity or privacy on the wire", &[lowest]),
+    }
+}
+
+fn key_length(conf: &HadoopConf) -> Typed<()> {
+    let key = "hadoop.security.secret-manager.key-length";
+    match conf.number::<usize>(key)?.is_some_and(|bits| bits > KEY_BITS) {
+        true => {
+            Err(conf.refuse(key, format!("Heddle's keys have {KEY_BITS} bits"), "ask for those"))
+        }
+        false => Ok(()),
+    }
+}
+
+/// Another scheduler has its queues' access lists in a file that is not read.
+fn other_scheduler(conf: &HadoopConf) -> Typed<()> {
+    let key = rm("scheduler.class");
+    let is_other = conf.text(&key)?.is_some_and(|class| class.ends_with("FairScheduler"));
+    match is_other && conf.flag("yarn.acl.enable")? == Some(true) {
+        true => Err(conf.refuse(
+            &key,
+            "Heddle does not read the FairScheduler's access lists",
+            "convert the queues with `yarn fs2cs`, and select the CapacityScheduler",
+        )),
+        false => Ok(()),
+    }
+}
+
+fn queue_changes(conf: &HadoopConf) -> Typed<()> {
+    const USUAL: &str = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.DefaultConfigurationMutationACLPolicy";
+    let key = "yarn.scheduler.configuration.mutation.acl-policy.class";
+    match has_mutable_queues(conf)? {
+        true => check(conf, key, "other rule for who may change queues", &[USUAL]),
+        false => Ok(()),
+    }
+}
+
+fn zookeeper(conf: &HadoopConf) -> Typed<()> {
+    if durable::uses_zookeeper(conf)? { durable::check_acl(conf) } else { Ok(()) }
+}
+
+/// A slip in the key of the store or of the token would go unnoticed until it mattered.
+fn own_keys(conf: &HadoopConf) -> Typed<()> {
+    let mut own = conf.iter().filter_map(|(key, _)| Some((key, key.strip_prefix("heddle.")?)));
+    own.find(|(_, name)| !OWN_KEYS.contains(name)).map_or(Ok(()), |(key, name)| {
+        let name = format!("{name:.80}");
+        let nearest = OWN_KEYS.into_iter().min_by_key(|it| strsim::osa_distance(&name, it));
+        let remedy = format!("did you mean heddle.{}?", nearest.unwrap_or_default());
+        Err(conf.refuse(key, "there is no such key", remedy))
+    })
+}
