@@ -134,8 +134,9 @@ impl Plan {
     pub(crate) fn leftover_rules(&self, path: &str, leaf: bool, parent: &QueueRules) -> QueueRules {
         let mut spec = QueueSpec { state: Some(QueueState::Stopped), ..QueueSpec::default() };
         spec.share.capacity = Some(Size::Percent(0.0));
-        add_hadoop_defaults(&mut spec, leaf);
-        self.resolve(path, &spec, leaf, parent)
+        // Masters leave half of what it can get to their work.
+        (spec.share.master_share, spec.user_limit_factor) = (Some(0.5), Some(f64::INFINITY));
+        QueueRules { limits_masters_by_user: false, ..self.resolve(path, &spec, leaf, parent) }
     }
 
     /// What conflicts only in this combination is brought into range by the resolver.

@@ -93,6 +93,8 @@ pub(crate) struct QueueRules {
     pub(crate) creation: Option<Creation>,
     /// Whether it is removed when idle, if it was created on demand.
     pub(crate) expires: bool,
+    /// Whether one user's masters have a limit of their own, which follows from the guarantee.
+    pub(crate) limits_masters_by_user: bool,
     /// Sorted by their highest priority. Empty if anyone may have any priority.
     pub(super) priority_grants: Vec<PriorityGrant>,
     pub(super) lineage: Lineage,

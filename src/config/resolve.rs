@@ -98,6 +98,7 @@ impl<'a> Resolver<'a, '_> {
             preempts_within: preemptable && !lineage.forbids_preemption_within,
             creation: self.creation(),
             expires: spec.expires.unwrap_or(true),
+            limits_masters_by_user: true,
             priority_grants: self.priority_grants(),
             lineage,
         }

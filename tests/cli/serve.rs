@@ -101,11 +101,11 @@ fn no_escape_character_reaches_the_terminal() {
         [("root.queues", "a"), ("root.a.capacity", "100"), (&format!("root.a.b{odd}"), "1")];
     let desk = Desk::with(&[
         ("conf/capacity-scheduler.xml", &xml("yarn.scheduler.capacity.", &queues)),
+        ("bad.scenario", &format!("what{odd}\n")),
         (
-            "bad.scenario",
-            &format!("node n{odd} cpu=1\nsubmit j{odd} queue=q{odd}\n> x{odd}\nwhat{odd}\n"),
+            "differs.scenario",
+            &format!("node n{odd} memory=1024 vcores=1\nsubmit j{odd} queue=q{odd}\n> x{odd}\n"),
         ),
-        ("differs.scenario", &format!("set a{odd} 1\nnodes\n> x{odd}\n")),
         ("jobs.csv", &format!("id,queue,submit,duration\nj{odd},a,0,1\nk,b{odd},0,1\n")),
     ]);
     let variant = format!("compare jobs.csv --conf conf --variant v{odd}:nodes=2");
@@ -120,7 +120,7 @@ fn no_escape_character_reaches_the_terminal() {
         let ran = desk.run(arguments);
         let all = ran.out + &ran.err;
         assert!(
-            all.contains("[2J") && !all.contains(['\u{1b}', '\u{9b}', '\u{202e}']),
+            all.to_uppercase().contains("[2J") && !all.contains(['\u{1b}', '\u{9b}', '\u{202e}']),
             "{arguments}: {all:?}"
         );
     }

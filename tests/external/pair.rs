@@ -18,7 +18,7 @@ use tokio::time::sleep;
 use zookeeper_client::{Acls, Client, CreateMode, Error};
 
 use crate::support::peers::{NodeManager, Ports, eventually, free_address};
-use crate::support::{HEDDLE, Process, Running, write_conf, xml};
+use crate::support::{HEDDLE, Process, write_conf, xml};
 use crate::yarn::wire::{GetServiceStatusResponse, ServiceState};
 
 pub(crate) fn hadoop_classpath() -> String {
@@ -44,6 +44,7 @@ fn zookeeper_from(jars: &str, address: SocketAddr, folder: &Path) -> Process {
     java.args([
         "-Xmx256m",
         "-XX:TieredStopAtLevel=1",
+        "-Dzookeeper.jmx.log4j.disable=true",
         "-cp",
         &format!("{jars}{}", hadoop_classpath()),
     ]);
@@ -302,6 +303,9 @@ async fn zookeeper_3_4_stops_the_server_with_the_reason() {
     );
     let (pair, mut command) =
         (Pair::new(address, &[("yarn.resourcemanager.ha.id", "0")]), Command::new(HEDDLE));
-    let mut server = Running::start(command.arg("serve").arg("--conf").arg(pair.folder.path()));
-    assert!(server.logs("error: ").contains("older than 3.5"));
+    command.arg("serve").arg("--conf").arg(pair.folder.path()).stderr(Stdio::piped());
+    let mut server = Process(command.spawn().unwrap());
+    assert_eq!(eventually(async || server.0.try_wait().unwrap()).await.code(), Some(2));
+    let log = std::io::read_to_string(server.0.stderr.take().unwrap()).unwrap();
+    assert!(log.contains("older than 3.5"), "{log}");
 }

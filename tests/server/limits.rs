@@ -58,7 +58,10 @@ async fn overload_gets_the_answer_that_clients_retry() {
 #[tokio::test]
 async fn large_answers_are_streamed_and_whole() {
     let names = Vec::from_iter((0..40).map(|it| format!("q{it}")));
-    let mut keys = vec![("cs.root.queues".to_owned(), names.join(","))];
+    let mut keys = vec![
+        ("cs.root.queues".to_owned(), names.join(",")),
+        ("cs.root.q7.a.maximum-applications".into(), "300".into()),
+    ];
     for name in &names {
         let own = [
             ("capacity", "1w"),

@@ -17,6 +17,7 @@ pub(in crate::queue) struct Masters {
     policy: MasterLimit,
     minimum_user_share: f64,
     user_limit_factor: Option<f64>,
+    limits_users: bool,
     heaviest_user: f64,
     cluster_total: Vector,
     /// By partition.
@@ -78,6 +79,7 @@ impl Masters {
             policy,
             minimum_user_share: 1.0,
             user_limit_factor: None,
+            limits_users: true,
             heaviest_user: 1.0,
             cluster_total: Vector::ZERO,
             shares: Vec::new(),
@@ -149,6 +151,7 @@ impl Masters {
     ) {
         self.minimum_user_share = rules.minimum_user_share;
         self.user_limit_factor = rules.user_limit_factor;
+        self.limits_users = rules.limits_masters_by_user;
         self.heaviest_user = rules.user_weights.values().copied().fold(1.0, f64::max);
         self.cluster_total = *cluster.total();
         self.shares.resize_with(allotments.len(), Share::default);
@@ -264,8 +267,8 @@ impl Masters {
         let part = (self.minimum_user_share.max(1.0 / f64::from(users)) * weight).min(1.0);
         let factor = match (self.user_limit_factor, self.policy) {
             (Some(factor), _) => part * factor,
-            (None, MasterLimit::OfHeadroom) => 1.0,
-            (None, MasterLimit::OfMaximum) => return *limit,
+            (None, MasterLimit::OfHeadroom) if self.limits_users => 1.0,
+            (None, _) => return *limit,
         };
         let own = arithmetic.round_up(arithmetic.scale_up(&share.guarantee, share.part * factor));
         arithmetic.smaller(&self.cluster_total, &own, limit)
