@@ -231,6 +231,8 @@ impl AppActor {
             ended_at: self.ended.map(Time::since_start),
             outcome: self.outcome,
             diagnostics: self.diagnostics.clone(),
+            #[cfg(feature = "server")]
+            default_label: self.terms.default_label.clone(),
         }
     }
 

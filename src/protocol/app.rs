@@ -280,6 +280,10 @@ pub struct AppReport {
     pub outcome: Option<Outcome>,
     /// Why its last attempt failed, or why it was killed.
     pub diagnostics: String,
+    /// The default label of its queue.
+    #[cfg(feature = "server")]
+    #[serde(skip)]
+    pub(crate) default_label: Option<LabelSelector>,
 }
 
 /// Where a live container is in its life.

@@ -364,6 +364,9 @@ fn check_entry(
             queue: path.to_string(),
         });
     }
+    if tree[leaf].is_leftover() {
+        return Err(tree.unknown_queue(path));
+    }
     if let Some(stopped) = tree.lineage(leaf).find(|&id| tree[id].is_stopped) {
         return Err(Error::QueueStopped { queue: tree[stopped].path.to_string() });
     }

@@ -65,7 +65,7 @@ pub(super) fn check_partitions(books: &Books, labels: &[Label]) -> Result<(), Er
             refuse("it is empty; give it a name".into())
         } else if count > MAX_PARTITIONS {
             refuse(format!(
-                "a cluster has at most {MAX_PARTITIONS} partitions; use attributes instead"
+                "a cluster has at most {MAX_PARTITIONS} partitions, the default one included; use attributes instead"
             ))
         } else {
             Ok(())

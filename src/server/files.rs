@@ -33,7 +33,9 @@ struct InForce {
 impl Source {
     /// Refuses keys that ask for a protection that the server cannot give.
     pub(super) fn read(&self) -> Result<HadoopConf, ServerError> {
-        let has = |name: &str| self.folder.as_ref().is_some_and(|it| it.join(name).exists());
+        let has = |name: &str| {
+            self.folder.as_ref().is_some_and(|it| it.join(name).symlink_metadata().is_ok())
+        };
         let mut keys = match &self.folder {
             None => HadoopConf::new(),
             Some(folder) if NEEDED.into_iter().any(has) => HadoopConf::load(folder)?.whole()?,
@@ -44,8 +46,12 @@ impl Source {
             }
         };
         self.keys.iter().for_each(|(key, value)| keys.set(key, value));
-        // Hadoop has these queues in a file of defaults.
         if keys.get("yarn.scheduler.capacity.root.queues").is_none() && !has(NEEDED[1]) {
+            // Hadoop does not start without the file, and the queue of its template is open to all.
+            if self.folder.is_some() && keys.flag("yarn.acl.enable")? == Some(true) {
+                let reason = "it is missing, and with it the queues' access lists; put it back";
+                return Err(ServerError::setting(NEEDED[1], reason));
+            }
             keys.set("yarn.scheduler.capacity.root.queues", "default");
             keys.set("yarn.scheduler.capacity.root.default.capacity", "100");
         }

@@ -2,6 +2,7 @@
 //!
 //! `docs/security.md` lists every security key of Hadoop's, and a test holds this against it.
 
+use super::access::Access;
 use super::{durable, rm};
 use crate::HadoopConf;
 use crate::config::{BadKey, Typed};
@@ -97,7 +98,15 @@ const OWN_KEYS: [&str; 12] = [
 /// Every reason for which a server would not start with these keys.
 pub(crate) fn objections(conf: &HadoopConf) -> Vec<BadKey> {
     let demands = DEMANDS.iter().map(|&(key, lacking, given)| check(conf, key, lacking, given));
-    let rules = [wire_protection, key_length, other_scheduler, queue_changes, zookeeper, own_keys];
+    let rules = [
+        Access::check,
+        wire_protection,
+        key_length,
+        other_scheduler,
+        queue_changes,
+        zookeeper,
+        own_keys,
+    ];
     demands.chain(rules.map(|rule| rule(conf))).filter_map(Result::err).collect()
 }
 
@@ -120,7 +129,9 @@ fn check(conf: &HadoopConf, key: &str, lacking: &str, given: &[&str]) -> Typed<(
         return Ok(());
     }
     let change = given.first().map_or("unset it".into(), |value| format!("set it to {value}"));
-    let remedy = format!("{change} if this ResourceManager can do without");
+    let remedy = format!(
+        "{change} if this ResourceManager can do without; `--set {key}=` unsets it for Heddle alone"
+    );
     Err(conf.refuse(key, format!("Heddle has no {lacking}"), remedy))
 }
 

@@ -13,6 +13,8 @@ use super::{Batch, Store, StoreError};
 const FORMAT: &str = "heddle-store 1\n";
 const FORMAT_FILE: &str = "FORMAT";
 const DATABASE_FILE: &str = "state.redb";
+/// The database as it was before a repair, which is undone if it has lost something.
+const BACKUP_FILE: &str = "state.unrepaired";
 /// Each value has a checksum, since redb looks at its own only after a crash.
 const ENTRIES: TableDefinition<&str, (u32, &[u8])> = TableDefinition::new("entries");
 /// How many commits the database has. A store of the first release has no such table yet.
@@ -133,19 +135,31 @@ const RESTORE: &str = "restore it from a backup, or move it away to start withou
 
 impl Store for FileStore {
     fn load(&mut self) -> Result<BTreeMap<String, Vec<u8>>, StoreError> {
-        let path = self.folder.join(DATABASE_FILE);
+        let (path, backup) = (self.folder.join(DATABASE_FILE), self.folder.join(BACKUP_FILE));
+        let mut has_backup = false;
         // Opening a database for writing marks its file, so one that was closed is only looked at.
         let mut read = || match self.database.is_none().then(|| builder().open_read_only(&path)) {
-            None | Some(Err(redb::DatabaseError::RepairAborted)) => contents(self.database()?),
+            None => contents(self.database()?),
+            Some(Err(redb::DatabaseError::RepairAborted)) => {
+                // A full disk must not stop the start.
+                has_backup = fs::copy(&path, &backup).is_ok();
+                contents(self.database()?)
+            }
             Some(closed) => contents(&closed?),
         };
         // Some damage makes redb panic.
-        let contents = std::panic::catch_unwind(std::panic::AssertUnwindSafe(&mut read));
-        let (entries, commits) = match contents {
-            Ok(contents) => contents.map_err(|error| trouble(&self.folder, &error, RESTORE))?,
-            Err(_) => return Err(trouble(&self.folder, &"it is damaged", RESTORE)),
+        let outcome = match std::panic::catch_unwind(std::panic::AssertUnwindSafe(&mut read)) {
+            Ok(Ok((entries, commits))) => self.check_complete(commits).map(|()| entries),
+            Ok(Err(error)) => Err(trouble(&self.folder, &error, RESTORE)),
+            Err(_) => Err(trouble(&self.folder, &"it is damaged", RESTORE)),
         };
-        self.check_complete(commits)?;
+        if outcome.is_err() && has_backup {
+            self.database = None;
+            let _ = fs::rename(&backup, &path);
+            self.opened = Handle::from_path(&path).ok();
+        }
+        let _ = fs::remove_file(backup);
+        let entries = outcome?;
         self.bytes = entries.iter().map(|(key, value)| (key.len() + value.len()) as u64).sum();
         // A file that is in use has up to four times the bytes of its entries.
         self.most_bytes = fs::metadata(path).map_or(0, |file| file.len() / 4);

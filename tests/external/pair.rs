@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::sleep;
-use zookeeper_client::{Acls, Client, CreateMode, Error};
+use zookeeper_client::{Acl, Acls, AuthId, Client, CreateMode, Error, Permission};
 
 use crate::support::peers::{NodeManager, Ports, eventually, free_address};
 use crate::support::{HEDDLE, Process, write_conf, xml};
@@ -284,6 +284,37 @@ async fn the_first_releases_state_moves_to_one_clusters_own_root_once_its_leader
     stop(first);
     let _second = own.serve(1, ServiceState::Active).await;
     assert_whole(&own.ports[1]).await;
+}
+
+#[tokio::test]
+async fn a_move_waits_for_no_other_cluster_clears_up_after_itself_and_needs_to_read() {
+    let (keeper, client) = Keeper::start().await;
+    plant_first_format(&client).await;
+    let (format, open) = ("/heddle/default/state/format", Acls::anyone_all());
+    client
+        .create("/heddle/default/leader", b"1", &CreateMode::Ephemeral.with_acls(open))
+        .await
+        .unwrap();
+    let pair = |path| {
+        Pair::new(keeper.address, &[("yarn.resourcemanager.zk-state-store.parent-path", path)])
+    };
+    let own = pair("/own");
+    let first = own.serve(0, ServiceState::Standby).await;
+    sleep(Duration::from_millis(500)).await;
+    client.set_data(format, b"heddle-state 2", None).await.unwrap();
+    becomes(&own.ports[0], ServiceState::Active).await;
+    stop(first);
+
+    client.set_data(format, b"moved to /own/heddle/default", None).await.unwrap();
+    let _second = own.serve(1, ServiceState::Active).await;
+    assert_eq!(client.list_children("/heddle/default/state").await.unwrap(), ["format"]);
+
+    let unreadable = Acl::new(Permission::ADMIN, AuthId::anyone());
+    client.set_acl(format, &[unreadable], None).await.unwrap();
+    let (other, mut command) = (pair("/other"), Command::new(env!("CARGO_BIN_EXE_heddle")));
+    command.args(["serve", "--set", "yarn.resourcemanager.ha.id=0", "--conf"]);
+    let output = command.arg(other.folder.path()).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("set heddle.zk.root"), "{output:?}");
 }
 
 #[tokio::test]

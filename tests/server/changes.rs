@@ -99,6 +99,46 @@ async fn a_change_outweighs_an_older_edit_and_does_not_put_that_in_force() {
 }
 
 #[tokio::test]
+async fn a_change_outweighs_an_older_edit_of_a_key_that_an_earlier_change_had() {
+    let mut site = Site::started(&TWO_QUEUES).await;
+    let limit = |value| ("batch.maximum-applications", value);
+    assert_eq!(update(&site, &[("batch.priority", "1"), limit("3")]).await, 200);
+    site.set(&[("cs.root.batch.priority", "2")]);
+    assert_eq!(update(&site, &[limit("4")]).await, 200);
+    site.restart().await;
+    assert_eq!(site.queue("root.batch").await.unwrap().max_apps, Some(4));
+}
+
+#[tokio::test]
+async fn the_changes_of_an_added_queue_are_given_up_with_it() {
+    let mut site = Site::started(&TWO_QUEUES).await;
+    assert_eq!(update(&site, &ADD_LATE).await, 200);
+    assert_eq!(update(&site, &[("late.state", "STOPPED")]).await, 200);
+    site.set(&[("cs.root.queues", "batch,default")]);
+    site.restart().await;
+    site.set(&[("cs.root.queues", "batch,default,late"), ("cs.root.late.capacity", "0")]);
+    site.restart().await;
+    assert_eq!(site.queue("root.late").await.unwrap().state, heddle::QueueState::Running);
+}
+
+#[tokio::test]
+async fn the_first_formats_changes_are_given_up_apart() {
+    let keys = ADD_LATE.into_iter().chain([("default.maximum-applications", "7")]);
+    let keys = keys.map(|(key, value)| (format!("yarn.scheduler.capacity.root.{key}"), value));
+    let catalog = json!({"queue_keys": Value::from_iter(keys)}).to_string();
+    let (mut site, store) = (Site::new(&TWO_QUEUES), MemoryStore::default());
+    let entries = [("format", "heddle-state 1".into()), ("catalog", catalog)];
+    store.lock().entries = entries.map(|(key, value)| (key.into(), value.into_bytes())).into();
+    site.start_on(&store).await;
+    assert_eq!(site.queue("root.default").await.unwrap().max_apps, Some(7));
+    site.stop().await;
+    site.set(&[("cs.root.default.maximum-applications", "8")]);
+    site.start_on(&store).await;
+    assert_eq!(percents(&site).await[2], ("late".into(), 10.0));
+    assert_eq!(site.queue("root.default").await.unwrap().max_apps, Some(8));
+}
+
+#[tokio::test]
 async fn a_submission_that_cannot_be_stored_leaves_no_queue_behind() {
     let (mut site, store) = (Site::new(&CREATED_QUEUES), MemoryStore::default());
     site.start_on(&store).await;

@@ -89,11 +89,20 @@ impl Model {
     fn change_queues(&mut self, mut edits: Keys) {
         let keys = self.keys();
         edits.retain(|key, value| keys.get(key) != Some(value));
-        let joined = self.changes.extract_if(.., |it| it.keys().any(|key| edits.contains_key(key)));
-        let mut change = Change::from_iter(joined.flatten());
-        change.extend(edits.into_iter().map(|(key, value)| {
+        let known = list(&self.in_force, "queues");
+        let adds = |change: &Change, key: &str| {
+            let listed = change.get("queues").and_then(|[value, _]| value.as_deref());
+            let mut added = listed.unwrap_or_default().split(',').filter(|it| !known.contains(it));
+            added.any(|name| key.starts_with(&format!("{name}.")))
+        };
+        let joined = self
+            .changes
+            .extract_if(.., |it| edits.keys().any(|key| it.contains_key(key) || adds(it, key)));
+        let values = Vec::from_iter(joined.flatten().map(|(key, [value, _])| (key, value)));
+        let values = values.into_iter().chain(edits.into_iter().map(|(key, it)| (key, Some(it))));
+        let mut change = Change::from_iter(values.map(|(key, value)| {
             let file = self.on_disk.get(&key).cloned();
-            (key, [Some(value), file])
+            (key, [value, file])
         }));
         let says =
             |files: &Keys, key: &String, value: &Option<String>| files.get(key) == value.as_ref();

@@ -158,3 +158,52 @@ async fn work_that_had_a_label_runs_anywhere_once_labels_are_off() {
         assert_eq!(started, [labelled, plain]);
     }
 }
+
+#[tokio::test]
+async fn a_queue_that_may_be_created_again_runs_after_a_refresh() {
+    let mapped = [LEGACY, &[("cs.queue-mappings", "u:%user:root.default.%user")]].concat();
+    let cases: [(Keys, &str, &str); 2] = [
+        (&CREATED_QUEUES, "root.made", "cs.root.auto-queue-creation-v2.max-queues"),
+        (&mapped, "root.default.ana", "cs.root.default.auto-create-child-queue.max-queues"),
+    ];
+    for (keys, queue, limit) in cases {
+        let mut site = Site::started(keys).await;
+        site.ports.client("ana").await.submit(|it| it.queue = queue.into()).await.unwrap();
+        site.set(&[(limit, "0")]);
+        site.restart().await;
+        let mut client = site.ports.client("ana").await;
+        let refusal = client.submit(|it| it.queue = queue.into()).await.unwrap_err();
+        assert!(!refusal.message.contains("RUNNING"), "{refusal}");
+        site.set(&[(limit, "9")]);
+        site.ports.administer::<()>("ana", "refreshQueues", &()).await.unwrap();
+        assert_eq!(site.queue(queue).await.unwrap().state, QueueState::Running);
+        client.submit(|it| it.queue = queue.into()).await.unwrap();
+        site.assert_clean().await;
+    }
+}
+
+#[tokio::test]
+async fn work_keeps_the_default_label_of_its_removed_queue() {
+    let labelled = [
+        LABELS,
+        ("cs.root.accessible-node-labels.gpu.capacity", "100"),
+        ("cs.root.default.accessible-node-labels.gpu.capacity", "100"),
+        ("cs.root.other.accessible-node-labels.gpu.capacity", "100"),
+        ("cs.root.default.default-node-label-expression", "gpu"),
+    ];
+    let mut site = Site::started(&[PLAIN, &labelled].concat()).await;
+    site.ports.add_labels(["gpu"]).await.unwrap();
+    site.ports.label(["127.0.0.1"], "gpu").await.unwrap();
+    let id = site.ports.client("ana").await.submit(|_| {}).await.unwrap();
+    site.set(OTHER);
+    site.restart().await;
+    assert_eq!(NodeManager::joined(&site.ports).await.launch().await.0.app(), id);
+}
+
+#[tokio::test]
+async fn access_lists_that_are_on_need_the_file_of_the_queues() {
+    let mut site = Site::new(&[("yarn.acl.enable", "true")]);
+    let _ = std::fs::remove_file(site.folder.path().join("capacity-scheduler.xml"));
+    let refusal = site.start(|it| it).await.unwrap_err().to_string();
+    assert!(refusal.starts_with("capacity-scheduler.xml: it is missing"), "{refusal}");
+}

@@ -300,12 +300,15 @@ fn a_damaged_byte_in_the_last_commit_before_a_crash_is_not_passed_over() {
             .for_each(|(name, bytes)| fs::write(crashed.path().join(name), bytes).unwrap());
         let mut damaged = database.clone();
         damaged[at] ^= 1;
-        fs::write(crashed.path().join("state.redb"), damaged).unwrap();
+        fs::write(crashed.path().join("state.redb"), &damaged).unwrap();
         // A refusal must also hold the second time.
         for _ in 0..2 {
             match FileStore::open(&crashed).unwrap().load() {
                 Ok(entries) => assert_eq!(entries.len(), 2, "byte {at}"),
-                Err(_) => refusals += 1,
+                Err(_) => {
+                    assert!(files(crashed.path())["state.redb"] == damaged, "byte {at}");
+                    refusals += 1;
+                }
             }
         }
     }

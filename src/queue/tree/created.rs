@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use super::leftover::is_stand_in;
 use super::{LONGEST_PATH, Queue, Tree};
 use crate::config::{Creation, Found, QueueDirectory};
 use crate::model::{Label, Time};
@@ -186,9 +187,15 @@ impl Tree {
                 self.upkeep.empty.remove(&id);
             }
         }
+        if !std::mem::replace(&mut self.queues[leaf].is_occupied, true) {
+            self.await_guarantee(leaf);
+        }
+    }
+
+    /// Puts a legacy leaf that has no guarantee in line for one.
+    fn await_guarantee(&mut self, leaf: QueueId) {
         let queue = &mut self.queues[leaf];
-        if !std::mem::replace(&mut queue.is_occupied, true)
-            && let (Some(parent), Some(created)) = (queue.parent, &mut queue.created)
+        if let (Some(parent), Some(created)) = (queue.parent, &mut queue.created)
             && !created.is_entitled
         {
             self.upkeep.next_turn += 1;
@@ -276,6 +283,18 @@ impl Tree {
             }
         };
         names.reverse();
+        let siblings = self[ancestor].children.len();
+        self.check_creation(path, ancestor, siblings, names.len()).map(|()| (ancestor, names))
+    }
+
+    /// Whether `ancestor` may create so many levels beside so many children.
+    fn check_creation(
+        &self,
+        path: &str,
+        ancestor: QueueId,
+        siblings: usize,
+        levels: usize,
+    ) -> Result<(), Error> {
         let parent = &self[ancestor];
         let created_above = self.lineage(ancestor).take_while(|&it| self[it].is_created()).count();
         let (max_queues, max_depth) = match parent.rules.creation.filter(|_| !parent.is_leaf) {
@@ -283,13 +302,32 @@ impl Tree {
             Some(Creation::Flexible { max_queues, max_depth }) => (max_queues, max_depth),
             None => return Err(self.unknown_queue(path)),
         };
-        if created_above + names.len() > max_depth as usize {
+        if created_above + levels > max_depth as usize {
             Err(cannot_create(path, &format!("only {max_depth} levels may be created there")))
-        } else if parent.children.len() >= max_queues as usize {
+        } else if siblings >= max_queues as usize {
             let why = format!("`{}` already has its limit of {max_queues} children", parent.path);
             Err(cannot_create(path, &why))
         } else {
-            Ok((ancestor, names))
+            Ok(())
+        }
+    }
+
+    /// Makes a leftover an ordinary created queue, if the settings would now create it.
+    pub(super) fn reinstate(&mut self, id: QueueId) {
+        let Queue { parent: Some(parent), path, is_leaf, is_occupied, .. } = &self[id] else {
+            return;
+        };
+        let (parent, is_occupied, levels) = (*parent, *is_occupied, if *is_leaf { 1 } else { 2 });
+        let elder = || self[parent].children.iter().take_while(|&&it| it != id).count();
+        let is_due = self[id].is_leftover() && !is_stand_in(path);
+        if !is_due || self.check_creation(path, parent, elder(), levels).is_err() {
+            return;
+        }
+        let is_entitled = !self.is_legacy(id);
+        let Some(created) = &mut self.queues[id].created else { return };
+        (created.tenure, created.is_entitled) = (Tenure::Lasting, is_entitled);
+        if !is_entitled && is_occupied {
+            self.await_guarantee(id);
         }
     }
 

@@ -9,6 +9,10 @@ use crate::queue::ids::QueueId;
 /// The end of a leftover's name, if another queue has taken its place in the tree.
 const STAND_IN: &str = "draining";
 
+pub(super) fn is_stand_in(path: &str) -> bool {
+    path.trim_end_matches('_').ends_with(STAND_IN)
+}
+
 impl Tree {
     /// The leaf for an application that was admitted to `path` earlier: the one that is there, or
     /// else one that is created on demand, or else a leftover.

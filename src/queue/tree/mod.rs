@@ -116,7 +116,7 @@ impl Queue {
     }
 
     /// Whether it is there only for resumed applications, whose queue the settings no longer have.
-    fn is_leftover(&self) -> bool {
+    pub(super) fn is_leftover(&self) -> bool {
         self.created.as_ref().is_some_and(Created::is_leftover)
     }
 
@@ -267,7 +267,7 @@ impl Tree {
         mem::take(&mut self.changes)
     }
 
-    fn unknown_queue(&self, name: &str) -> Error {
+    pub(super) fn unknown_queue(&self, name: &str) -> Error {
         if name.len() > LONGEST_PATH {
             let remedy = format!("a queue's path has at most {LONGEST_PATH} bytes");
             return Error::UnknownQueue { queue: format!("{name:.40}..."), remedy };

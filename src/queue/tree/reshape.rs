@@ -88,6 +88,7 @@ impl Tree {
 
     fn reread_templates(&mut self, top: QueueId) {
         for id in self.subtree(top) {
+            self.reinstate(id);
             let Some(parent) = self[id].parent.map(|parent| &self[parent]) else { continue };
             let (path, is_leaf) = (&self[id].path, self[id].is_leaf);
             let rules = match self[id].is_leftover() {

@@ -65,6 +65,10 @@ impl Access {
         Ok(Self { rules: Rules::read(conf)?.into(), groups: Groups::new(system::groups_of) })
     }
 
+    pub(super) fn check(conf: &HadoopConf) -> Typed<()> {
+        Rules::read(conf).map(drop)
+    }
+
     pub(super) fn refresh(&self, conf: &HadoopConf) -> Typed<()> {
         *self.rules.write() = Rules::read(conf)?;
         self.groups.forget();

@@ -1,5 +1,6 @@
 //! After a restart: applications come back from the store, and their containers from the nodes.
 
+use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -54,10 +55,12 @@ impl Recovery {
             stored.into_iter().partition(|it| it.record.end.is_some());
         // Those that ran come first, or others could take their places under a limit.
         open.sort_by_key(|it| it.record.attempt.launched == 0);
-        let mut handles = Vec::new();
+        let (mut handles, queues) = (Vec::new(), term.engine.queues().await?.queues);
+        let leaves = HashSet::from_iter(queues.iter().filter(|it| it.leaf).map(|it| &*it.path));
         for some in open.chunks_mut(AT_ONCE) {
-            handles
-                .extend(join_all(some.iter_mut().map(|it| this.resume_one(&mut it.record))).await);
+            handles.extend(
+                join_all(some.iter_mut().map(|it| this.resume_one(&mut it.record, &leaves))).await,
+            );
         }
         this.announce(open.len()).await?;
         ended
@@ -74,10 +77,11 @@ impl Recovery {
     }
 
     /// One that the engine cannot take in any form fails with the reason, and stops no other.
-    async fn resume_one(&self, record: &mut Record) -> Option<App> {
+    async fn resume_one(&self, record: &mut Record, leaves: &HashSet<&str>) -> Option<App> {
         let home = record.home_queue.take().unwrap_or_else(|| record.queue.clone());
         let resumed = async {
-            let handle = self.term.engine.submit(self.resumed_spec(record, &home)?).await?;
+            let spec = self.resumed_spec(record, &home, leaves.contains(&*home))?;
+            let handle = self.term.engine.submit(spec).await?;
             Ok::<_, Fault>((handle.report().await?.queue, handle))
         };
         match resumed.await {
@@ -100,7 +104,12 @@ impl Recovery {
         }
     }
 
-    fn resumed_spec(&self, record: &Record, queue: &str) -> Result<AppSpec, Fault> {
+    fn resumed_spec(
+        &self,
+        record: &Record,
+        queue: &str,
+        is_configured: bool,
+    ) -> Result<AppSpec, Fault> {
         let (now, attempt, mut context) = (now(), &record.attempt, record.context.clone());
         if !self.term.has_labels {
             // The empty label also outweighs a default label of its queue.
@@ -109,6 +118,8 @@ impl Recovery {
                 .am_container_resource_request
                 .iter_mut()
                 .for_each(|it| it.node_label_expression = None);
+        } else if !is_configured && context.node_label_expression.is_none() {
+            context.node_label_expression = record.home_label.clone();
         }
         let resumed = if attempt.launched > 0 { Resumed::running() } else { Resumed::waiting() };
         let resumed = resumed
@@ -137,7 +148,7 @@ impl Recovery {
                 queue = queue.path,
                 applications = queue.apps,
                 "the files no longer allow this queue; it is draining, without a guarantee. Let its \
-                 applications end, move them, or put the queue back and refresh"
+                 applications end, move them, or put their queue back and restart"
             );
         }
         Ok(())

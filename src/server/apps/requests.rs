@@ -93,6 +93,7 @@ impl Requests {
             user: who.user().into(),
             submitted,
             queue: report.queue,
+            home_label: report.default_label.as_ref().map(ToString::to_string),
             priority: report.priority,
             expires: lifetime.map(|lifetime| submitted.saturating_add(lifetime)),
             attempt: Attempt { number: 1, started: submitted, ..Default::default() },
@@ -158,8 +159,12 @@ impl Requests {
         if *path == app.state.lock().record.queue {
             return Ok(());
         }
-        let change =
-            |record: &mut Record| (record.queue, record.home_queue) = (path.to_string(), None);
+        let view = self.viewer.view().await?;
+        let label = view.queue(&path).and_then(|queue| queue.settings.default_label.as_ref());
+        let change = |record: &mut Record| {
+            (record.queue, record.home_queue) = (path.to_string(), None);
+            record.home_label = label.map(ToString::to_string);
+        };
         let apply =
             async { handle.move_checked(path.clone()).await.inspect(|()| self.viewer.outdate()) };
         self.apps.amend(&app, &mut session, change, apply).await

@@ -39,8 +39,8 @@ pub(crate) type QueueChanges = BTreeMap<u64, QueueChange>;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct QueueChange {
     pub(crate) keys: BTreeMap<String, Option<String>>,
-    /// What the files said of those keys at the time. The first format did not keep that.
-    pub(crate) files: BTreeMap<String, Option<String>>,
+    /// Those of them that the files had at the time. The first format did not keep that.
+    pub(crate) files: Option<BTreeMap<String, String>>,
 }
 
 impl Catalog {

@@ -88,6 +88,9 @@ pub(crate) struct Record {
     /// The queue that it was admitted to, while `queue` is a draining one that stands in for that.
     #[prost(string, optional, tag = 12)]
     pub(crate) home_queue: Option<String>,
+    /// The default label of the queue that it was admitted to, which a draining one does not have.
+    #[prost(string, optional, tag = 13)]
+    pub(crate) home_label: Option<String>,
 }
 
 /// What a live application has done, which nobody waits to see stored.
@@ -254,7 +257,7 @@ fn split_catalog(entries: &Entries) -> Result<(Catalog, QueueChanges, Batch), St
     let whole = entries.get(CATALOG_KEY).map(|json| serde_json::from_slice(json)).transpose();
     let Whole { catalog, queue_keys: keys } =
         whole.map_err(|error| damaged(CATALOG_KEY, &error))?.unwrap_or_default();
-    let change = (!keys.is_empty()).then(|| (1, QueueChange { keys, files: BTreeMap::new() }));
+    let change = (!keys.is_empty()).then(|| (1, QueueChange { keys, files: None }));
     let changes = QueueChanges::from_iter(change);
     let batch = catalog::catalog(&Catalog::read(entries)?, &catalog)
         .then(catalog::queue_changes(&QueueChange::read(entries)?, &changes));

@@ -9,7 +9,7 @@ use tokio::sync::{RwLock, RwLockReadGuard};
 use super::{Host, Nodes, catalog};
 use crate::server::ServerError;
 use crate::server::durable::{self, Catalog};
-use crate::server::term::Term;
+use crate::server::term::{LABELS_KEY, Term};
 use crate::server::view::Viewer;
 use crate::yarn::wire::{
     self, NodeHeartbeatRequest, NodeIdToLabels, NodeLabel, NodeLabels,
@@ -43,6 +43,10 @@ impl Labels {
     ) -> Result<Arc<Self>, ServerError> {
         if term.has_labels {
             term.engine.add_partitions(partitions_beyond(&stored, &Catalog::default())).await?;
+        } else if !stored.labels.is_empty() {
+            tracing::warn!(
+                "{LABELS_KEY} is off, so the stored labels count for nothing, and any application may run on any node"
+            );
         }
         // The first release stored sizes that it had refused, and they would lock their nodes out.
         let mut catalog = stored.clone();

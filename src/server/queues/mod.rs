@@ -13,7 +13,6 @@ use super::ServerError;
 use super::durable::{self, Journal, QueueChanges};
 use super::term::{LABELS_KEY, Term};
 use super::view::Viewer;
-use crate::store::StoreError;
 use crate::yarn::{Class, Fault};
 use crate::{HadoopConf, Settings};
 
@@ -32,7 +31,7 @@ pub(super) struct Queues {
 
 pub(super) struct Changes {
     in_force: QueueChanges,
-    /// The store can have more: those that did not fit an earlier reading of broken files.
+    /// The store can have more: those that were given up at the start, and could not be deleted.
     stored: QueueChanges,
 }
 
@@ -45,12 +44,11 @@ pub(super) async fn restore(
     journal: &Journal,
 ) -> Result<(Changes, Settings), ServerError> {
     let (in_force, settings) = changes::reconcile(files, stored.clone())?;
-    if !has_current_files {
-        return Ok((Changes { in_force, stored }, settings));
-    }
-    let committed = journal.commit(durable::queue_changes(&stored, &in_force)).await;
-    committed.map_err(|fault| StoreError::new(fault.message))?;
-    Ok((Changes { stored: in_force.clone(), in_force }, settings))
+    // A failed commit stops no start. The next change or start makes up for it.
+    let is_stored = has_current_files
+        && journal.commit(durable::queue_changes(&stored, &in_force)).await.is_ok();
+    let stored = if is_stored { in_force.clone() } else { stored };
+    Ok((Changes { in_force, stored }, settings))
 }
 
 impl Queues {

@@ -104,8 +104,18 @@ pub(crate) fn check_acl(conf: &HadoopConf) -> Typed<()> {
     ))
 }
 
+/// Of two that differ Hadoop takes one and the first release the other, so neither is safe.
 fn address(conf: &HadoopConf) -> Typed<Option<String>> {
-    Ok(conf.text(ADDRESS_KEY)?.or(conf.text(&rm("zk-address"))?).map(|it| it.replace(' ', "")))
+    let own_key = rm("zk-address");
+    let read = |key| Ok(conf.text(key)?.map(|it| it.replace(' ', "")));
+    match (read(ADDRESS_KEY)?, read(&own_key)?) {
+        (Some(common), Some(own)) if common != own => Err(conf.refuse(
+            &own_key,
+            format!("it differs from {ADDRESS_KEY}"),
+            "keep the one that names the ZooKeeper with this cluster's state",
+        )),
+        (common, own) => Ok(common.or(own)),
+    }
 }
 
 /// A list of `scheme:rest`.

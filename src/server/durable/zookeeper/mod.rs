@@ -67,6 +67,10 @@ impl Election {
                 Err(Error::Unimplemented) => {
                     "it is older than 3.5, which Heddle's client needs for transactions; upgrade it"
                 }
+                Err(Error::NoAuth) if ensemble.former_root.is_some() => {
+                    "check that hadoop.zk.acl gives hadoop.zk.auth rwcda, there and where an earlier \
+                     Heddle kept the state; if that one is another cluster's, set heddle.zk.root"
+                }
                 Err(
                     Error::NoAuth | Error::AuthFailed | Error::InvalidAcl | Error::BadArguments(_),
                 ) => "check hadoop.zk.address, and that hadoop.zk.acl gives hadoop.zk.auth rwcda",

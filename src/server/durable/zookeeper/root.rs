@@ -11,7 +11,7 @@ use crate::server::durable::journal::in_parts;
 use crate::store::Batch;
 
 /// So many small requests are under way at a time.
-const AT_ONCE: usize = 512;
+pub(super) const AT_ONCE: usize = 512;
 /// So many bytes are asked for at a time. The answer to a ping waits behind them, and a session
 /// whose pings are late is given up.
 const BYTES_AT_ONCE: usize = 256 << 10;
