@@ -12,6 +12,7 @@ pub(crate) mod compare;
 #[cfg(feature = "cli")]
 pub(crate) mod load;
 pub(crate) mod memory;
+pub(crate) mod output;
 pub mod pack;
 pub mod replay;
 #[cfg(feature = "cli")]

@@ -4,7 +4,7 @@
 //! pods then go through a simulated engine one at a time. Nothing leaves, and a pod that is not
 //! granted at once is dropped.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
@@ -88,20 +88,17 @@ impl PackingTest {
     /// Reads pods and nodes in the format of Alibaba's GPU trace of 2023. Times are not needed.
     pub fn open(pods: impl AsRef<Path>, nodes: impl AsRef<Path>) -> Result<Self, PackError> {
         let (pod_file, node_file) = (pods.as_ref(), nodes.as_ref());
-        let test = Self { pods: read_pods(pod_file)?, nodes: read_nodes(node_file)?, demand: 1.3 };
+        let test = Self {
+            pods: read_pods(pod_file)?,
+            nodes: read_nodes(node_file)?.machines,
+            demand: 1.3,
+        };
         let refuse = |file: &Path, why: &str| Err(unusable(format!("{}: {why}", file.display())));
         if test.pods.iter().all(|pod| milli_gpus(&pod.size) == 0) {
             return refuse(pod_file, "no pod asks for a GPU; check num_gpu and gpu_milli");
         }
         if test.capacity() == 0 {
             return refuse(node_file, "no node has a GPU; give a list with a column gpu");
-        }
-        let mut names = HashSet::new();
-        if let Some(twin) = test.nodes.iter().find(|node| !names.insert(&node.place.host)) {
-            return refuse(
-                node_file,
-                &format!("node `{}` is listed twice; keep one", twin.place.host),
-            );
         }
         Ok(test)
     }

@@ -25,6 +25,8 @@ pub struct Wait {
     pub waited: Duration,
     /// The hosts on which room is held for it; at most eight are named.
     pub held_nodes: Vec<String>,
+    /// How much of that room is free, and so lies idle, in containers of this size.
+    pub held_idle: f64,
     /// What it waits for.
     pub cause: Cause,
 }

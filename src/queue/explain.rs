@@ -97,6 +97,7 @@ impl Explainer<'_> {
             since: since.since_start(),
             waited: (now - since).saturating_add(earlier),
             held_nodes: Vec::new(),
+            held_idle: 0.0,
             cause,
         };
         if let Some(cause) = self.why_inactive(at) {
@@ -120,9 +121,24 @@ impl Explainer<'_> {
                 ask: ask.public_id(),
                 count,
                 held_nodes,
+                held_idle: self.held_idle(at),
                 ..wait(self.show(&ask.size), ask.since, earlier, cause)
             });
         }
+    }
+
+    fn held_idle(&self, at: AskAt) -> f64 {
+        let ask = &self.books.leaves[at];
+        let in_containers = |room: &Vector| {
+            let parts = room.0.iter().zip(ask.size.0).filter(|&(_, size)| size > 0);
+            parts.map(|(&free, size)| free as f64 / size as f64).fold(0.0, f64::max)
+        };
+        let on_node = |(node, _)| {
+            let own = ask.id.into();
+            self.ledger.read(node, |it| it.gathered().find(|it| it.hold.account == own)).flatten()
+        };
+        let nodes = self.books.holds.get(ask.id).into_iter().flat_map(|holder| holder.nodes());
+        nodes.filter_map(on_node).fold(0.0, |sum, it| sum + in_containers(&it.room.amount()))
     }
 
     fn why_inactive(&self, at: AppAt) -> Option<Cause> {

@@ -14,7 +14,9 @@ use super::ramp::Portion;
 use super::stage::Stage;
 use super::target::levels;
 use crate::Exit;
-use crate::harness::replay::{JobRecord, JobState, Levels, Plan, TaskCounts, seconds};
+use crate::harness::replay::{
+    Course, JobRecord, JobState, Levels, Plan, TaskCounts, hours, seconds,
+};
 use crate::harness::trace::Job;
 use crate::yarn::wire::{
     AllocateRequest, AllocateResponse, ApplicationId, ApplicationReport,
@@ -41,13 +43,14 @@ pub(super) struct Master {
     started: Option<Duration>,
     /// For each ask that is not used up, when it was due and how many it still wants.
     asks: FxHashMap<u64, (Duration, u32)>,
-    /// For each container, the index of its task and its size.
-    running: FxHashMap<ContainerId, (usize, Levels)>,
+    /// For each container, the index of its task, its size and its start.
+    running: FxHashMap<ContainerId, (usize, Levels, Duration)>,
     /// What its queue's timeline has been told.
     told: Levels,
     /// What it would tell that now.
     levels: Levels,
     tasks: TaskCounts,
+    preempted_hours: f64,
     unwanted: Vec<ContainerId>,
     beat: Option<Beat>,
 }
@@ -64,7 +67,7 @@ impl Master {
     pub(super) fn new(stage: &Rc<Stage>, job: Job, queue: &str) -> Self {
         Self {
             stage: Rc::clone(stage),
-            plan: Plan::new(&job),
+            plan: Plan::new(&job, Duration::ZERO),
             job,
             queue: stage.path_of(queue),
             started: None,
@@ -73,24 +76,30 @@ impl Master {
             told: Levels::default(),
             levels: Levels::default(),
             tasks: TaskCounts::default(),
+            preempted_hours: 0.0,
             unwanted: Vec::new(),
             beat: None,
         }
     }
 
-    /// Takes a job of a trace from its submission to its end.
-    pub(super) async fn run(mut self) {
+    /// Takes a job of a trace from its submission to its end. Returns whether it finished.
+    pub(super) async fn run(mut self) -> bool {
         let stage = Rc::clone(&self.stage);
         let life = async {
+            if let Some(why) = self.job.why_blocked() {
+                return Err((JobState::Rejected, Class::Yarn.because(why)));
+            }
             let mut registration = self.enrol().await.map_err(|it| (JobState::Rejected, it))?;
             self.work(&mut registration, stage.now(), None).await?;
             registration.finish(&stage).await.map_err(|it| (JobState::Failed, it))
         };
-        match stage.stop.run_until_cancelled(life).await {
-            Some(Ok(())) => self.retire(JobState::Finished, String::new()),
-            Some(Err((state, fault))) => self.retire(state, fault.message),
-            None => self.retire(JobState::Stopped, "the run ended first".into()),
-        }
+        let (state, why) = match stage.stop.run_until_cancelled(life).await {
+            Some(Ok(())) => (JobState::Finished, String::new()),
+            Some(Err((state, fault))) => (state, fault.message),
+            None => (JobState::Stopped, "the run ended first".into()),
+        };
+        self.retire(state, why);
+        state == JobState::Finished
     }
 
     /// Asks for its portion of a ramp until the run ends.
@@ -264,19 +273,22 @@ impl Master {
         size.busy_gpus = size.gpus * tasks.gpu_busy.unwrap_or(0.0);
         let (id, until) = (container.id, now + tasks.duration);
         node.borrow_mut().start(Running { id, since: now, until, size, busy, exit_status: 0 });
-        self.running.insert(id, (task, size));
+        self.running.insert(id, (task, size, now));
         self.levels += size;
         self.started.get_or_insert(now);
     }
 
     fn note_end(&mut self, status: &ContainerStatus) {
-        let Some((task, size)) = self.running.remove(&status.container_id) else { return };
+        let Some((task, size, since)) = self.running.remove(&status.container_id) else { return };
         self.stage.meter.borrow_mut().ended(self.stage.now());
         self.plan.ended(task, status.exit_status == 0);
         self.levels += size * -1.0;
         match status.exit_status {
             0 => self.tasks.completed += 1,
-            status if status == Exit::Preempted.yarn_code() => self.tasks.preempted += 1,
+            status if status == Exit::Preempted.yarn_code() => {
+                self.tasks.preempted += 1;
+                self.preempted_hours += hours(self.stage.now() - since);
+            }
             _ => self.tasks.lost += 1,
         }
     }
@@ -320,7 +332,12 @@ impl Master {
         let queue = tally.position(self.queue.clone());
         let figures = tally.figures(queue);
         figures.tasks += self.tasks;
-        figures.count_times(&self.job, self.started, (state == JobState::Finished).then_some(now));
+        figures.preempted_hours += self.preempted_hours;
+        let submit = self.job.submit;
+        // One that is stopped before its deadline has not missed it.
+        self.job.deadline.take_if(|it| state == JobState::Stopped && now <= submit + *it);
+        let finished = (state == JobState::Finished).then_some(now);
+        figures.count_job(&self.job, Course { started: None, first_task: self.started, finished });
         let record = JobRecord {
             user: self.user().into(),
             id: self.job.id,
@@ -328,6 +345,7 @@ impl Master {
             state,
             submit_s: seconds(self.job.submit),
             start_s: self.started.map(seconds),
+            first_task_s: self.started.map(seconds),
             finish_s: matches!(state, JobState::Finished | JobState::Failed).then(|| seconds(now)),
             waiting_s: 0.0,
             explanation: why,

@@ -1,5 +1,7 @@
 //! The course of a run: look, set up, load, sweep.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
@@ -15,7 +17,7 @@ use super::stage::Stage;
 use super::summary::summarise;
 use super::{Load, LoadError, Work, demo, sweep};
 use crate::harness::replay::{Step, Summary};
-use crate::harness::trace::{Job, Tasks};
+use crate::harness::trace::{Executors, Job, Tasks, Trace};
 
 /// The longest run.
 pub(super) const LONGEST: Duration = Duration::from_secs(366 * 86_400);
@@ -90,30 +92,76 @@ async fn offer(
     match work {
         Work::Ramp(_) => {}
         Work::Demo => demo::teams(stage).for_each(|team| drop(jobs.spawn_local(team))),
-        Work::Trace(trace, speed) => {
-            let (mut arrivals, mut dealt) = (load.cluster.arrivals(trace)?, queues.iter().cycle());
-            while let Some(mut job) = arrivals.take_due(Duration::MAX)?.map(|it| faster(it, speed))
-            {
-                stage.wait_until(job.submit.min(load.limit + SETUP)).await;
-                let named = job.queue.take().filter(|_| load.cluster.queues.is_empty());
-                let queue = named.or_else(|| dealt.next().cloned()).unwrap_or_default();
-                jobs.spawn_local(Master::new(stage, job, &queue).run());
-                while jobs.try_join_next().is_some() {}
-            }
-        }
+        Work::Trace(trace, speed) => return play(load, (trace, speed), stage, queues, jobs).await,
     }
     while jobs.join_next().await.is_some() {}
     Ok(())
 }
 
+async fn play(
+    load: &Load,
+    (trace, speed): (&Trace, f64),
+    stage: &Rc<Stage>,
+    queues: &[String],
+    jobs: &mut JoinSet<()>,
+) -> Result<(), LoadError> {
+    let (mut arrivals, mut dealt) = (load.cluster.arrivals(trace), queues.iter().cycle());
+    let ended = Rc::new(RefCell::new(Vec::<(String, bool)>::new()));
+    loop {
+        for (id, is_finished) in ended.take() {
+            arrivals.ended(&id, is_finished, stage.now().mul_f64(speed));
+        }
+        let next = arrivals.next_time()?;
+        let due = next.unwrap_or_default();
+        tokio::select! {
+            biased;
+            Some(_) = jobs.join_next() => continue,
+            () = stage.wait_until(due.div_f64(speed).min(load.limit + SETUP)), if next.is_some() => {}
+            else => return Ok(()),
+        }
+        let Some(mut job) = arrivals.take_due(due)?.map(|it| faster(in_containers(it), speed))
+        else {
+            continue;
+        };
+        let named = job.queue.take().filter(|_| load.cluster.queues.is_empty());
+        let queue = named.or_else(|| dealt.next().cloned()).unwrap_or_default();
+        let (id, ended, master) =
+            (job.id.clone(), Rc::clone(&ended), Master::new(stage, job, &queue));
+        jobs.spawn_local(async move {
+            let is_finished = master.run().await;
+            ended.borrow_mut().push((id, is_finished));
+        });
+    }
+}
+
+/// A server sees only a job's executors: as many as its widest stage fills, for all of its time.
+fn in_containers(job: Job) -> Job {
+    let Some(Executors { size, slots, least, most, .. }) = job.executors.as_deref().cloned() else {
+        return job;
+    };
+    let mut widths = BTreeMap::<_, u32>::new();
+    job.tasks.iter().for_each(|tasks| *widths.entry(tasks.stage).or_default() += tasks.count);
+    let count = widths.into_values().max().unwrap_or(1).div_ceil(slots).max(least).min(most);
+    let tasks = [Tasks { count, duration: job.unhindered_time(), size, ..Tasks::default() }].into();
+    Job { tasks, executors: None, max_parallel: None, tail: Duration::ZERO, ..job }
+}
+
 fn faster(job: Job, speed: f64) -> Job {
     let divide = |time: Duration| time.div_f64(speed);
-    let tasks = job.tasks.iter().cloned();
-    let tasks =
-        tasks.map(|it| Tasks { duration: divide(it.duration), delay: divide(it.delay), ..it });
-    // Times that were observed cannot be compared with those of masters that take no container.
-    let (submit, lasts, observed) = (divide(job.submit), job.lasts.map(divide), Default::default());
-    Job { submit, lasts, observed, tasks: tasks.collect(), ..job }
+    let quicken = |it: &Tasks| {
+        let [duration, delay, lead] = [it.duration, it.delay, it.lead].map(divide);
+        Tasks { duration, delay, lead, ..it.clone() }
+    };
+    Job {
+        submit: divide(job.submit),
+        lasts: job.lasts.map(divide),
+        tail: divide(job.tail),
+        deadline: job.deadline.map(divide),
+        // Times that were observed cannot be compared with those of masters that take no container.
+        observed: Default::default(),
+        tasks: job.tasks.iter().map(quicken).collect(),
+        ..job
+    }
 }
 
 /// Closes step after step. It returns when the time is up, or a ramp has found its limit.

@@ -53,7 +53,7 @@ pub(super) fn summarise(
         trace: name,
         seed: load.cluster.seed,
         pacing: Pacing::Hadoop,
-        load: load.cluster.load,
+        load: load.cluster.draw.load,
         nodes: stage.fleet.len(),
         node_failures: 0,
         assumptions,

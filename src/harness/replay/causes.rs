@@ -5,7 +5,8 @@
 
 use std::time::Duration;
 
-use crate::{AppId, Cause};
+use super::distribution::hours;
+use crate::{AppId, Cause, Wait};
 
 /// A quiet spell of more than this part of the run so far always gets a sample.
 const LONG_SPELL: u32 = 100;
@@ -38,6 +39,10 @@ pub(super) struct Waiting {
     kinds: Vec<Kind>,
     /// What holds now, and since when.
     present: Option<(Cause, Duration)>,
+    /// The free room that is held for it now, in containers.
+    held_idle: f64,
+    /// That room over all of its time so far, in container-hours.
+    pub(super) idle_hours: f64,
 }
 
 /// The time that is put down to one kind of cause.
@@ -48,14 +53,15 @@ struct Kind {
 }
 
 impl Waiting {
-    pub(super) fn begin(&mut self, cause: Cause, now: Duration) {
+    pub(super) fn begin(&mut self, wait: Wait, now: Duration) {
         self.end(now);
-        self.present = Some((cause, now));
+        (self.present, self.held_idle) = (Some((wait.cause, now)), wait.held_idle);
     }
 
     pub(super) fn end(&mut self, now: Duration) {
         let Some((cause, since)) = self.present.take().filter(|it| it.1 < now) else { return };
         let spell = now - since;
+        self.idle_hours += self.held_idle * hours(spell);
         match self.kinds.iter_mut().find(|kind| kind.example.0.name() == cause.name()) {
             None => self.kinds.push(Kind { total: spell, example: (cause, spell) }),
             Some(kind) => {

@@ -4,8 +4,12 @@ use std::time::Duration;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
-/// Lengths of time, in seconds. Each is kept to four significant digits, so that memory does not
-/// grow with their number. It serializes as `mean`, `p50`, `p95`, `p99` and `max`.
+/// What stands for a figure that was not measured.
+pub(crate) const DASH: &str = "-";
+
+/// Lengths of time in seconds, or ratios. Each is kept to four significant digits, so that memory does not
+/// grow with their number. It serializes as `mean`, `p50`, `p95`, `p99` and `max`, which are
+/// `null` if it is empty.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Distribution {
     counts_by_millis: BTreeMap<u64, u64>,
@@ -41,6 +45,16 @@ impl Distribution {
         self.count == 0
     }
 
+    /// One of its figures, unless it is empty.
+    pub(crate) fn measured(&self, figure: f64) -> Option<f64> {
+        (!self.is_empty()).then_some(figure)
+    }
+
+    /// A percentile of times for people, or a dash.
+    pub(crate) fn show(&self, percent: f64) -> String {
+        self.measured(self.percentile(percent)).map_or(DASH.into(), span)
+    }
+
     /// Each value with how often it came, in rising order.
     pub(crate) fn values(&self) -> impl Iterator<Item = (f64, u64)> {
         self.counts_by_millis.iter().map(|(&millis, &count)| (millis as f64 / 1e3, count))
@@ -53,6 +67,10 @@ impl Distribution {
         (self.count, self.sum, self.max) = (self.count + 1, self.sum + time, self.max.max(time));
     }
 
+    pub(crate) fn extend(&mut self, time: Option<Duration>) {
+        time.into_iter().for_each(|time| self.add(time));
+    }
+
     pub(super) fn merge(&mut self, other: &Self) {
         for (&millis, count) in &other.counts_by_millis {
             *self.counts_by_millis.entry(millis).or_default() += count;
@@ -60,6 +78,10 @@ impl Distribution {
         self.count += other.count;
         (self.sum, self.max) = (self.sum + other.sum, self.max.max(other.max));
     }
+}
+
+pub(crate) fn hours(time: Duration) -> f64 {
+    time.as_secs_f64() / 3600.0
 }
 
 /// To the millisecond.
@@ -70,9 +92,9 @@ pub(crate) fn seconds(time: Duration) -> f64 {
 impl Serialize for Distribution {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(Some(5))?;
-        map.serialize_entry("mean", &self.mean())?;
+        map.serialize_entry("mean", &self.measured(self.mean()))?;
         for (name, percent) in [("p50", 50.0), ("p95", 95.0), ("p99", 99.0), ("max", 100.0)] {
-            map.serialize_entry(name, &self.percentile(percent))?;
+            map.serialize_entry(name, &self.measured(self.percentile(percent)))?;
         }
         map.end()
     }

@@ -13,10 +13,12 @@
 mod causes;
 mod cluster;
 mod distribution;
+mod figures;
 mod master;
 mod pace;
 mod pacing;
 mod plan;
+mod pool;
 mod run;
 mod setup;
 mod summary;
@@ -24,12 +26,14 @@ mod tally;
 mod timeline;
 mod turns;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::distribution::Distribution;
-pub(crate) use self::distribution::{seconds, span};
+pub(crate) use self::distribution::{DASH, hours, seconds, span};
+pub(crate) use self::figures::Course;
+pub use self::figures::{Figures, JobCounts, TaskCounts};
 pub(crate) use self::pace::{Behind, Pace, Step};
 pub use self::pacing::Pacing;
 pub(crate) use self::plan::Plan;
@@ -37,12 +41,10 @@ use self::run::Run;
 pub(crate) use self::run::prefer_default;
 pub(crate) use self::setup::Hardware;
 use self::setup::{Conf, Setup};
-pub use self::summary::{
-    Figures, JobCounts, JobRecord, JobState, QueueSummary, Reason, Summary, TaskCounts,
-};
+pub use self::summary::{JobRecord, JobState, QueueSummary, Reason, Summary};
 pub(crate) use self::tally::Tally;
 pub(crate) use self::timeline::Levels;
-use super::trace::{self, Machine, Trace, TraceError};
+use super::trace::{self, Arrivals, Draw, NodeList, Trace, TraceError};
 use crate::{ConfigError, Problem, Resources, Settings};
 
 /// Why a replay could not be run.
@@ -68,12 +70,12 @@ pub enum ReplayError {
 #[must_use]
 pub struct Replay {
     conf: Option<Arc<Conf>>,
-    machines: Option<(PathBuf, Arc<[Machine]>)>,
+    machines: Option<Arc<NodeList>>,
     nodes: Option<usize>,
     node_size: Resources,
     pub(crate) queues: Vec<String>,
     pacing: Option<Pacing>,
-    pub(crate) load: f64,
+    pub(crate) draw: Draw,
     failures: Failures,
     pub(crate) seed: u64,
     threads: Option<usize>,
@@ -105,7 +107,7 @@ impl Default for Replay {
             node_size: Resources::default(),
             queues: Vec::new(),
             pacing: None,
-            load: 1.0,
+            draw: Draw { load: 1.0, is_shaken: false, bound: None },
             failures: Failures { every: None, at: Vec::new(), repair: Duration::from_secs(1800) },
             seed: 0,
             threads: None,
@@ -137,8 +139,7 @@ impl Replay {
 
     /// Reads the nodes from an SLS topology or a CSV file.
     pub fn node_list(self, path: impl AsRef<Path>) -> Result<Self, ReplayError> {
-        let machines = trace::read_nodes(path.as_ref())?;
-        Ok(Self { machines: Some((path.as_ref().into(), machines.into())), nodes: None, ..self })
+        Ok(Self { machines: Some(trace::read_nodes(path.as_ref())?.into()), nodes: None, ..self })
     }
 
     /// How many nodes there are. A list of nodes is thinned or repeated evenly, to keep its mix.
@@ -164,7 +165,7 @@ impl Replay {
     /// Multiplies the number of jobs in the same span of time. At 1.3, three jobs in ten are
     /// submitted again a little later; at 0.5, half are left out. The seed chooses which.
     pub fn load(self, load: f64) -> Self {
-        Self { load, ..self }
+        Self { draw: Draw { load, ..self.draw }, ..self }
     }
 
     /// Makes a random node fail at random times, this far apart on average.
@@ -197,7 +198,7 @@ impl Replay {
 
     /// About how many jobs a run submits, at its load.
     pub(crate) fn expected_jobs(&self, trace: &Trace) -> u64 {
-        (trace.jobs() as f64 * self.load.min(setup::HIGHEST_LOAD)).round() as u64
+        (trace.jobs() as f64 * self.draw.load.min(setup::HIGHEST_LOAD)).round() as u64
     }
 
     /// Runs until every job has ended, or what is left can never run.
@@ -223,7 +224,7 @@ impl Replay {
         Self { nodes, node_size: size.overlaid(&self.node_size), ..self }
     }
 
-    pub(crate) fn arrivals(&self, trace: &Trace) -> Result<trace::Arrivals, TraceError> {
-        trace::Arrivals::new(trace, self.load, fastrand::Rng::with_seed(self.seed).u64(..))
+    pub(crate) fn arrivals<'a>(&self, trace: &'a Trace) -> Arrivals<'a> {
+        Arrivals::new(trace, self.draw, fastrand::Rng::with_seed(self.seed).u64(..))
     }
 }

@@ -7,6 +7,9 @@ use std::time::Duration;
 
 use crate::harness::trace::{Job, Tasks};
 
+/// The stage that follows the last task.
+const TAIL: u32 = u32::MAX;
+
 pub(crate) struct Plan {
     tasks: Arc<[Tasks]>,
     submitted: Duration,
@@ -14,7 +17,12 @@ pub(crate) struct Plan {
     ends: Option<Duration>,
     /// Indices of the tasks that are not due yet, the next last.
     later: Vec<usize>,
-    stage: u32,
+    /// The stage that has begun, and when it did.
+    stage: Option<(u32, Duration)>,
+    tail: Duration,
+    /// Heartbeats take this much of a lead or a tail, as they did on the real cluster.
+    slack: Duration,
+    max_parallel: u64,
     /// How many of each of the tasks are to be asked for.
     due: BTreeMap<usize, u32>,
     /// What each ask still stands for. An ask is made once and never changed, so that no grant can
@@ -23,6 +31,8 @@ pub(crate) struct Plan {
     last_ask: u64,
     /// The tasks in `due` and `asks`.
     wanted: u64,
+    /// Those in `asks`.
+    asked: u64,
     running: u64,
 }
 
@@ -36,17 +46,24 @@ pub(crate) struct NewAsk<'a> {
 }
 
 impl Plan {
-    pub(crate) fn new(job: &Job) -> Self {
+    pub(crate) fn new(job: &Job, slack: Duration) -> Self {
         let mut later: Vec<_> =
             (0..job.tasks.len()).filter(|&it| job.tasks[it].count > 0).collect();
-        later.sort_by_key(|&index| (job.tasks[index].stage, job.tasks[index].delay));
+        later.sort_by_key(|&index| {
+            let Tasks { stage, delay, lead, .. } = job.tasks[index];
+            (stage, delay, lead)
+        });
         later.reverse();
         Self {
             tasks: Arc::clone(&job.tasks),
             submitted: job.submit,
             ends: job.lasts.map(|lasts| job.submit + lasts),
             later,
-            stage: 0,
+            stage: None,
+            tail: job.tail,
+            slack,
+            max_parallel: job.max_parallel.map_or(u64::MAX, u64::from),
+            asked: 0,
             due: BTreeMap::new(),
             asks: BTreeMap::new(),
             last_ask: 0,
@@ -59,20 +76,30 @@ impl Plan {
         &self.tasks[index]
     }
 
+    /// How many tasks would start now if they had containers.
     pub(crate) fn wanted(&self) -> u64 {
-        self.wanted
+        self.wanted.min(self.max_parallel - self.running)
+    }
+
+    pub(crate) fn running(&self) -> u64 {
+        self.running
     }
 
     pub(crate) fn is_done(&self, now: Duration) -> bool {
-        self.ends.map_or(self.later.is_empty() && self.is_idle(), |ends| ends <= now)
+        self.end().is_some_and(|end| end <= now)
     }
 
     /// When it next has something to say, if nothing happens to its containers.
     pub(crate) fn next_call(&self, now: Duration) -> Option<Duration> {
-        if self.is_done(now) || !self.due.is_empty() {
+        if self.is_done(now) || self.wanted() > self.asked || self.is_between_stages() {
             return Some(now);
         }
-        [self.next_release(), self.ends].into_iter().flatten().min()
+        self.next_change()
+    }
+
+    /// When the passing of time alone next makes tasks due, or ends the job.
+    pub(crate) fn next_change(&self) -> Option<Duration> {
+        [self.next_release(), self.end()].into_iter().flatten().min()
     }
 
     /// Makes so many more of these tasks due.
@@ -83,15 +110,34 @@ impl Plan {
         }
     }
 
-    /// The asks for all that has come due. From now on they count as made.
-    pub(crate) fn new_asks(&mut self, now: Duration) -> impl Iterator<Item = NewAsk<'_>> {
+    /// Makes the tasks due whose time has come.
+    pub(crate) fn release(&mut self, now: Duration) {
+        if self.is_between_stages() {
+            self.stage = Some((self.next_stage(), now));
+        }
         while self.next_release().is_some_and(|time| time <= now) {
             let index = self.later.pop().expect("there is a next release");
-            self.stage = self.tasks[index].stage;
             self.want(index, self.tasks[index].count);
         }
+    }
+
+    /// Starts a task that is due in a container that the job has, and gives its index.
+    pub(crate) fn start(&mut self) -> Option<usize> {
+        let (index, _) = self.take_due(self.wanted().min(1))?;
+        (self.wanted, self.running) = (self.wanted - 1, self.running + 1);
+        Some(index)
+    }
+
+    /// The asks for all that has come due and may run. From now on they count as made.
+    pub(crate) fn new_asks(&mut self, now: Duration) -> impl Iterator<Item = NewAsk<'_>> {
+        self.release(now);
         let mut groups: BTreeMap<_, VecDeque<_>> = BTreeMap::new();
-        for (index, count) in mem::take(&mut self.due) {
+        let mut taken = Vec::new();
+        while let Some((index, count)) = self.take_due(self.wanted() - self.asked) {
+            self.asked += u64::from(count);
+            taken.push((index, count));
+        }
+        for (index, count) in taken {
             let tasks = &self.tasks[index];
             let kind = (tasks.size.to_string(), &tasks.models, tasks.gang.then_some(index));
             groups.entry(kind).or_default().push_back((index, count));
@@ -123,7 +169,8 @@ impl Plan {
         if group.is_empty() {
             self.asks.remove(&ask);
         }
-        (self.wanted, self.running) = (self.wanted - 1, self.running + 1);
+        (self.wanted, self.asked, self.running) =
+            (self.wanted - 1, self.asked - 1, self.running + 1);
         Some(index)
     }
 
@@ -137,6 +184,7 @@ impl Plan {
 
     /// The asks are void, and what they stood for is due again.
     pub(crate) fn void_asks(&mut self) {
+        self.asked = 0;
         for (index, count) in mem::take(&mut self.asks).into_values().flatten() {
             *self.due.entry(index).or_default() += count;
         }
@@ -146,8 +194,41 @@ impl Plan {
         self.wanted == 0 && self.running == 0
     }
 
+    /// Takes up to so many of the first tasks that are due.
+    fn take_due(&mut self, most: u64) -> Option<(usize, u32)> {
+        let mut first = self.due.first_entry().filter(|_| most > 0)?;
+        let (index, count) = (*first.key(), most.min((*first.get()).into()) as u32);
+        *first.get_mut() -= count;
+        if *first.get() == 0 {
+            first.remove();
+        }
+        Some((index, count))
+    }
+
+    fn next_stage(&self) -> u32 {
+        self.later.last().map_or(TAIL, |&index| self.tasks[index].stage)
+    }
+
+    fn is_between_stages(&self) -> bool {
+        self.is_idle() && self.began().is_none()
+    }
+
+    /// When the stage of the next tasks began, if it has.
+    fn began(&self) -> Option<Duration> {
+        self.stage.filter(|&(stage, _)| stage == self.next_stage()).map(|(_, began)| began)
+    }
+
     fn next_release(&self) -> Option<Duration> {
-        let next = &self.tasks[*self.later.last()?];
-        (next.stage == self.stage || self.is_idle()).then(|| self.submitted + next.delay)
+        let (next, began) = (&self.tasks[*self.later.last()?], self.began()?);
+        Some((self.submitted + next.delay).max(began + next.lead.saturating_sub(self.slack)))
+    }
+
+    /// When the job ends, once that is known.
+    fn end(&self) -> Option<Duration> {
+        match self.tail.saturating_sub(self.slack) {
+            _ if self.ends.is_some() || !(self.later.is_empty() && self.is_idle()) => self.ends,
+            Duration::ZERO => Some(Duration::ZERO),
+            tail => Some(self.began()? + tail),
+        }
     }
 }

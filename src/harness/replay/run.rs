@@ -10,14 +10,15 @@ use rustc_hash::FxHashMap;
 use super::causes::{Sampler, explain};
 use super::cluster::{Cluster, declare_partitions};
 use super::distribution::seconds;
+use super::figures::Course;
 use super::setup::{Setup, rooted};
 use super::tally::Tally;
 use super::turns::Live;
 use super::{Figures, JobRecord, JobState, Levels, Replay, ReplayError, Summary};
 use crate::harness::trace::{Arrivals, Job, Trace};
 use crate::{
-    AppId, AppSpec, AttemptState, ContainerId, Engine, Error, NoticeKind, QueueState, Snapshot,
-    Subscription,
+    AppId, AppSpec, AttemptState, ContainerId, Engine, Error, Exit, NoticeKind, QueueState,
+    Snapshot, Subscription,
 };
 
 /// If more come at once, every job is asked for its news instead.
@@ -35,7 +36,7 @@ pub(super) struct Run<'a> {
     pub(super) engine: Engine,
     notices: Subscription,
     at_start: Snapshot,
-    arrivals: Arrivals,
+    arrivals: Arrivals<'a>,
     /// The queues that jobs are dealt to, the next first.
     dealt: std::iter::Cycle<std::vec::IntoIter<String>>,
     pub(super) cluster: Cluster,
@@ -46,7 +47,7 @@ pub(super) struct Run<'a> {
     pub(super) last_progress: Duration,
     sampler: Sampler,
     pub(super) tally: Tally,
-    pub(super) on_job: &'a mut dyn FnMut(&JobRecord),
+    on_job: &'a mut dyn FnMut(&JobRecord),
 }
 
 pub(super) type Calendar = BTreeMap<Duration, Agenda>;
@@ -73,7 +74,7 @@ impl<'a> Run<'a> {
             None => builder.simulate()?,
         };
         let mut dice = Rng::with_seed(replay.seed);
-        let arrivals = Arrivals::new(trace, replay.load, dice.u64(..))?;
+        let arrivals = Arrivals::new(trace, replay.draw, dice.u64(..));
         if let Some(reason) = declare_partitions(&engine, &mut setup.machines)? {
             setup.assumptions.push(format!("Labels: those of the nodes are ignored, as {reason}"));
         }
@@ -127,6 +128,8 @@ impl<'a> Run<'a> {
             self.read_notices();
         }
         self.give_up()?;
+        // Those that come after the stuck ones are turned away.
+        self.submit_due()?;
         self.summarise()
     }
 
@@ -177,6 +180,10 @@ impl<'a> Run<'a> {
         let named = job.queue.take().filter(|_| self.replay.queues.is_empty());
         let queue = named.or_else(|| self.dealt.next()).unwrap_or_else(|| "default".into());
         let queue = if self.setup.has_conf { queue } else { rooted(&queue) };
+        if let Some(why) = job.why_blocked() {
+            self.reject(job, queue, why);
+            return Ok(());
+        }
         if let Some(tasks) = job.tasks.iter().find(|tasks| !self.cluster.has_model_for(tasks)) {
             let (models, size) = (tasks.models.join(" or "), &tasks.size);
             let why = format!("no node with a GPU of model {models} has {size}; add one");
@@ -210,8 +217,14 @@ impl<'a> Run<'a> {
             self.at_start.queues.iter().map(|it| &it.path).filter(is_named).collect();
         let path = if let [only] = paths[..] { only.clone() } else { queue };
         let queue = self.tally.position(path);
+        self.tally.figures(queue).count_job(&job, Course::default());
         let record = self.record(job, queue, JobState::Rejected, why);
+        self.conclude(queue, record);
+    }
+
+    pub(super) fn conclude(&mut self, queue: usize, record: JobRecord) {
         (self.on_job)(&record);
+        self.arrivals.ended(&record.id, record.state == JobState::Finished, self.now);
         self.tally.count(queue, record);
     }
 
@@ -223,6 +236,7 @@ impl<'a> Run<'a> {
             state,
             submit_s: seconds(job.submit),
             start_s: None,
+            first_task_s: None,
             finish_s: matches!(state, JobState::Finished | JobState::Failed)
                 .then(|| seconds(self.now)),
             waiting_s: 0.0,
@@ -238,7 +252,14 @@ impl<'a> Run<'a> {
             self.sampler.count_event();
             let (app, is_grant, attempt_changed) = match notice.map(|notice| notice.kind) {
                 Ok(NoticeKind::Granted { container }) => (container.id.app(), true, false),
-                Ok(NoticeKind::Ended { container, .. }) => (container.app(), false, false),
+                Ok(NoticeKind::Ended { container, exit }) => {
+                    if exit == Exit::Preempted
+                        && let Some(job) = self.jobs.get_mut(&container.app())
+                    {
+                        job.note_preemption(container);
+                    }
+                    (container.app(), false, false)
+                }
                 Ok(NoticeKind::Attempt { app, state: Allocated | Failed | Killed, .. }) => {
                     (app, false, true)
                 }
@@ -278,8 +299,8 @@ impl<'a> Run<'a> {
         }
         for wait in self.engine.waits().wait()? {
             if let Some(job) = self.jobs.get_mut(&wait.app) {
-                job.waiting.begin(wait.cause, self.now);
                 self.sampler.waiting.push(wait.app);
+                job.waiting.begin(wait, self.now);
             }
         }
         Ok(())
@@ -326,7 +347,7 @@ impl<'a> Run<'a> {
             trace: self.trace.name(),
             seed: self.replay.seed,
             pacing: self.setup.pacing,
-            load: self.replay.load,
+            load: self.replay.draw.load,
             nodes: self.cluster.len(),
             node_failures: self.cluster.failures,
             assumptions: self.setup.assumptions,

@@ -200,8 +200,8 @@ impl Replay {
 }
 
 fn check(replay: &Replay) -> Result<(), ReplayError> {
-    let sentence = if !(replay.load > 0.0 && replay.load <= HIGHEST_LOAD) {
-        format!("the load is {}; give a factor above 0 and up to {HIGHEST_LOAD}", replay.load)
+    let sentence = if !(replay.draw.load > 0.0 && replay.draw.load <= HIGHEST_LOAD) {
+        format!("the load is {}; give a factor above 0 and up to {HIGHEST_LOAD}", replay.draw.load)
     } else if replay.nodes.is_some_and(|nodes| nodes > MOST_NODES as usize) {
         format!("the limit is {MOST_NODES} nodes; give fewer")
     } else if replay.threads.is_some_and(|threads| !(1..=MOST_THREADS).contains(&threads)) {
@@ -222,8 +222,8 @@ fn machines(replay: &Replay, trace: &Trace, conf_size: &Resources) -> (Vec<Machi
     }
     let size = size.overlaid(&replay.node_size);
     let (mut list, mut origin) = match &replay.machines {
-        Some((file, list)) => (list.to_vec(), format!("those of {}", file.display())),
-        None => (trace.machines(), "those that the trace names".into()),
+        Some(list) => (list.machines.clone(), format!("those of {}", list.file.display())),
+        None => (trace.census.machines(), "those that the trace names".into()),
     };
     if list.is_empty() {
         let count = replay.nodes.map_or(trace.format().default_nodes(), |count| count as u32);

@@ -1,16 +1,13 @@
 //! What a replay has found.
 
-use std::collections::BTreeMap;
 use std::fmt;
-use std::ops::AddAssign;
-use std::time::Duration;
 
 use serde::Serialize;
 
 use super::setup::rooted;
-use super::timeline::{Levels, Timeline};
-use super::{Distribution, Pace, Pacing};
-use crate::harness::trace::{Job, Skipped};
+use super::timeline::Levels;
+use super::{Figures, JobCounts, Pace, Pacing};
+use crate::harness::trace::Skipped;
 
 /// The results of one replay.
 #[derive(Debug, Clone, Serialize)]
@@ -70,58 +67,6 @@ pub struct QueueSummary {
     pub figures: Figures,
 }
 
-/// What happened to some jobs.
-#[derive(Debug, Clone, Default, Serialize)]
-#[non_exhaustive]
-pub struct Figures {
-    /// How they ended.
-    pub jobs: JobCounts,
-    /// How their tasks did. Masters are not counted.
-    pub tasks: TaskCounts,
-    /// From submission to the first container, of the jobs that got one.
-    pub wait_seconds: Distribution,
-    /// From submission to the end, of the jobs that finished.
-    pub turnaround_seconds: Distribution,
-    /// The waits that the trace records from a real cluster, of the jobs that got a container here.
-    #[serde(skip_serializing_if = "Distribution::is_empty")]
-    pub observed_wait_seconds: Distribution,
-    /// The same for turnarounds, of the jobs that finished here.
-    #[serde(skip_serializing_if = "Distribution::is_empty")]
-    pub observed_turnaround_seconds: Distribution,
-    /// For how long jobs lacked a container that they wanted, by [cause](crate::Cause::name).
-    pub waiting_seconds_by_cause: BTreeMap<&'static str, f64>,
-    /// What they held on average, as a percentage of the cluster's resource of which they held most.
-    pub used_percent: f64,
-    #[serde(skip)]
-    pub(crate) timeline: Timeline,
-}
-
-/// Jobs by [state](JobState).
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "the states explain them")]
-pub struct JobCounts {
-    /// The sum of the others.
-    pub submitted: u64,
-    pub finished: u64,
-    pub rejected: u64,
-    pub failed: u64,
-    pub stuck: u64,
-    pub stopped: u64,
-}
-
-/// Runs of tasks, by how they ended.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct TaskCounts {
-    /// It ran to its end.
-    pub completed: u64,
-    /// It was preempted, and had to start again.
-    pub preempted: u64,
-    /// It went down with its node, its master or its gang, and had to start again.
-    pub lost: u64,
-}
-
 /// How a job ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -153,8 +98,10 @@ pub struct JobRecord {
     pub state: JobState,
     /// When it was submitted.
     pub submit_s: f64,
-    /// When its first container was granted.
+    /// When its first container was granted, which is its master's if it has one.
     pub start_s: Option<f64>,
+    /// When its first task started.
+    pub first_task_s: Option<f64>,
     /// When it finished or failed.
     pub finish_s: Option<f64>,
     /// For how long it lacked a container that it wanted.
@@ -197,82 +144,6 @@ impl Summary {
             found.truncate(usize::from(found.len() == 1));
         }
         (!found.is_empty()).then(|| Figures::sum(found.iter().map(|it| &it.figures), self.capacity))
-    }
-}
-
-impl Figures {
-    /// Each cause with its seconds, the greatest first.
-    pub(crate) fn causes(&self) -> Vec<(&'static str, f64)> {
-        let mut causes: Vec<_> = self.waiting_seconds_by_cause.clone().into_iter().collect();
-        causes.sort_by(|one, other| other.1.total_cmp(&one.1));
-        causes
-    }
-
-    /// The simulated and observed times side by side, where the trace has the latter.
-    pub(crate) fn against_observed(
-        &self,
-    ) -> impl Iterator<Item = (&'static str, [&Distribution; 2])> {
-        let waits = ("wait", [&self.wait_seconds, &self.observed_wait_seconds]);
-        let turnarounds =
-            ("turnaround", [&self.turnaround_seconds, &self.observed_turnaround_seconds]);
-        [waits, turnarounds].into_iter().filter(|(_, [_, observed])| !observed.is_empty())
-    }
-
-    /// Adds the times of a job that has ended.
-    pub(crate) fn count_times(
-        &mut self,
-        job: &Job,
-        started: Option<Duration>,
-        finished: Option<Duration>,
-    ) {
-        if let Some(started) = started {
-            self.wait_seconds.add(started.saturating_sub(job.submit));
-            job.observed.wait.into_iter().for_each(|it| self.observed_wait_seconds.add(it));
-        }
-        if let Some(finished) = finished {
-            self.turnaround_seconds.add(finished.saturating_sub(job.submit));
-            job.observed
-                .turnaround
-                .into_iter()
-                .for_each(|it| self.observed_turnaround_seconds.add(it));
-        }
-    }
-
-    /// The figures of several queues of one run together.
-    pub(crate) fn sum<'a>(parts: impl Iterator<Item = &'a Self>, capacity: Levels) -> Self {
-        let mut all = Self::default();
-        for part in parts {
-            all.jobs.submitted += part.jobs.submitted;
-            all.jobs.finished += part.jobs.finished;
-            all.jobs.rejected += part.jobs.rejected;
-            all.jobs.failed += part.jobs.failed;
-            all.jobs.stuck += part.jobs.stuck;
-            all.jobs.stopped += part.jobs.stopped;
-            all.tasks += part.tasks;
-            all.wait_seconds.merge(&part.wait_seconds);
-            all.turnaround_seconds.merge(&part.turnaround_seconds);
-            all.observed_wait_seconds.merge(&part.observed_wait_seconds);
-            all.observed_turnaround_seconds.merge(&part.observed_turnaround_seconds);
-            for (cause, seconds) in &part.waiting_seconds_by_cause {
-                *all.waiting_seconds_by_cause.entry(cause).or_default() += seconds;
-            }
-            all.timeline.merge(&part.timeline);
-        }
-        all.close(capacity);
-        all
-    }
-
-    pub(super) fn close(&mut self, capacity: Levels) {
-        self.used_percent = self.timeline.mean().percent_of(capacity);
-        self.waiting_seconds_by_cause.values_mut().for_each(|it| *it = (*it * 1e3).round() / 1e3);
-    }
-}
-
-impl AddAssign for TaskCounts {
-    fn add_assign(&mut self, other: Self) {
-        self.completed += other.completed;
-        self.preempted += other.preempted;
-        self.lost += other.lost;
     }
 }
 

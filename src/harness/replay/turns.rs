@@ -5,14 +5,15 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::causes::{Waiting, explain};
-use super::distribution::seconds;
+use super::distribution::{hours, seconds};
+use super::figures::Course;
 use super::master::{Master, Stay};
 use super::pacing::Pulse;
 use super::run::{Calendar, Run};
 use super::timeline::Levels;
 use super::{JobRecord, JobState};
 use crate::harness::trace::Job;
-use crate::{Allocation, App, AppId, AppReport, ContainerId, Error, Exit, Outcome, Pending};
+use crate::{Allocation, App, AppId, AppReport, ContainerId, Error, Outcome, Pending};
 
 /// A job that loses work so many times in a row, and completes none, would never finish.
 const MOST_SETBACKS: u32 = 1000;
@@ -28,7 +29,12 @@ pub(super) struct Live {
     master_container: Option<(ContainerId, Stay)>,
     /// Whether its attempt may have changed.
     pub(super) must_look: bool,
+    /// When it got its first container.
     pub(super) started: Option<Duration>,
+    /// Whether the master of its attempt has been preempted.
+    is_preempted: bool,
+    /// Since when its master has had tasks to run, and no container for any.
+    starved_since: Option<Duration>,
     pub(super) waiting: Waiting,
     pulse: Pulse,
     /// It makes one call in each heartbeat.
@@ -64,6 +70,17 @@ impl Live {
         }
     }
 
+    pub(super) fn note_preemption(&mut self, container: ContainerId) {
+        self.is_preempted |= self.master_container.is_some_and(|(master, _)| master == container);
+    }
+
+    /// Returns the hours of a spell that ends now.
+    fn note_starvation(&mut self, now: Duration) -> f64 {
+        let is_starved = self.master_container.is_some() && self.master.is_starved();
+        let since = std::mem::replace(&mut self.starved_since, is_starved.then_some(now));
+        since.map_or(0.0, |since| hours(now - since))
+    }
+
     pub(super) fn may_be_waiting(&self) -> bool {
         self.backlog > 0
     }
@@ -79,13 +96,15 @@ impl Run<'_> {
         let live = Live {
             app,
             queue,
-            master: Master::new(&job),
+            master: Master::new(&job, self.setup.master_interval),
             phase: if job.master.is_some() { Phase::AwaitingMaster } else { Phase::Working },
             job,
             attempt: 1,
             master_container: None,
             must_look: false,
             started: None,
+            is_preempted: false,
+            starved_since: None,
             waiting: Waiting::default(),
             pulse: Pulse { first: self.now, interval: self.setup.master_interval },
             silent_until: self.now,
@@ -129,6 +148,12 @@ impl Run<'_> {
         if std::mem::take(&mut job.must_look) {
             return Some(Answer::Report(job.app.report().send()));
         }
+        if job.phase == Phase::Working
+            && let completed @ 1.. = job.master.catch_up(now)
+        {
+            self.tally.figures(job.queue).tasks.completed += completed;
+            (job.setbacks, self.last_progress) = (0, now);
+        }
         let answer = match job.phase {
             Phase::AwaitingMaster => return None,
             Phase::Registering => Answer::Registered(job.app.register().send()),
@@ -156,6 +181,7 @@ impl Run<'_> {
         if let Some(time) = next {
             job.wake(time.max(from), &mut self.calendar);
         }
+        job.waiting.idle_hours += job.note_starvation(self.now);
         let wanted = job.wanted();
         if wanted == 0 {
             job.waiting.end(self.now);
@@ -202,22 +228,24 @@ impl Run<'_> {
         for container in &news.granted {
             let node = self.cluster.position(container.node);
             let (size, duration) = job.master.launch(container, node, now);
-            let reported = self.cluster.report_time(node, now + duration);
-            self.calendar.entry(reported).or_default().exits.push((node, container.id));
+            if let Some(duration) = duration {
+                let reported = self.cluster.report_time(node, now + duration);
+                self.calendar.entry(reported).or_default().exits.push((node, container.id));
+            }
             change += size;
             job.started.get_or_insert(now);
         }
-        let preempted_before = figures.tasks.preempted;
+        let before = figures.tasks;
         for ended in &news.completed {
-            job.master.ended(ended.id, ended.exit, &mut figures.tasks, |stay| {
+            job.master.ended(ended.id, (ended.exit, now), figures, |stay| {
                 self.cluster.count_use(stay.node, stay.size, now - stay.since);
                 change += stay.size * -1.0;
             });
         }
-        change.preempted = (figures.tasks.preempted - preempted_before) as f64;
-        if news.completed.iter().any(|ended| ended.exit == Exit::SUCCESS) {
+        change.preempted = (figures.tasks.preempted - before.preempted) as f64;
+        if figures.tasks.completed > before.completed {
             job.setbacks = 0;
-        } else if !news.completed.is_empty() {
+        } else if figures.tasks != before {
             job.setbacks += 1;
         }
         if !(news.granted.is_empty() && news.completed.is_empty()) {
@@ -263,17 +291,24 @@ impl Run<'_> {
     /// Takes the job's containers off the books. Returns how many ran tasks.
     fn vacate(&mut self, app: AppId) -> u64 {
         let job = self.jobs.get_mut(&app).expect("it is live");
-        let tasks = job.master.restart();
-        for stay in tasks.iter().chain(&job.master_container.take().map(|(_, stay)| stay)) {
-            self.cluster.count_use(stay.node, stay.size, self.now - stay.since);
-            self.tally.figures(job.queue).timeline.change(self.now, stay.size * -1.0);
+        let (figures, now) = (self.tally.figures(job.queue), self.now);
+        let mut leave = |stay: Stay| {
+            self.cluster.count_use(stay.node, stay.size, now - stay.since);
+            figures.timeline.change(now, stay.size * -1.0);
+        };
+        let (tasks, time) = job.master.restart(now, &mut leave);
+        let master = job.master_container.take().map(|(_, stay)| stay).inspect(|&it| leave(it));
+        if std::mem::take(&mut job.is_preempted) {
+            figures.preempted_hours +=
+                hours(time + master.map_or(Duration::ZERO, |it| now - it.since));
         }
-        tasks.len() as u64
+        job.waiting.idle_hours += job.note_starvation(now);
+        tasks
     }
 
     pub(super) fn retire(&mut self, app: AppId, state: JobState, why: Option<String>) {
         self.vacate(app);
-        let Live { job, queue, started, mut waiting, backlog, .. } =
+        let Live { job, queue, master, started, mut waiting, backlog, .. } =
             *self.jobs.remove(&app).expect("it is live");
         let (figures, now) = (self.tally.figures(queue), self.now);
         figures.timeline.change(now, Levels { backlog: -(backlog as f64), ..Levels::default() });
@@ -282,15 +317,18 @@ impl Run<'_> {
             *figures.waiting_seconds_by_cause.entry(cause.name()).or_default() +=
                 time.as_secs_f64();
         }
-        figures.count_times(&job, started, (state == JobState::Finished).then_some(now));
+        let (first_task, finished) =
+            (master.first_task(), (state == JobState::Finished).then_some(now));
+        figures.count_job(&job, Course { started, first_task, finished });
+        *figures.idle_hours.get_or_insert_default() += waiting.idle_hours;
         let why = why.or_else(|| waiting.longest().map(explain)).unwrap_or_default();
         let record = JobRecord {
             start_s: started.map(seconds),
+            first_task_s: first_task.map(seconds),
             waiting_s: seconds(waiting.times().map(|(_, time)| time).sum()),
             ..self.record(job, queue, state, why)
         };
-        (self.on_job)(&record);
-        self.tally.count(queue, record);
+        self.conclude(queue, record);
         self.last_progress = now;
     }
 

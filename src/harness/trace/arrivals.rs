@@ -5,92 +5,144 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
+use super::dependencies::Dependencies;
 use super::job::{Job, Record};
+use super::part::Part;
 use super::{Reader, Trace, TraceError};
 
 /// The longest that an added job follows the one that it repeats.
 const LONGEST_ECHO: Duration = Duration::from_secs(3600);
+/// In shaken arrivals, this part of the jobs is left out, and as many come twice.
+const SHAKEN_PART: f64 = 0.1;
+/// Each job is also put off, by up to the mean time between two arrivals, or this if that is less.
+const LONGEST_SHIFT: Duration = Duration::from_secs(600);
 
-pub(crate) struct Arrivals {
-    feeds: Vec<Feed>,
+/// Which jobs a run takes from a trace.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Draw {
+    /// At 1.3 every job comes once, and with a chance of 0.3 a second time.
+    pub(crate) load: f64,
+    /// Whether they differ a little from the trace's, as those of another week would.
+    pub(crate) is_shaken: bool,
+    /// `None` takes estimated tasks as they are.
+    pub(crate) bound: Option<Bound>,
+}
+
+/// An end of the range in which estimated tasks may really lie.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Bound {
+    Shortest,
+    Longest,
+}
+
+pub(crate) struct Arrivals<'a> {
+    trace: &'a Trace,
+    /// By the time before which they have no job left, and then in the order of the trace.
+    feeds: BTreeMap<(Duration, usize), Feed<'a>>,
     /// By time, and then in the order of reading.
     waiting: BTreeMap<(Duration, u64), Job>,
+    dependencies: Dependencies,
     queued: u64,
-    load: f64,
+    draw: Draw,
     echo: Duration,
+    shift: Duration,
     dice: Rng,
 }
 
-struct Feed {
-    reader: Box<dyn Reader>,
-    /// Subtracted from every time.
-    origin: Duration,
-    disorder: Duration,
-    /// No job that is yet to be read is earlier than this.
-    horizon: Duration,
+struct Feed<'a> {
+    part: &'a Part,
+    /// A file is open only from its first job to its last, since there may be thousands.
+    reader: Option<Box<dyn Reader>>,
 }
 
-impl Arrivals {
-    /// At a `load` of 1.3 every job comes once, and with a chance of 0.3 a second time.
-    pub(crate) fn new(trace: &Trace, load: f64, seed: u64) -> Result<Self, TraceError> {
-        let feed = |part: &super::Part| {
-            let (reader, disorder) = (part.open(&trace.options)?, part.disorder);
-            let origin =
-                if part.format.is_dated(part.first) { trace.origin } else { Duration::ZERO };
-            Ok(Feed { reader, origin, disorder, horizon: Duration::ZERO })
+impl<'a> Arrivals<'a> {
+    pub(crate) fn new(trace: &'a Trace, draw: Draw, seed: u64) -> Self {
+        let feed = |(index, part): (usize, &'a Part)| {
+            ((trace.since_start(part, part.first), index), Feed { part, reader: None })
         };
-        Ok(Self {
-            feeds: trace.parts.iter().map(feed).collect::<Result<_, _>>()?,
+        let (span, jobs) = (trace.span(), trace.jobs().max(1) as f64);
+        Self {
+            trace,
+            feeds: trace.parts.iter().enumerate().map(feed).collect(),
             waiting: BTreeMap::new(),
+            dependencies: Dependencies::new(&trace.census.awaited),
             queued: 0,
-            load,
-            echo: (trace.span() / 10).min(LONGEST_ECHO),
+            draw,
+            echo: (span / 10).min(LONGEST_ECHO),
+            shift: span.div_f64(jobs).min(LONGEST_SHIFT),
             dice: Rng::with_seed(seed),
-        })
+        }
     }
 
-    /// When the next job is submitted.
+    /// When the next job is due. Others may wait for [`ended`](Self::ended).
     pub(crate) fn next_time(&mut self) -> Result<Option<Duration>, TraceError> {
         loop {
             let first = self.waiting.first_key_value().map(|(&(time, _), _)| time);
-            let behind = self.feeds.iter().enumerate().min_by_key(|(_, feed)| feed.horizon);
-            match behind {
-                Some((index, feed)) if first.is_none_or(|it| feed.horizon < it) => {
-                    self.read(index)?
-                }
-                _ => return Ok(first),
+            let behind =
+                self.feeds.first_entry().filter(|it| first.is_none_or(|at| it.key().0 < at));
+            match behind.map(|entry| entry.remove_entry()) {
+                Some((key, feed)) => self.read(key, feed)?,
+                None => return Ok(first),
             }
         }
     }
 
+    /// A job whose `after` is not empty cannot run, as the last job in it did not finish.
     pub(crate) fn take_due(&mut self, now: Duration) -> Result<Option<Job>, TraceError> {
-        let is_due = self.next_time()?.is_some_and(|time| time <= now);
-        Ok(is_due.then(|| self.waiting.pop_first()).flatten().map(|(_, job)| job))
+        while self.next_time()?.is_some_and(|time| time <= now) {
+            let due = self.waiting.pop_first().and_then(|(_, job)| self.dependencies.admit(job));
+            if due.is_some() {
+                return Ok(due);
+            }
+        }
+        Ok(None)
     }
 
-    fn read(&mut self, index: usize) -> Result<(), TraceError> {
-        let feed = &mut self.feeds[index];
-        match feed.reader.next()? {
-            None => drop(self.feeds.remove(index)),
-            Some((_, Record::Job(mut job, copies))) => {
-                job.submit = job.submit.saturating_sub(feed.origin);
-                feed.horizon = feed.horizon.max(job.submit.saturating_sub(feed.disorder));
-                match copies {
-                    1 => self.scale(job),
-                    _ => (1..=copies).for_each(|copy| {
-                        self.scale(Job { id: format!("{}#{copy}", job.id), ..job.clone() });
-                    }),
-                }
-            }
-            Some(_) => {}
+    /// Makes the jobs due that waited for this one. Their deadlines stay where they were.
+    pub(crate) fn ended(&mut self, id: &str, is_finished: bool, now: Duration) {
+        for job in self.dependencies.ended(id, is_finished) {
+            let late = now.saturating_sub(job.submit);
+            let deadline = job.deadline.map(|it| it.saturating_sub(late));
+            self.enqueue(Job { submit: job.submit + late, deadline, ..job });
         }
+    }
+
+    fn read(
+        &mut self,
+        (mut horizon, index): (Duration, usize),
+        feed: Feed<'a>,
+    ) -> Result<(), TraceError> {
+        let Feed { part, reader } = feed;
+        let mut reader = reader.map_or_else(|| part.open(&self.trace.options), Ok)?;
+        let Some((_, record)) = reader.next()? else { return Ok(()) };
+        if let Record::Job(mut job, copies) = record {
+            job.submit = self.trace.since_start(part, job.submit);
+            horizon = horizon.max(job.submit.saturating_sub(part.disorder));
+            if let Some((bound, durations)) = self.draw.bound.zip(job.duration_bounds) {
+                job = job.in_tasks_of(durations[bound as usize]);
+            }
+            match copies {
+                1 => self.scale(job),
+                _ => (1..=copies).for_each(|copy| {
+                    self.scale(Job { id: format!("{}#{copy}", job.id), ..job.clone() });
+                }),
+            }
+        }
+        self.feeds.insert((horizon, index), Feed { part, reader: Some(reader) });
         Ok(())
     }
 
     /// Each job has dice of its own, so that a higher load holds every job of a lower one.
-    fn scale(&mut self, job: Job) {
+    fn scale(&mut self, mut job: Job) {
         let mut dice = self.dice.fork();
-        let times = (self.load + dice.f64()) as u32;
+        let mut times = (self.draw.load + dice.f64()) as u32;
+        if self.draw.is_shaken {
+            job.submit += self.shift.mul_f64(dice.f64());
+            times *= match dice.f64() {
+                ..SHAKEN_PART => 0,
+                chance => 1 + u32::from(chance < 2.0 * SHAKEN_PART),
+            };
+        }
         let echo = |number| Job {
             id: format!("{}+{number}", job.id),
             submit: job.submit + Duration::from_millis(dice.u64(..=self.echo.as_millis() as u64)),
@@ -98,9 +150,15 @@ impl Arrivals {
             ..job.clone()
         };
         let echoes: Vec<_> = (1..times).map(echo).collect();
-        for job in (times > 0).then_some(job).into_iter().chain(echoes) {
-            self.waiting.insert((job.submit, self.queued), job);
-            self.queued += 1;
+        if times == 0 {
+            // A job that is left out holds nobody up.
+            return self.ended(&job.id, true, job.submit);
         }
+        [job].into_iter().chain(echoes).for_each(|job| self.enqueue(job));
+    }
+
+    fn enqueue(&mut self, job: Job) {
+        self.waiting.insert((job.submit, self.queued), job);
+        self.queued += 1;
     }
 }

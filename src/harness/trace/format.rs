@@ -1,16 +1,16 @@
 //! Tells the formats apart, and knows the defaults of each.
 
+use std::path::Path;
 use std::str::FromStr;
-use std::time::Duration;
+use std::sync::Arc;
 
 use super::json::Objects;
 use super::source::Source;
 use super::table::{Head, Header, Table};
-use super::{Reader, TraceError, TraceOptions, alibaba, rumen, sheet, sls, swf, swim, synth};
+use super::{
+    Reader, TraceError, TraceOptions, alibaba, history, rumen, sheet, sls, swf, swim, synth,
+};
 use crate::Resources;
-
-/// A trace that starts later than this counts its times from 1970.
-const TWENTY_YEARS: Duration = Duration::from_secs(20 * 365 * 86_400);
 
 /// The kinds of trace.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,10 +30,21 @@ pub enum Format {
     Swf,
     /// A table with one job in each row.
     Csv,
+    /// The history of a MapReduce job.
+    Jhist,
+    /// The event log of a Spark application.
+    Spark,
 }
 
 impl Format {
-    pub(super) fn detect(mut source: Source) -> Result<Self, TraceError> {
+    pub(super) fn detect(file: &Arc<Path>) -> Result<Self, TraceError> {
+        if history::is_rolled_log(file) {
+            return Ok(Self::Spark);
+        }
+        if let Some(format) = history::format_of(file, &Source::head(file)?) {
+            return Ok(format);
+        }
+        let mut source = Source::open(file)?;
         let Some(first) = source.peek_word()? else {
             return Err(TraceError::new(&source.file, None, "the file is empty; name a trace"));
         };
@@ -65,9 +76,13 @@ impl Format {
 
     pub(super) fn reader(
         self,
-        source: Source,
+        file: &Arc<Path>,
         options: &TraceOptions,
     ) -> Result<Box<dyn Reader>, TraceError> {
+        if self.is_history() {
+            return Ok(Box::new(history::read(self, file)?.into_iter()));
+        }
+        let source = Source::open(file)?;
         let table =
             |source: Source, is_first: fn(&Header) -> bool, names, needs: &str| match Head::read(
                 &source,
@@ -78,7 +93,7 @@ impl Format {
                 None => Err(source.error(1, format!("the format needs {needs}; check --format"))),
             };
         Ok(match self {
-            Self::Sls => sls::reader(Objects::new(source)),
+            Self::Sls | Self::Jhist | Self::Spark => sls::reader(Objects::new(source)),
             Self::Synth => Box::new(synth::Generator::new(Objects::new(source))),
             Self::Rumen => Objects::new(source).each(rumen::job),
             Self::Swf => Box::new(swf::Log::new(source)),
@@ -101,9 +116,9 @@ impl Format {
         })
     }
 
-    /// Whether the times of a file whose first job comes at `first` are dates.
-    pub(super) fn is_dated(self, first: Duration) -> bool {
-        self == Self::Rumen || first > TWENTY_YEARS
+    /// Whether a file has one job, which is much smaller than the file.
+    pub(super) fn is_history(self) -> bool {
+        matches!(self, Self::Jhist | Self::Spark)
     }
 
     /// For a trace that names no nodes.
@@ -111,7 +126,7 @@ impl Format {
         match self {
             Self::Swim => 600,
             Self::Alibaba => 800,
-            Self::Sls | Self::Synth | Self::Rumen | Self::Swf | Self::Csv => 20,
+            _ => 20,
         }
     }
 
@@ -120,7 +135,7 @@ impl Format {
         match self {
             Self::Swf => swf::processor(),
             Self::Alibaba => Resources::new(786_432, 128).with("gpu", 8.0),
-            Self::Sls | Self::Synth | Self::Rumen | Self::Swim | Self::Csv => Resources::default(),
+            _ => Resources::default(),
         }
     }
 }
@@ -137,8 +152,10 @@ impl FromStr for Format {
             "swim" => Ok(Self::Swim),
             "swf" => Ok(Self::Swf),
             "csv" => Ok(Self::Csv),
+            "jhist" => Ok(Self::Jhist),
+            "spark" => Ok(Self::Spark),
             _ => Err(format!(
-                "`{text}` is no format; use sls, synth, rumen, alibaba, swim, swf or csv"
+                "`{text}` is no format; use sls, synth, rumen, alibaba, swim, swf, csv, jhist or spark"
             )),
         }
     }

@@ -26,7 +26,34 @@ pub(crate) struct Job {
     /// Makes it a stream: each task that ends runs again, until this long after submission.
     pub(crate) lasts: Option<Duration>,
     pub(crate) tasks: Arc<[Tasks]>,
+    /// The most tasks that run at once.
+    pub(crate) max_parallel: Option<u32>,
+    /// Without these, each task has a container of its own.
+    pub(crate) executors: Option<Arc<Executors>>,
+    /// For how long it goes on after its last task.
+    pub(crate) tail: Duration,
+    /// The ids of the jobs that must finish before it is submitted.
+    pub(crate) after: Vec<String>,
+    /// The longest turnaround that is in time.
+    pub(crate) deadline: Option<Duration>,
+    /// The shortest and the longest that its tasks may really have been, if they are an estimate.
+    pub(crate) duration_bounds: Option<[Duration; 2]>,
     pub(crate) observed: Observed,
+}
+
+/// Containers that stay, and run one task after another in each of their slots, as Spark's do.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Executors {
+    pub(crate) size: Resources,
+    /// How many tasks each runs at once. At least 1.
+    pub(crate) slots: u32,
+    /// The job wants as many as its due tasks fill, within these bounds. `most` is at least 1.
+    pub(crate) least: u32,
+    pub(crate) most: u32,
+    /// From a container's grant until it takes tasks.
+    pub(crate) startup: Duration,
+    /// One that has been idle for so long is given back, unless it is among the least.
+    pub(crate) idle_timeout: Duration,
 }
 
 /// How a job fared on the real cluster, as far as the trace says. Both count from submission.
@@ -48,6 +75,8 @@ pub(crate) struct Tasks {
     pub(crate) stage: u32,
     /// And no sooner than this after submission.
     pub(crate) delay: Duration,
+    /// Nor sooner than this after the end of those stages, or after the start of the master.
+    pub(crate) lead: Duration,
     pub(crate) gang: bool,
     pub(crate) host: Option<Place>,
     /// The models of GPU that will do. Empty means any.
@@ -56,7 +85,7 @@ pub(crate) struct Tasks {
     pub(crate) gpu_busy: Option<f64>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Place {
     pub(crate) rack: String,
     pub(crate) host: String,
@@ -74,7 +103,8 @@ pub(crate) struct Machine {
 }
 
 /// One thing that a reader has found.
-pub(super) enum Record {
+#[derive(Debug, Clone)]
+pub(crate) enum Record {
     /// With the number of its copies.
     Job(Job, u32),
     Nodes(Vec<Machine>),
@@ -99,6 +129,40 @@ impl Job {
             ));
         }
         Ok(self)
+    }
+
+    /// Why a job that has come due cannot be submitted.
+    pub(crate) fn why_blocked(&self) -> Option<String> {
+        self.after.last().map(|id| format!("it comes after job {id}, which did not finish"))
+    }
+
+    /// Its turnaround if it never waited, or a little less where tasks of several lengths take turns.
+    pub(crate) fn unhindered_time(&self) -> Duration {
+        let slots = self.executors.as_ref().map(|it| it.most.saturating_mul(it.slots));
+        let width = self.max_parallel.into_iter().chain(slots).min().unwrap_or(u32::MAX);
+        let mut sorted = Vec::from_iter(self.tasks.iter().filter(|tasks| tasks.count > 0));
+        sorted.sort_by_key(|tasks| tasks.stage);
+        let through = |began: Duration, stage: &[&Tasks]| {
+            let end = |it: &&Tasks| {
+                it.delay.max(began + it.lead) + it.duration * it.count.div_ceil(width)
+            };
+            let work: Duration = stage.iter().map(|it| it.duration * it.count).sum();
+            stage.iter().map(end).fold(began + work / width, Duration::max)
+        };
+        let stages = sorted.chunk_by(|one, other| one.stage == other.stage);
+        self.lasts.unwrap_or_else(|| stages.fold(Duration::ZERO, through) + self.tail)
+    }
+
+    /// The same work in tasks of another length, with a shorter one for what is left over.
+    pub(super) fn in_tasks_of(self, duration: Duration) -> Self {
+        let like = self.tasks[0].clone();
+        let work: Duration = self.tasks.iter().map(|it| it.duration * it.count).sum();
+        let count = (work.div_duration_f64(duration) as u32).min(MOST_TASKS);
+        let rest = work.saturating_sub(duration * count);
+        let all = [(count, duration), (u32::from(count == 0 || !rest.is_zero()), rest)];
+        let tasks = all.map(|(count, duration)| Tasks { count, duration, ..like.clone() });
+        let tail = self.tail.mul_f64(duration.div_duration_f64(like.duration).min(1.0));
+        Self { tasks: tasks.into(), tail, ..self }
     }
 }
 
@@ -140,7 +204,7 @@ impl Machine {
 }
 
 /// A time from a number of units, each of so many seconds.
-pub(super) fn time(name: &str, amount: f64, unit_seconds: f64) -> Result<Duration, String> {
+pub(crate) fn time(name: &str, amount: f64, unit_seconds: f64) -> Result<Duration, String> {
     let micros = (amount * unit_seconds * 1e6).round();
     match micros {
         _ if amount < 0.0 => Err(format!("{name} is {amount}; a time cannot be negative")),
@@ -150,7 +214,7 @@ pub(super) fn time(name: &str, amount: f64, unit_seconds: f64) -> Result<Duratio
 }
 
 /// A whole number from 0 to `most`.
-pub(super) fn count(name: &str, amount: f64, most: u32) -> Result<u32, String> {
+pub(crate) fn count(name: &str, amount: f64, most: u32) -> Result<u32, String> {
     match amount {
         _ if amount > f64::from(most) => {
             Err(format!("{name} is {amount}, and the limit is {most}; lower it"))
@@ -161,7 +225,7 @@ pub(super) fn count(name: &str, amount: f64, most: u32) -> Result<u32, String> {
 }
 
 /// An amount of a resource.
-pub(super) fn amount(name: &str, amount: f64) -> Result<f64, String> {
+pub(crate) fn amount(name: &str, amount: f64) -> Result<f64, String> {
     match (0.0..=1e10).contains(&amount) {
         true => Ok(amount),
         false => Err(format!("{name} is {amount}; give an amount from 0 to ten billion")),

@@ -5,11 +5,16 @@
 
 pub(crate) mod alibaba;
 mod arrivals;
+mod census;
+mod dependencies;
 mod error;
 mod example;
+pub(crate) mod folder;
 mod format;
+mod history;
 mod job;
 mod json;
+mod part;
 mod rumen;
 mod sheet;
 mod sls;
@@ -19,23 +24,27 @@ mod swim;
 mod synth;
 mod table;
 
-use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Serialize;
-
-pub(crate) use self::arrivals::Arrivals;
+pub(crate) use self::arrivals::{Arrivals, Bound, Draw};
+use self::census::Census;
+pub use self::census::Skipped;
+use self::dependencies::Graph;
 pub use self::error::TraceError;
 pub use self::format::Format;
 use self::job::Record;
-pub(crate) use self::job::{Job, MODEL, MOST_NODES, Machine, Place, Tasks, model_constraint};
-use self::source::Source;
+pub(crate) use self::job::{
+    Executors, Job, MODEL, MOST_NODES, Machine, Place, Tasks, model_constraint,
+};
+use self::part::Part;
 
-/// What a folder may hold beside its traces.
-const NOT_TRACES: [&str; 5] = ["xml", "toml", "md", "html", "properties"];
+/// The jobs of histories stay in memory until they have so many tasks, and later ones are read again.
+const MOST_KEPT_TASKS: usize = 400_000;
+/// Of more files, a trace's name has only the first.
+const MOST_NAMED_FILES: usize = 5;
 
 /// Gives the records of one file, each with its line.
 trait Reader {
@@ -95,45 +104,7 @@ pub struct Trace {
     /// The first submission in the files whose times are dates.
     origin: Duration,
     pub(crate) census: Census,
-}
-
-#[derive(Debug, Clone)]
-struct Part {
-    /// `None` for the example.
-    file: Option<Arc<Path>>,
-    format: Format,
-    first: Duration,
-    last: Duration,
-    /// The most by which a job is earlier than one above it.
-    disorder: Duration,
-}
-
-/// What a replay must know before the first job.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Census {
-    pub(crate) jobs: u64,
-    pub(crate) skipped: Vec<Skipped>,
-    /// What the readers have assumed.
-    pub(crate) notes: BTreeSet<String>,
-    pub(crate) queues: BTreeSet<String>,
-    pub(crate) has_jobs_without_queue: bool,
-    pub(crate) models: BTreeSet<String>,
-    pub(crate) needs_gpus: bool,
-    pub(crate) knows_gpu_use: bool,
-    listed: Vec<Machine>,
-    implied: BTreeSet<Place>,
-}
-
-/// Records that were left out, for one reason.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Skipped {
-    /// Why.
-    pub reason: &'static str,
-    /// How many.
-    pub count: u64,
-    /// The file and line of the first.
-    pub first: String,
+    kept_tasks: usize,
 }
 
 impl Trace {
@@ -142,10 +113,9 @@ impl Trace {
     pub fn open(paths: &[impl AsRef<Path>], options: TraceOptions) -> Result<Self, TraceError> {
         let mut trace = Self { options, ..Self::default() };
         for path in paths {
-            for file in files(&path.as_ref().into())? {
-                let detect = || Format::detect(Source::open(&file)?);
-                let format = trace.options.format.map_or_else(detect, Ok)?;
-                trace.add(Some(file), format)?;
+            for file in folder::traces(path.as_ref())?.into_iter().map(Arc::from) {
+                let format = trace.options.format.map_or_else(|| Format::detect(&file), Ok)?;
+                trace.add_file(file, format)?;
             }
         }
         if let Some(path) = paths.first().filter(|_| trace.parts.is_empty()) {
@@ -159,7 +129,8 @@ impl Trace {
             };
             return Err(TraceError::new(&path.as_ref().into(), None, sentence));
         }
-        let dated = trace.parts.iter().filter(|part| part.format.is_dated(part.first));
+        trace.check_dependencies()?;
+        let dated = trace.parts.iter().filter(|part| part.is_dated());
         trace.origin = dated.map(|part| part.first).min().unwrap_or_default();
         Ok(trace)
     }
@@ -167,7 +138,10 @@ impl Trace {
     /// Four hours of three queues that compete for 20 nodes.
     pub fn example() -> Self {
         let mut trace = Self::default();
-        trace.add(None, Format::Sls).expect("the example reads no file");
+        let name = Path::new("the built-in example").into();
+        trace
+            .add(Part::new(name, Format::Sls, Some(example::records())))
+            .expect("the example reads no file");
         trace
     }
 
@@ -183,11 +157,13 @@ impl Trace {
 
     /// The names of the files that hold its jobs.
     pub(crate) fn name(&self) -> String {
-        let name = |part: &Part| match part.file.as_deref().and_then(Path::file_name) {
-            Some(name) => name.to_string_lossy().into_owned(),
-            None => "the built-in example".into(),
-        };
-        Vec::from_iter(self.parts.iter().map(name)).join(", ")
+        let name = |part: &Part| part.file.file_name().unwrap_or_default().display().to_string();
+        match &self.parts[..] {
+            [first, others @ ..] if others.len() >= MOST_NAMED_FILES => {
+                format!("{} and {} more files", name(first), others.len())
+            }
+            parts => Vec::from_iter(parts.iter().map(name)).join(", "),
+        }
     }
 
     /// That of its first file of jobs, which chooses the defaults.
@@ -195,94 +171,88 @@ impl Trace {
         self.parts.first().map_or(Format::Sls, |part| part.format)
     }
 
-    /// The nodes that it lists, or else those that it mentions.
-    pub(crate) fn machines(&self) -> Vec<Machine> {
-        match self.census.listed.is_empty() {
-            true => self.census.implied.iter().cloned().map(Machine::at).collect(),
-            false => self.census.listed.clone(),
-        }
-    }
-
-    /// The longest time from the first submission of a file to its last.
+    /// The time from its first submission to its last.
     fn span(&self) -> Duration {
-        self.parts.iter().map(|part| part.last - part.first).max().unwrap_or_default()
+        let first = self.parts.iter().map(|part| self.since_start(part, part.first)).min();
+        let last = self.parts.iter().map(|part| self.since_start(part, part.last)).max();
+        last.unwrap_or_default() - first.unwrap_or_default()
     }
 
-    fn add(&mut self, file: Option<Arc<Path>>, format: Format) -> Result<(), TraceError> {
-        let (last, disorder) = Default::default();
-        let mut part = Part { file, format, first: Duration::MAX, last, disorder };
-        let mut reader = part.open(&self.options)?;
-        while let Some((line, record)) = reader.next()? {
-            if let Record::Job(job, _) = &record {
-                (part.first, part.last) = (part.first.min(job.submit), part.last.max(job.submit));
-                part.disorder = part.disorder.max(part.last - job.submit);
-            }
-            let file = part.file.as_deref().unwrap_or(Path::new(""));
-            self.census.count(record, || format!("{}:{line}", file.display()));
+    /// A time of one of its parts, on the clock of a replay.
+    fn since_start(&self, part: &Part, time: Duration) -> Duration {
+        if part.is_dated() { time.saturating_sub(self.origin) } else { time }
+    }
+
+    fn add_file(&mut self, file: Arc<Path>, format: Format) -> Result<(), TraceError> {
+        if !format.is_history() {
+            return self.add(Part::new(file, format, None));
         }
-        self.parts.extend((part.first <= part.last).then_some(part));
+        let records = history::read(format, &file)?;
+        let tasks =
+            |record: &Record| if let Record::Job(job, _) = record { job.tasks.len() } else { 0 };
+        self.kept_tasks += records.iter().map(tasks).sum::<usize>();
+        self.add(Part::new(Arc::clone(&file), format, Some(records)))?;
+        if let Some(part) = self.parts.last_mut().filter(|part| part.file == file) {
+            part.kept.take_if(|_| self.kept_tasks > MOST_KEPT_TASKS);
+        }
         Ok(())
     }
-}
 
-impl Part {
-    fn open(&self, options: &TraceOptions) -> Result<Box<dyn Reader>, TraceError> {
-        match &self.file {
-            Some(file) => self.format.reader(Source::open(file)?, options),
-            None => Ok(Box::new(example::records().into_iter())),
+    fn add(&mut self, unread: Part) -> Result<(), TraceError> {
+        let mut part = unread.clone();
+        unread.visit(&self.options, |record, line| {
+            if let Record::Job(job, _) = &record {
+                part.note_job(job.submit);
+            }
+            self.census.count(record, part.format, || format!("{}:{line}", part.file.display()))
+        })?;
+        self.parts.extend(part.has_jobs().then_some(part));
+        Ok(())
+    }
+
+    /// Only a trace that has any is read again for this.
+    fn check_dependencies(&self) -> Result<(), TraceError> {
+        if self.census.awaited.is_empty() {
+            return Ok(());
         }
+        let mut graph = Graph::new(&self.census.awaited);
+        self.visit_jobs(|job| graph.add(job))?;
+        let blocked = graph.blocked();
+        self.visit_jobs(|job| graph.check(&job, &blocked))
+    }
+
+    fn visit_jobs(
+        &self,
+        mut visit: impl FnMut(Job) -> Result<(), String>,
+    ) -> Result<(), TraceError> {
+        self.parts.iter().try_for_each(|part| {
+            part.visit(&self.options, |record, _| match record {
+                Record::Job(job, _) => visit(job),
+                _ => Ok(()),
+            })
+        })
     }
 }
 
-impl Census {
-    fn count(&mut self, record: Record, place: impl FnOnce() -> String) {
-        match record {
-            Record::Job(job, copies) => {
-                self.jobs += u64::from(copies);
-                self.has_jobs_without_queue |= job.queue.is_none();
-                self.queues.extend(job.queue);
-                for tasks in job.tasks.iter() {
-                    self.implied.extend(tasks.host.clone());
-                    self.models.extend(tasks.models.iter().cloned());
-                    self.needs_gpus |= tasks.size.get("gpu") > 0.0;
-                    self.knows_gpu_use |= tasks.gpu_busy.is_some();
-                }
-            }
-            Record::Note(note) => drop(self.notes.insert(note)),
-            Record::Nodes(machines) => self.listed.extend(machines),
-            Record::SomeNodes(machines) => {
-                self.implied.extend(machines.into_iter().map(|it| it.place))
-            }
-            Record::Skipped(reason) => match self.skipped.iter_mut().find(|it| it.reason == reason)
-            {
-                Some(skipped) => skipped.count += 1,
-                None => self.skipped.push(Skipped { reason, count: 1, first: place() }),
-            },
-        }
-    }
+/// The nodes of a file, and what its reader has assumed or left out.
+#[derive(Debug)]
+pub(crate) struct NodeList {
+    pub(crate) file: Arc<Path>,
+    pub(crate) machines: Vec<Machine>,
+    pub(crate) notes: Vec<String>,
 }
 
 /// Reads a list of nodes in any format that has one.
-pub(crate) fn read_nodes(path: &Path) -> Result<Vec<Machine>, TraceError> {
+pub(crate) fn read_nodes(path: &Path) -> Result<NodeList, TraceError> {
     let (file, mut trace) = (Arc::from(path), Trace::default());
-    trace.add(Some(Arc::clone(&file)), Format::detect(Source::open(&file)?)?)?;
-    let sentence = "it lists no nodes; give an SLS topology, a CSV of nodes, or a number";
-    let machines = Some(trace.machines()).filter(|machines| !machines.is_empty());
-    machines.ok_or_else(|| TraceError::new(&file, None, sentence))
-}
-
-fn files(path: &Arc<Path>) -> Result<Vec<Arc<Path>>, TraceError> {
-    if !path.is_dir() {
-        return Ok(vec![Arc::clone(path)]);
+    trace.add_file(Arc::clone(&file), Format::detect(&file)?)?;
+    let (machines, Census { notes, skipped, .. }) = (trace.census.machines(), trace.census);
+    if machines.is_empty() {
+        let sentence =
+            "it lists no nodes that are up; give an SLS topology, a CSV of nodes, or a number";
+        return Err(TraceError::new(&file, None, sentence));
     }
-    let entries = path.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let entries = entries.map_err(|error| TraceError::io(path, None, &error))?;
-    let visible = entries.iter().filter(|it| !it.file_name().to_string_lossy().starts_with('.'));
-    let is_trace = |file: &Arc<Path>| {
-        file.is_file()
-            && !file.extension().is_some_and(|end| NOT_TRACES.iter().any(|it| end == *it))
-    };
-    let mut files: Vec<_> = visible.map(|entry| entry.path().into()).filter(is_trace).collect();
-    files.sort();
-    Ok(files)
+    let skipped =
+        skipped.iter().map(|it| format!("Nodes: {} rows left out, as {}", it.count, it.reason));
+    Ok(NodeList { file, machines, notes: notes.into_iter().chain(skipped).collect() })
 }

@@ -190,6 +190,7 @@ impl JobColumns {
                 turnaround: optional_length(row, self.observed_turnaround)?,
             },
             tasks: [tasks].into_iter().chain(extra).collect(),
+            ..Job::default()
         };
         Ok(Record::Job(job, 1))
     }

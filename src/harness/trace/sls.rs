@@ -101,7 +101,7 @@ fn job(object: Fields<'_>, number: u64) -> Result<Record, String> {
         master: Some(size(object, "am.", &NOT_RESOURCES)?),
         lasts,
         tasks: tasks.into(),
-        observed: Default::default(),
+        ..Job::default()
     };
     Ok(Record::Job(job.checked()?, copies))
 }

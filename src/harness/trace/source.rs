@@ -1,4 +1,4 @@
-//! A file as text, with the number of the line that has been reached.
+//! The one way to open a file of users', gzipped or not, with the line that has been reached.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -12,27 +12,41 @@ use super::TraceError;
 
 const GZIP: &[u8] = &[0x1f, 0x8b];
 
-pub(super) struct Source {
-    pub(super) file: Arc<Path>,
+/// Enough to tell any format by, even below a title or a licence.
+const HEAD_BYTES: u64 = 1 << 16;
+
+pub(crate) struct Source {
+    pub(crate) file: Arc<Path>,
     text: BufReader<Box<dyn Read>>,
     /// The line on which the next byte is.
-    pub(super) line: u64,
+    pub(crate) line: u64,
 }
 
 impl Source {
-    pub(super) fn open(file: &Arc<Path>) -> Result<Self, TraceError> {
+    /// Text is UTF-8, unless a byte-order mark says otherwise. Other bytes pass as they are.
+    pub(crate) fn open(file: &Arc<Path>) -> Result<Self, TraceError> {
         let failed = |error| TraceError::io(file, None, &error);
         if !file.metadata().map_err(failed)?.is_file() {
-            let sentence = "this is no plain file, and a trace is read twice; save it to a file";
+            let sentence = "this is no plain file, and it is read twice; save it to a file";
             return Err(TraceError::new(file, None, sentence));
         }
         let mut bytes = BufReader::new(File::open(file).map_err(failed)?);
-        let bytes: Box<dyn Read> = match bytes.fill_buf().map_err(failed)?.starts_with(GZIP) {
-            true => Box::new(MultiGzDecoder::new(bytes)),
-            false => Box::new(bytes),
-        };
+        Ok(match bytes.fill_buf().map_err(failed)?.starts_with(GZIP) {
+            true => Self::new(file, MultiGzDecoder::new(bytes)),
+            false => Self::new(file, bytes),
+        })
+    }
+
+    pub(crate) fn new(name: &Arc<Path>, bytes: impl Read + 'static) -> Self {
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-        Ok(Self { file: Arc::clone(file), text: BufReader::new(Box::new(text)), line: 1 })
+        Self { file: Arc::clone(name), text: BufReader::new(Box::new(text)), line: 1 }
+    }
+
+    /// How a file begins, once it is open.
+    pub(crate) fn head(file: &Arc<Path>) -> Result<Vec<u8>, TraceError> {
+        let mut bytes = Vec::new();
+        let read = Self::open(file)?.text.take(HEAD_BYTES).read_to_end(&mut bytes);
+        read.map(|_| bytes).map_err(|error| TraceError::io(file, None, &error))
     }
 
     pub(super) fn peek(&mut self) -> Result<Option<u8>, TraceError> {
@@ -66,7 +80,22 @@ impl Source {
 impl Read for Source {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.text.read(buffer)?;
-        self.line += buffer[..length].iter().filter(|&&byte| byte == b'\n').count() as u64;
+        self.line += line_ends(&buffer[..length]);
         Ok(length)
     }
+}
+
+impl BufRead for Source {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        self.text.fill_buf()
+    }
+
+    fn consume(&mut self, length: usize) {
+        self.line += line_ends(&self.text.buffer()[..length]);
+        self.text.consume(length);
+    }
+}
+
+fn line_ends(bytes: &[u8]) -> u64 {
+    bytes.iter().filter(|&&byte| byte == b'\n').count() as u64
 }

@@ -135,6 +135,7 @@ impl Sketch {
             size: self.view.types.amount(&size),
             wait: Wait {
                 held_nodes: Vec::new(),
+                held_idle: 0.0,
                 app: app.id,
                 queue,
                 ask: Some(id),
