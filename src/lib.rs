@@ -151,6 +151,7 @@ mod dispatch;
 mod engine;
 #[cfg(feature = "harness")]
 pub mod harness;
+mod json;
 mod ledger;
 #[cfg(feature = "machine")]
 pub mod machine;
@@ -175,6 +176,8 @@ pub use config::{
     Preemption, PriorityGrant, Problem, Queue, QueueMapping, QueueOrder, QueueState, Settings,
     Share,
 };
+#[cfg(feature = "server")]
+pub(crate) use config::{BadKey, Typed};
 pub use engine::{
     Acquiring, App, Call, Engine, EngineBuilder, Gang, Job, JobBuilder, Lease, Missed, Node,
     Pending, Subscription,

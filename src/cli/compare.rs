@@ -2,14 +2,15 @@ use std::error::Error;
 use std::path::Path;
 
 use crate::harness::compare::{Change, Comparison, Condition, Line};
-use crate::harness::replay::Replay;
+use crate::harness::replay::{DASH, Replay};
+use crate::harness::trace::Trace;
 use clap::Parser;
 use serde_json::json;
 
 use super::simulate::options::{ClusterArgs, OutputArgs, SeedArgs, TraceArgs};
 use super::simulate::text::{plain, table};
 use super::simulate::{judge, progress};
-use super::{Outcome, print};
+use super::{Outcome, print, say};
 
 const BASELINE: &str = "base";
 const KEYS: [&str; 9] =
@@ -76,11 +77,10 @@ fn variant(text: &str) -> Result<(String, ClusterArgs), String> {
 }
 
 pub(super) fn run(args: &Args) -> Outcome {
-    args.trace.protect_from(args.output.files())?;
-    args.output.check_folder()?;
-    let (variants, trace, seeds) = (variants(args)?, args.trace.open()?, args.seeds.range());
-    let jobs: u64 = variants.iter().map(|(_, replay)| replay.expected_jobs(&trace)).sum();
-    let bar = progress(Some(jobs * (seeds.end - seeds.start)));
+    args.output.check(None)?;
+    let (trace, seeds) = (args.trace.open()?, args.seeds.range());
+    let variants = variants(args, &trace)?;
+    let bar = progress(Some(Comparison::expected_jobs(&trace, &variants, &seeds)));
     let comparison = Comparison::run(&trace, &variants, seeds, &|| bar.inc(1))?;
     bar.finish_and_clear();
     let lines = comparison.lines();
@@ -97,8 +97,8 @@ pub(super) fn run(args: &Args) -> Outcome {
 }
 
 /// The baseline first. A variant that has its name takes its place.
-fn variants(args: &Args) -> Result<Vec<(String, Replay)>, Box<dyn Error>> {
-    let base = args.cluster.replay(&args.trace)?;
+fn variants(args: &Args, trace: &Trace) -> Result<Vec<(String, Replay)>, Box<dyn Error>> {
+    let base = args.cluster.replay(&args.trace)?.or_conf_of(trace)?;
     let mut variants: Vec<(String, Replay)> = Vec::new();
     for (name, changes) in &args.variants {
         if variants.iter().any(|(known, _)| known == name) {
@@ -108,17 +108,20 @@ fn variants(args: &Args) -> Result<Vec<(String, Replay)>, Box<dyn Error>> {
     }
     let given = variants.iter().position(|(name, _)| name == BASELINE);
     let baseline = given.map_or((BASELINE.into(), base), |index| variants.remove(index));
-    variants.insert(0, baseline);
-    Ok(variants)
+    let others = variants.into_iter().map(|(name, replay)| {
+        let (replay, unused_size) = replay.beside(&baseline.1);
+        if let Some(size) = unused_size {
+            let remedy = format!("for those of its yarn-site.xml, add node-size={size}");
+            say(format_args!("warning: {name}: it keeps the baseline's nodes; {remedy}"));
+        }
+        (name, replay)
+    });
+    Ok([baseline.clone()].into_iter().chain(others).collect())
 }
 
 fn text(comparison: &Comparison, lines: &[Line]) -> String {
     let runs = &comparison.variants[0].runs;
-    let mut text = vec![format!(
-        "Replayed {}; each figure is the mean of {} seeds, with their range",
-        runs[0].trace,
-        runs.len()
-    )];
+    let mut text = vec![format!("Replayed {}", runs[0].trace)];
     for variant in &comparison.variants {
         let (name, run) = (&variant.name, &variant.runs[0]);
         let (nodes, load, pacing) = (run.nodes, run.load, run.pacing);
@@ -132,7 +135,7 @@ fn text(comparison: &Comparison, lines: &[Line]) -> String {
         lines.iter().enumerate().map(|(index, line)| {
             let queue = if index == 0 { line.queue.clone() } else { String::new() };
             let cells = line.cells.iter().map(|cell| {
-                let Some(cell) = cell else { return "-".into() };
+                let Some(cell) = cell else { return DASH.into() };
                 let verdict = match cell.change {
                     Some(Change::Better) => " better",
                     Some(Change::Worse) => " WORSE",
@@ -144,5 +147,5 @@ fn text(comparison: &Comparison, lines: &[Line]) -> String {
         })
     });
     let text = Vec::from_iter(text.iter().map(|line| plain(line))).join("\n");
-    format!("{text}\n\n{}", table(&header, 0..0, rows))
+    format!("{text}\n\n{}\n\n{}.", table(&header, 0..0, rows), comparison.legend())
 }

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::check::{Check, Report, Trace};
+use crate::harness::output::Output;
 use crate::harness::scenario::{Driver, Scenario, ScenarioError};
 
 use super::{Outcome, Verdict, print, say};
@@ -80,11 +81,9 @@ pub(super) fn run(args: &Args) -> Outcome {
     let Some(failure) = report.failures.first() else { return Ok(Verdict::Good) };
     if args.replay.is_none() && args.stress.is_none() {
         let file = args.save.display();
-        match std::fs::write(&args.save, failure.to_string()) {
+        match Output::Failure.write(&args.save, &failure.to_string()) {
             Ok(()) => say(format_args!("to run it again: heddle explore --replay {file}")),
-            Err(error) => say(format_args!(
-                "warning: {file} could not be written: {error}; name another with --save"
-            )),
+            Err(error) => say(format_args!("warning: the trace is not saved: {error}")),
         }
     }
     Ok(Verdict::Bad)

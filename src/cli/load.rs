@@ -83,8 +83,7 @@ struct RampArgs {
 }
 
 pub(super) fn run(args: &Args) -> Outcome {
-    args.trace.protect_from(args.output.files())?;
-    args.output.check_folder()?;
+    args.output.check(None)?;
     if !args.conf.join("yarn-site.xml").is_file() {
         let folder = args.conf.display();
         return Err(format!("{folder} has no yarn-site.xml; name the server's conf folder").into());

@@ -29,8 +29,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Outcome {
-    args.trace.protect_from(args.output.files())?;
-    args.output.check_folder()?;
+    args.output.check(None)?;
     let mut cluster = args.cluster.clone();
     let is_range = |text: &mut String| text.contains("..") && !text.contains(['/', '\\']);
     let range =
@@ -88,5 +87,10 @@ fn text(sizing: &Sizing) -> String {
             "No size that was tried meets {targets}; `heddle simulate` shows what jobs wait for"
         ),
     };
-    format!("{}\n\n{}", table(&header, 0..1, sizing.trials.iter().map(row)), plain(&answer))
+    let bounds = sizing.bounds.map(|bounds| {
+        let [least, most] = bounds.map(|it| it.map_or("more than were tried".into(), |it| it.to_string()));
+        format!("\nThe history leaves it open between {least} and {most}; square brackets hold each figure's bounds.")
+    });
+    let table = table(&header, 0..1, sizing.trials.iter().map(row));
+    format!("{table}\n\n{}{}", plain(&answer), bounds.unwrap_or_default())
 }

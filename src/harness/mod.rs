@@ -6,9 +6,12 @@
 )]
 
 #[cfg(feature = "cli")]
+pub(crate) mod advice;
+#[cfg(feature = "cli")]
 pub(crate) mod bench;
 #[cfg(feature = "cli")]
 pub(crate) mod compare;
+pub(crate) mod import;
 #[cfg(feature = "cli")]
 pub(crate) mod load;
 pub(crate) mod memory;

@@ -70,3 +70,8 @@ impl Output {
 pub(crate) fn unwritable(path: &Path, error: &dyn Display) -> String {
     format!("{}: {error}; choose a place that can be written to", path.display())
 }
+
+/// Names come from traces, and must not command a terminal or break a line.
+pub(crate) fn plain(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}

@@ -10,6 +10,7 @@ use super::nodes::{HostLists, Racks};
 use super::{ServerError, security};
 use crate::HadoopConf;
 
+const ROOT_LISTS: &str = "yarn.scheduler.capacity.root.acl_";
 const NEEDED: [&str; 2] = ["yarn-site.xml", "capacity-scheduler.xml"];
 
 /// Where the keys come from.
@@ -48,7 +49,8 @@ impl Source {
         self.keys.iter().for_each(|(key, value)| keys.set(key, value));
         if keys.get("yarn.scheduler.capacity.root.queues").is_none() && !has(NEEDED[1]) {
             // Hadoop does not start without the file, and the queue of its template is open to all.
-            if self.folder.is_some() && keys.flag("yarn.acl.enable")? == Some(true) {
+            let has_lists = keys.iter().any(|(key, _)| key.starts_with(ROOT_LISTS));
+            if self.folder.is_some() && !has_lists && keys.flag("yarn.acl.enable")? == Some(true) {
                 let reason = "it is missing, and with it the queues' access lists; put it back";
                 return Err(ServerError::setting(NEEDED[1], reason));
             }

@@ -39,7 +39,7 @@ use self::files::Source;
 use self::front::Front;
 #[cfg(feature = "cli")]
 pub(crate) use self::security::objections;
-use crate::config::BadKey;
+use crate::BadKey;
 use crate::store::{Store, StoreError};
 use crate::yarn::HADOOP_VERSION;
 use crate::yarn::port::{BadAddress, Port};

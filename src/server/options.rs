@@ -6,7 +6,7 @@ use tokio::net::{TcpListener, TcpSocket, lookup_host};
 
 use super::{ServerError, rm, security, system};
 use crate::HadoopConf;
-use crate::config::Typed;
+use crate::Typed;
 use crate::yarn::listener::Limits;
 pub(super) use crate::yarn::port::Port;
 use crate::yarn::token::Hash;

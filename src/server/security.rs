@@ -5,7 +5,7 @@
 use super::access::Access;
 use super::{durable, rm};
 use crate::HadoopConf;
-use crate::config::{BadKey, Typed};
+use crate::{BadKey, Typed};
 
 pub(super) const FILTERS_KEY: &str = "hadoop.http.filter.initializers";
 pub(super) const STATIC_USER_FILTER: &str = "org.apache.hadoop.http.lib.StaticUserWebFilter";

@@ -1,6 +1,6 @@
 //! Amounts between YARN's records and the engine's.
 
-use crate::config::Typed;
+use crate::Typed;
 use crate::yarn::wire::{Resource, ResourceInformation, ResourceTypeInfo, ResourceUtilization};
 use crate::yarn::{Class, Fault};
 use crate::{HadoopConf, Resources};

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 
 /// Each room, and the rooms that it may name. Hosts name only what the crate's root exports,
 /// but for the checker, which also has `engine::probe`.
-const ROOMS: [(&str, &[&str]); 20] = [
+const ROOMS: [(&str, &[&str]); 21] = [
     ("model", &[]),
     ("sync", &[]),
-    ("config", &["model"]),
+    ("json", &[]),
+    ("config", &["model", "json"]),
     ("dispatch", &["sync"]),
     ("ledger", &["model", "sync"]),
     ("protocol", &["model", "config", "dispatch", "ledger"]),
@@ -38,8 +39,8 @@ const ROOMS: [(&str, &[&str]); 20] = [
     ("metrics", &[]),
     ("store", &[]),
     ("yarn", &[]),
-    ("server", &["metrics", "store", "yarn"]),
-    ("harness", &["machine", "yarn"]),
+    ("server", &["json", "metrics", "store", "yarn"]),
+    ("harness", &["json", "machine", "yarn"]),
     ("check", &["harness", "engine"]),
     ("cli", &["check", "harness", "machine", "server"]),
 ];

@@ -1,16 +1,16 @@
 //! `heddle check`: validates settings, and shows what they come to on a cluster.
 
-mod advice;
 mod json;
 mod table;
 
 use std::error::Error;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::{Engine, HadoopConf, Problem, Resources, Settings, Snapshot, server};
 use clap::value_parser;
 
 use super::{Outcome, Verdict, print, say};
+use crate::harness::advice;
 
 const MOST_NODES: i64 = 100_000;
 const NODE_MEMORY_MB: u64 = 65_536;
@@ -23,7 +23,7 @@ const NODE_CUSTOM: f64 = 4.0;
     after_help = "Example:\n  heddle check conf/ --nodes 800 --node-size memory=256Gi,vcores=64"
 )]
 pub(super) struct Args {
-    /// A Hadoop conf folder, one XML file, the JSON of /ws/v1/cluster/scheduler-conf, or a TOML file
+    /// A Hadoop conf folder or XML file, the JSON of /ws/v1/cluster/scheduler-conf, an export of Ambari's or EMR's, or a TOML file
     #[arg(value_name = "CONF", required_unless_present = "conf", conflicts_with = "conf")]
     path: Option<PathBuf>,
     /// The same, as the other commands take it
@@ -33,7 +33,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", default_value_t = 100)]
     #[arg(value_parser = value_parser!(u32).range(1..=MOST_NODES))]
     nodes: u32,
-    /// The size of a node [default: memory=65536,vcores=32, and 4 of each custom type]
+    /// The size of a node [default: that in yarn-site.xml, or else memory=65536,vcores=32 and 4 of each custom type]
     #[arg(long, value_name = "SIZE")]
     node_size: Option<Resources>,
     /// Print JSON
@@ -43,8 +43,8 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Outcome {
     let path = args.path.as_ref().or(args.conf.as_ref()).expect("one of them is required");
-    let settings = match Settings::load(path) {
-        Ok(settings) => settings,
+    let (settings, keys) = match Settings::load_over(path, None) {
+        Ok(loaded) => loaded,
         Err(error) if error.is_unreadable() => return Err(error.into()),
         Err(error) => {
             if args.json {
@@ -57,9 +57,9 @@ pub(super) fn run(args: &Args) -> Outcome {
             return Ok(Verdict::Bad);
         }
     };
-    let size = node_size(&settings, args.node_size.as_ref());
+    let size = node_size(&settings, keys.as_ref(), args.node_size.as_ref());
     let cluster = idle_cluster(&settings, args.nodes, &size)?;
-    let objections = objections(path);
+    let objections = keys.map(objections).unwrap_or_default();
     let warnings = [settings.warnings(), &advice::warnings(&cluster, &size), &objections].concat();
     if args.json {
         print(json::valid(&cluster, &warnings)?)?;
@@ -80,8 +80,7 @@ pub(super) fn run(args: &Args) -> Outcome {
 }
 
 /// Why a server would not start with these files. They are no less valid for Hadoop, or for a replay.
-fn objections(path: &Path) -> Vec<Problem> {
-    let Ok(conf) = HadoopConf::load(path) else { return Vec::new() };
+fn objections(conf: HadoopConf) -> Vec<Problem> {
     let problems = match conf.whole() {
         Ok(conf) => server::objections(&conf).into_iter().map(|key| *key.0).collect(),
         Err(error) => error.problems().to_vec(),
@@ -93,11 +92,18 @@ fn objections(path: &Path) -> Vec<Problem> {
     problems.into_iter().map(explain).collect()
 }
 
-fn node_size(settings: &Settings, given: Option<&Resources>) -> Resources {
+fn node_size(
+    settings: &Settings,
+    keys: Option<&HadoopConf>,
+    given: Option<&Resources>,
+) -> Resources {
     let custom = settings.resource_types().into_iter().skip(2);
     let usual = Resources::new(NODE_MEMORY_MB, NODE_VCORES);
     let usual = custom.fold(usual, |size, name| size.with(&name, NODE_CUSTOM));
-    given.into_iter().fold(usual, |size, given| size.overlaid(given))
+    let stated = keys.map(HadoopConf::node_size).unwrap_or_default();
+    let known = stated.iter().filter(|&(name, _)| usual.get(name) > 0.0);
+    let stated = known.fold(usual.clone(), |size, (name, amount)| size.with(name, amount));
+    given.into_iter().fold(stated, |size, given| size.overlaid(given))
 }
 
 /// The queues of a real engine that has these nodes and no application.

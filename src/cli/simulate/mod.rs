@@ -1,11 +1,11 @@
 pub(super) mod options;
 pub(super) mod text;
 
-use std::error::Error;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use crate::harness::compare::{Comparison, Condition};
+use crate::harness::output::{Output, unwritable};
 use crate::harness::replay::{JobRecord, ReplayError};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -41,15 +41,21 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Outcome {
-    let results = args.out.iter().flat_map(|folder| [JOBS, SUMMARY].map(|name| folder.join(name)));
-    args.trace.protect_from(results.chain(args.output.files()))?;
+    if let Some(folder) = &args.out {
+        for (kind, file) in
+            [(Output::Jobs, folder.join(JOBS)), (Output::Summary, folder.join(SUMMARY))]
+        {
+            kind.check(&file)?;
+        }
+    }
+    // A report may go into the folder that is about to be made.
+    args.output.check(args.out.as_deref())?;
     let mut replay = args.cluster.replay(&args.trace)?.seed(args.seed);
     if let Some(threads) = args.threads {
         replay = replay.threads(threads);
     }
     let trace = args.trace.open()?;
     let mut jobs = args.out.as_deref().map(JobsFile::create).transpose()?;
-    args.output.check_folder()?;
     let bar = progress(Some(replay.expected_jobs(&trace)));
     let summary = replay.watch(&trace, |job| {
         jobs.iter_mut().for_each(|jobs| jobs.write(job));
@@ -59,7 +65,7 @@ pub(super) fn run(args: &Args) -> Outcome {
     jobs.map(JobsFile::close).transpose()?;
     let json = serde_json::to_string_pretty(&summary)?;
     if let Some(folder) = &args.out {
-        save(&folder.join(SUMMARY), &format!("{json}\n"))?;
+        Output::Summary.write(&folder.join(SUMMARY), &format!("{json}\n"))?;
     }
     print(if args.output.json { json } else { text::summary(&summary) })?;
     let comparison = Comparison::from(summary);
@@ -93,6 +99,7 @@ pub(super) fn judge(
         };
         let worst = variant.runs.iter().max_by_key(|run| (!run.is_sound(), run.unfinished.len()));
         let Some(run) = worst else { continue };
+        run.doubt().filter(|_| index == 0).iter().for_each(|it| say("warning", it));
         run.unfinished
             .iter()
             .rev()
@@ -113,14 +120,6 @@ pub(super) fn judge(
     Ok((if is_sound && breaches.is_empty() { Verdict::Good } else { Verdict::Bad }, breaches))
 }
 
-fn save(path: &Path, text: &str) -> Result<(), String> {
-    fs::write(path, text).map_err(|error| unwritable(path, &error))
-}
-
-fn unwritable(path: &Path, error: &dyn Error) -> String {
-    format!("{}: {error}; choose a place that can be written to", path.display())
-}
-
 /// `jobs.csv`, which is written as jobs end.
 struct JobsFile {
     path: PathBuf,
@@ -133,8 +132,16 @@ impl JobsFile {
         let path = folder.join(JOBS);
         let file = fs::create_dir_all(folder).and_then(|()| File::create(&path));
         let mut writer = csv::Writer::from_writer(file.map_err(|error| unwritable(&path, &error))?);
-        let written = writer
-            .write_record(["id", "queue", "user", "state", "submit_s", "start_s", "finish_s"]);
+        let written = writer.write_record([
+            "id",
+            "queue",
+            "user",
+            "state",
+            "submit_s",
+            "start_s",
+            "finish_s",
+            "first_task_s",
+        ]);
         Ok(Self { path, writer, written })
     }
 
@@ -145,7 +152,16 @@ impl JobsFile {
             format!("{}{name}", if is_formula { "'" } else { "" })
         });
         if self.written.is_ok() {
-            let row = (id, queue, user, job.state, job.submit_s, job.start_s, job.finish_s);
+            let row = (
+                id,
+                queue,
+                user,
+                job.state,
+                job.submit_s,
+                job.start_s,
+                job.finish_s,
+                job.first_task_s,
+            );
             self.written = self.writer.serialize(row);
         }
     }

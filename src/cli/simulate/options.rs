@@ -3,12 +3,13 @@
 use std::error::Error;
 use std::num::NonZeroU32;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::Resources;
 use crate::cli::say;
 use crate::harness::compare::Comparison;
+use crate::harness::output::{Output, unwritable};
 use crate::harness::replay::{Pacing, Replay};
 use crate::harness::report;
 use crate::harness::trace::{Format, Trace, TraceOptions};
@@ -24,19 +25,19 @@ pub(in crate::cli) struct OutputArgs {
 }
 
 impl OutputArgs {
-    pub(in crate::cli) fn files(&self) -> Option<PathBuf> {
-        self.report.clone()
-    }
-
-    /// So that a mistyped folder does not cost the results of a long run.
-    pub(in crate::cli) fn check_folder(&self) -> Result<(), String> {
+    /// So that a mistyped name does not cost the results of a long run. `made` is a folder that will exist.
+    pub(in crate::cli) fn check(&self, made: Option<&Path>) -> Result<(), String> {
         let Some(report) = &self.report else { return Ok(()) };
-        let folder = std::fs::metadata(report.with_file_name("."));
-        folder.map(drop).map_err(|error| super::unwritable(report, &error))
+        if report.parent() != made {
+            report.with_file_name(".").metadata().map_err(|error| unwritable(report, &error))?;
+        }
+        Output::Report.check(report)
     }
 
     pub(in crate::cli) fn write_report(&self, comparison: &Comparison) -> Result<(), String> {
-        self.report.iter().try_for_each(|path| super::save(path, &report::html(comparison)))
+        self.report
+            .iter()
+            .try_for_each(|path| Output::Report.write(path, &report::html(comparison)))
     }
 }
 
@@ -62,7 +63,7 @@ pub(in crate::cli) struct TraceArgs {
     /// Files of jobs, or folders of them [default: a built-in example]
     #[arg(value_name = "TRACE", help_heading = None)]
     traces: Vec<PathBuf>,
-    /// sls, synth, rumen, alibaba, swim, swf or csv [default: told from each file]
+    /// csv, rest, jhist, spark, sacct, sls, synth, rumen, alibaba, swim or swf [default: told from each file]
     #[arg(long, value_hint = clap::ValueHint::Other)]
     format: Option<Format>,
     /// SWIM: the input of one map [default: 128]
@@ -80,25 +81,6 @@ pub(in crate::cli) struct TraceArgs {
 }
 
 impl TraceArgs {
-    /// Refuses outputs that would be written over a trace.
-    pub(in crate::cli) fn protect_from(
-        &self,
-        outputs: impl IntoIterator<Item = PathBuf>,
-    ) -> Result<(), String> {
-        let traces = Vec::from_iter(self.traces.iter().filter_map(|path| path.canonicalize().ok()));
-        let is_trace = |output: &PathBuf| {
-            output
-                .canonicalize()
-                .is_ok_and(|file| traces.iter().any(|trace| file.starts_with(trace)))
-        };
-        outputs.into_iter().find(is_trace).map_or(Ok(()), |file| {
-            Err(format!(
-                "{}: the results would overwrite a trace; choose another place for them",
-                file.display()
-            ))
-        })
-    }
-
     /// The conf folder that `import` has put beside the trace.
     fn own_conf(&self) -> Option<PathBuf> {
         self.traces.iter().map(|folder| folder.join("conf")).find(|conf| conf.is_dir())
@@ -156,7 +138,7 @@ pub(in crate::cli) struct FleetArgs {
     /// A list of nodes, or how many there are, or a list and then a number [default: the trace's own]
     #[arg(long, value_name = "FILE|N")]
     pub(in crate::cli) nodes: Vec<String>,
-    /// The size of a node, where no list gives it [default: memory=10240,vcores=10]
+    /// The size of every node, in the types that it names [default: that in the list or yarn-site.xml, or else memory=10240,vcores=10]
     #[arg(long, value_name = "SIZE")]
     node_size: Option<Resources>,
     /// Deal the jobs to these queues in turn, whatever queues they name
@@ -192,7 +174,7 @@ impl ClusterArgs {
     /// Changes what these options name, and leaves the rest.
     pub(in crate::cli) fn apply(&self, mut replay: Replay) -> Result<Replay, Box<dyn Error>> {
         if let Some(path) = &self.conf {
-            replay = replay.conf(path)?;
+            replay = replay.changed_conf(path)?;
             replay.warnings().iter().for_each(|warning| say(format_args!("warning: {warning}")));
         }
         replay = self.fleet.apply(replay)?;

@@ -1,5 +1,6 @@
 //! Results as tables for a terminal.
 
+pub(in crate::cli) use crate::harness::output::plain;
 use crate::harness::replay::{Distribution, Figures, Pace, Step, Summary, span};
 use comfy_table::{CellAlignment, Table, presets};
 
@@ -15,11 +16,10 @@ pub(in crate::cli) fn summary(summary: &Summary) -> String {
     lines.iter_mut().for_each(|line| *line = plain(line));
 
     let row = |name: &str, guarantee: String, figures: &Figures| {
-        let waits =
-            [50.0, 95.0, 100.0].map(|percent| span(figures.wait_seconds.percentile(percent)));
+        let waits = [50.0, 95.0, 100.0].map(|percent| figures.wait_seconds.show(percent));
         let counts = [figures.jobs.submitted, figures.jobs.finished, figures.tasks.completed];
         let shares = [guarantee, format!("{:.0}%", figures.used_percent)];
-        let turnaround = span(figures.turnaround_seconds.percentile(95.0));
+        let turnaround = figures.turnaround_seconds.show(95.0);
         let cells = [name.into()].into_iter().chain(counts.map(|count| count.to_string()));
         Vec::from_iter(cells.chain(shares).chain(waits).chain([turnaround]))
     };
@@ -41,6 +41,7 @@ pub(in crate::cli) fn summary(summary: &Summary) -> String {
     ];
     lines.push(format!("\n{}", table(&header, 1..header.len(), rows)));
 
+    lines.push(format!("\n{}", costs(summary)));
     lines.extend(observed(summary).map(|table| format!("\n{table}")));
 
     let waited = summary.queues.iter().filter_map(|queue| {
@@ -83,12 +84,22 @@ pub(in crate::cli) fn summary(summary: &Summary) -> String {
     lines.join("\n")
 }
 
+/// Each queue, and all of them together if they are several.
+fn queues(summary: &Summary) -> impl Iterator<Item = (&str, &Figures)> {
+    let queues = summary.queues.iter().map(|it| (&*it.queue, &it.figures));
+    queues.chain((summary.queues.len() > 1).then_some(("root", &summary.total)))
+}
+
+fn costs(summary: &Summary) -> String {
+    let rows =
+        queues(summary).map(|(queue, it)| [queue.into()].into_iter().chain(it.costs()).collect());
+    table(&[&["Queue"][..], &Figures::COSTS].concat(), 1..Figures::COSTS.len() + 1, rows)
+}
+
 /// `None` unless the trace says how its jobs fared on a real cluster.
 fn observed(summary: &Summary) -> Option<String> {
     summary.total.against_observed().next()?;
-    let queues = summary.queues.iter().map(|it| (&*it.queue, &it.figures));
-    let all = queues.chain((summary.queues.len() > 1).then_some(("root", &summary.total)));
-    let rows = all.flat_map(|(queue, figures)| {
+    let rows = queues(summary).flat_map(|(queue, figures)| {
         figures.against_observed().map(move |(name, both)| {
             let pair = |percent| both.map(|times: &Distribution| span(times.percentile(percent)));
             [[queue.into(), name.into()], pair(50.0), pair(95.0)].concat()
@@ -123,9 +134,4 @@ pub(in crate::cli) fn table(
         }
     }
     table.trim_fmt()
-}
-
-/// Names come from traces, and must not command the terminal.
-pub(in crate::cli) fn plain(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }

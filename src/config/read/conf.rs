@@ -3,16 +3,15 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-
 use super::source::Source;
 use super::xml::{self, Property};
-use super::{hadoop, known_keys};
+use super::{exports, hadoop, known_keys};
 use crate::config::error::{ConfigError, Problem};
 use crate::config::report::{Origin, SCHEDULER_PREFIX};
 use crate::config::settings::Settings;
 
 pub(super) const SCHEDULER_FILE: &str = "capacity-scheduler.xml";
+pub(super) const ROOT_QUEUES: &str = "yarn.scheduler.capacity.root.queues";
 /// Hadoop loads it first, so its final values outweigh all others.
 const CORE_FILE: &str = "core-site.xml";
 const SITE_FILE: &str = "yarn-site.xml";
@@ -50,7 +49,7 @@ impl HadoopConf {
         Self::default()
     }
 
-    /// Reads one XML file, the JSON of `/ws/v1/cluster/scheduler-conf`, or those of
+    /// Reads one file that [`Settings::load`] takes for Hadoop's, or those of
     /// `core-site.xml`, `yarn-site.xml`, `resource-types.xml` and `capacity-scheduler.xml` that a
     /// folder has, in this order. A deprecated key counts under its present name.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
@@ -107,20 +106,39 @@ impl HadoopConf {
         hadoop::read(self)
     }
 
+    /// These keys with `later` on top. If that has queues, none of the scheduler's keys stays.
+    pub(crate) fn overlaid(mut self, later: Self) -> Self {
+        if later.get(ROOT_QUEUES).is_some() {
+            self.entries.retain(|key, _| !key.starts_with(SCHEDULER_PREFIX));
+        }
+        self.entries.extend(later.entries);
+        Self { warnings: later.warnings, ..self }
+    }
+
+    /// What the NodeManager's keys say of a node's size. A real node may take a part of it from its
+    /// hardware or its environment instead, which is then left out.
+    #[cfg(feature = "harness")]
+    pub(crate) fn node_size(&self) -> crate::Resources {
+        let stated = self.iter().filter_map(|(key, _)| {
+            let name = match key.strip_prefix("yarn.nodemanager.resource")? {
+                ".memory-mb" => "memory",
+                ".cpu-vcores" => "vcores",
+                other => other.strip_prefix("-type.")?,
+            };
+            let amount = super::value::long(self.expanded(key).ok()??.trim()).ok()?;
+            (1..=i32::MAX.into()).contains(&amount).then_some((name, amount as f64))
+        });
+        stated.fold(crate::Resources::default(), |size, (name, amount)| size.with(name, amount))
+    }
+
     pub(super) fn entry(&self, key: &str) -> Option<&Entry> {
         self.entries.get(known_keys::present_name(key))
     }
 
     pub(super) fn from_source(source: &Source) -> Result<Self, ConfigError> {
         let mut merge = Merge::default();
-        if source.has_extension("json") || source.text.trim_start().starts_with('{') {
-            let origin = Origin { file: source.file.clone(), line: None };
-            json_properties(source)?.for_each(|property| merge.add(property, origin.clone()));
-        } else {
-            for property in xml::properties(source)? {
-                let origin = source.origin(property.offset);
-                merge.add(property, origin);
-            }
+        for (property, origin) in exports::properties(source)? {
+            merge.add(property, origin);
         }
         Ok(merge.conf)
     }
@@ -186,32 +204,4 @@ impl Merge {
     fn warn(&mut self, key: &str, origin: &Origin, cause: impl Into<String>, remedy: &str) {
         self.conf.warnings.push(origin.mark(Problem::new(cause, remedy).at_key(key)));
     }
-}
-
-fn json_properties(source: &Source) -> Result<impl Iterator<Item = Property>, ConfigError> {
-    #[derive(Deserialize)]
-    struct Answer {
-        #[serde(alias = "properties")]
-        property: Vec<Pair>,
-    }
-    #[derive(Deserialize)]
-    struct Pair {
-        #[serde(alias = "key")]
-        name: String,
-        #[serde(default)]
-        value: serde_json::Value,
-    }
-    let answer: Answer = serde_json::from_str(&source.text).map_err(|error| {
-        let problem =
-            Problem::new(error.to_string(), "save what /ws/v1/cluster/scheduler-conf answers");
-        ConfigError::unreadable(problem.at(source.file.as_deref(), error.line().try_into().ok()))
-    })?;
-    Ok(answer.property.into_iter().map(|pair| {
-        let value = match pair.value {
-            serde_json::Value::String(text) => text,
-            serde_json::Value::Null => String::new(),
-            other => other.to_string(),
-        };
-        Property { name: pair.name.trim().into(), value, ..Property::default() }
-    }))
 }

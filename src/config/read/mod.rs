@@ -1,7 +1,8 @@
-//! Readers of settings files: Hadoop's XML, the JSON of its REST API, and Heddle's TOML.
+//! Readers of settings files: Hadoop's keys in their several forms, and Heddle's TOML.
 
 mod cluster_keys;
 mod conf;
+mod exports;
 mod hadoop;
 mod known_keys;
 mod mapping_keys;
@@ -10,7 +11,7 @@ mod queue_keys;
 mod source;
 mod table;
 mod toml;
-#[cfg(any(feature = "machine", feature = "server"))]
+#[cfg(any(feature = "harness", feature = "machine", feature = "server"))]
 mod typed;
 mod value;
 mod xml;
@@ -24,34 +25,41 @@ pub(crate) use typed::{BadKey, Typed};
 use super::error::{ConfigError, Problem};
 use super::plan::Acl;
 use super::settings::Settings;
+use exports::Form;
 use source::Source;
 
 impl Settings {
     /// Reads and validates a Hadoop conf folder, one of its XML files, the JSON of
-    /// `/ws/v1/cluster/scheduler-conf`, or a TOML file. A file is TOML unless it is named, or
-    /// starts, like XML or JSON.
+    /// `/ws/v1/cluster/scheduler-conf`, Ambari's `key=value` text or blueprint, EMR's
+    /// classifications, or a TOML file. The content tells which it is.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
-        let path = path.as_ref();
+        Self::load_over(path.as_ref(), None).map(|(settings, _)| settings)
+    }
+
+    /// Also gives Hadoop's keys, if they are what was read. A lone file of those is laid over `earlier`.
+    pub(crate) fn load_over(
+        path: &Path,
+        earlier: Option<&HadoopConf>,
+    ) -> Result<(Self, Option<HadoopConf>), ConfigError> {
         if path.is_dir() {
             let conf = HadoopConf::load(path)?;
             let file = path.join(conf::SCHEDULER_FILE);
-            if !file.exists() && conf.get("yarn.scheduler.capacity.root.queues").is_none() {
+            if !file.exists() && conf.get(conf::ROOT_QUEUES).is_none() {
                 let problem = Problem::new("the file is missing", "add it, as it holds the queues");
                 return Err(ConfigError::unreadable(problem.at(Some(&file), None)));
             }
-            return conf.settings();
+            return Ok((conf.settings()?, Some(conf)));
         }
         let source = Source::read(path)?;
         if source.text.trim().is_empty() && !source.has_extension("toml") {
             let problem = Problem::new("the file is empty", "name the one that holds the queues");
             return Err(ConfigError::unreadable(problem.at(Some(path), None)));
         }
-        let is_named_hadoop = source.has_extension("xml") || source.has_extension("json");
-        if is_named_hadoop || source.text.trim_start().starts_with(['<', '{']) {
-            HadoopConf::from_source(&source)?.settings()
-        } else {
-            toml::read(&source)
+        if Form::of(&source) == Form::Toml {
+            return Ok((toml::read(&source)?, None));
         }
+        let conf = earlier.cloned().unwrap_or_default().overlaid(HadoopConf::from_source(&source)?);
+        Ok((conf.settings()?, Some(conf)))
     }
 
     /// Reads and validates settings in Heddle's TOML format.

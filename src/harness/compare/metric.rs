@@ -11,83 +11,147 @@ use crate::harness::replay::{Distribution, Figures, span};
 /// A figure of some jobs. Less is better. Times are in seconds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Metric {
-    WaitMean,
-    WaitP50,
-    WaitP95,
-    WaitP99,
-    WaitMax,
-    TurnaroundMean,
-    TurnaroundP50,
-    TurnaroundP95,
-    TurnaroundP99,
-    TurnaroundMax,
+    Wait(Statistic),
+    MasterWait(Statistic),
+    Turnaround(Statistic),
+    Slowdown(Statistic),
     /// Jobs that did not finish.
     Unfinished,
     Rejected,
+    MissedDeadlines,
     Preempted,
     Lost,
+    PreemptedHours,
+    IdleHours,
 }
 
-const NAMES: [(Metric, &str); 14] = [
-    (Metric::WaitMean, "wait_mean"),
-    (Metric::WaitP50, "wait_p50"),
-    (Metric::WaitP95, "wait_p95"),
-    (Metric::WaitP99, "wait_p99"),
-    (Metric::WaitMax, "wait_max"),
-    (Metric::TurnaroundMean, "turnaround_mean"),
-    (Metric::TurnaroundP50, "turnaround_p50"),
-    (Metric::TurnaroundP95, "turnaround_p95"),
-    (Metric::TurnaroundP99, "turnaround_p99"),
-    (Metric::TurnaroundMax, "turnaround_max"),
-    (Metric::Unfinished, "unfinished"),
-    (Metric::Rejected, "rejected"),
-    (Metric::Preempted, "preempted"),
-    (Metric::Lost, "lost"),
-];
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Statistic {
+    Mean,
+    Percentile(u8),
+    Max,
+}
+
+const STATISTICS: [Statistic; 5] = {
+    use Statistic::{Max, Mean, Percentile};
+    [Mean, Percentile(50), Percentile(95), Percentile(99), Max]
+};
+const DISTRIBUTIONS: [fn(Statistic) -> Metric; 4] =
+    [Metric::Wait, Metric::MasterWait, Metric::Turnaround, Metric::Slowdown];
+const AMOUNTS: [Metric; 7] = {
+    use Metric::{
+        IdleHours, Lost, MissedDeadlines, Preempted, PreemptedHours, Rejected, Unfinished,
+    };
+    [Unfinished, Rejected, MissedDeadlines, Preempted, Lost, PreemptedHours, IdleHours]
+};
 
 impl Metric {
-    /// A mean for people, followed by the range if the seeds differ.
+    /// A mean for people, followed by the range if the seeds differ, and by any bounds.
     pub(crate) fn show_spread(self, spread: Spread) -> String {
         let [mean, min, max] = [spread.mean, spread.min, spread.max].map(|it| self.show(it));
-        if min == max { mean } else { format!("{mean} ({min} to {max})") }
+        match spread.bounds.map(|bounds| bounds.map(|it| self.show(it))) {
+            Some([low, high]) if low != high => format!("{mean} [{low} to {high}]"),
+            _ if min == max => mean,
+            _ => format!("{mean} ({min} to {max})"),
+        }
     }
 
     pub(crate) fn show(self, value: f64) -> String {
-        if self.is_time() { span(value) } else { ((value * 10.0).round() / 10.0).to_string() }
-    }
-
-    pub(super) fn is_time(self) -> bool {
-        !matches!(self, Self::Unfinished | Self::Rejected | Self::Preempted | Self::Lost)
-    }
-
-    /// `None` for a time that no job has.
-    pub(super) fn of(self, figures: &Figures) -> Option<f64> {
-        let Figures { jobs, tasks, wait_seconds: waits, turnaround_seconds: turnarounds, .. } =
-            figures;
-        let some = |times: &Distribution, value| (!times.is_empty()).then_some(value);
-        let percentile = |times, percent| some(times, times.percentile(percent));
         match self {
-            Self::WaitMean => some(waits, waits.mean()),
-            Self::WaitP50 => percentile(waits, 50.0),
-            Self::WaitP95 => percentile(waits, 95.0),
-            Self::WaitP99 => percentile(waits, 99.0),
-            Self::WaitMax => percentile(waits, 100.0),
-            Self::TurnaroundMean => some(turnarounds, turnarounds.mean()),
-            Self::TurnaroundP50 => percentile(turnarounds, 50.0),
-            Self::TurnaroundP95 => percentile(turnarounds, 95.0),
-            Self::TurnaroundP99 => percentile(turnarounds, 99.0),
-            Self::TurnaroundMax => percentile(turnarounds, 100.0),
+            _ if self.is_time() => span(value),
+            Self::Slowdown(_) | Self::PreemptedHours | Self::IdleHours => {
+                ((value * 100.0).round() / 100.0).to_string()
+            }
+            _ => ((value * 10.0).round() / 10.0).to_string(),
+        }
+    }
+
+    fn is_time(self) -> bool {
+        matches!(self, Self::Wait(_) | Self::MasterWait(_) | Self::Turnaround(_))
+    }
+
+    /// Whether it leaves out the jobs that did not get far enough.
+    pub(super) fn is_of_survivors(self) -> bool {
+        self.is_time() || matches!(self, Self::Slowdown(_))
+    }
+
+    /// `None` if it was not measured.
+    pub(super) fn of(self, figures: &Figures) -> Option<f64> {
+        let Figures { jobs, tasks, .. } = figures;
+        match self {
+            Self::Wait(statistic) => statistic.of(&figures.wait_seconds),
+            Self::MasterWait(statistic) => statistic.of(&figures.master_wait_seconds),
+            Self::Turnaround(statistic) => statistic.of(&figures.turnaround_seconds),
+            Self::Slowdown(statistic) => statistic.of(&figures.slowdown),
             Self::Unfinished => Some((jobs.submitted - jobs.finished) as f64),
             Self::Rejected => Some(jobs.rejected as f64),
+            Self::MissedDeadlines => figures.missed_deadlines.map(|count| count as f64),
             Self::Preempted => Some(tasks.preempted as f64),
             Self::Lost => Some(tasks.lost as f64),
+            Self::PreemptedHours => Some(figures.preempted_hours),
+            Self::IdleHours => figures.idle_hours,
         }
+    }
+
+    /// Why it was not.
+    pub(super) fn why_unmeasured(self) -> &'static str {
+        match self {
+            Self::MasterWait(_) => "none of its jobs got a master",
+            Self::MissedDeadlines => "none of its jobs has a deadline",
+            Self::IdleHours => "that was not measured",
+            _ => "none of its jobs got that far",
+        }
+    }
+}
+
+impl Statistic {
+    fn of(self, values: &Distribution) -> Option<f64> {
+        values.measured(match self {
+            Self::Mean => values.mean(),
+            Self::Percentile(percent) => values.percentile(percent.into()),
+            Self::Max => values.max(),
+        })
+    }
+}
+
+impl FromStr for Metric {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let name = text.trim().to_lowercase().replace("slowdown_mean", "slowdown");
+        let mut all = DISTRIBUTIONS.iter().flat_map(|it| STATISTICS.map(it)).chain(AMOUNTS);
+        all.find(|metric| metric.to_string() == name).ok_or_else(|| {
+            let amounts = AMOUNTS.map(|it| it.to_string()).join(", ");
+            format!(
+                "`{text}` is no figure; use wait_mean, wait_p50, wait_p95, wait_p99, wait_max, the \
+                 same of master_wait, turnaround or slowdown, or {amounts}"
+            )
+        })
     }
 }
 
 impl fmt::Display for Metric {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(NAMES.iter().find(|(metric, _)| metric == self).map_or("", |(_, name)| name))
+        let (name, statistic) = match *self {
+            Self::Slowdown(Statistic::Mean) => ("slowdown", None),
+            Self::Slowdown(statistic) => ("slowdown", Some(statistic)),
+            Self::Wait(statistic) => ("wait", Some(statistic)),
+            Self::MasterWait(statistic) => ("master_wait", Some(statistic)),
+            Self::Turnaround(statistic) => ("turnaround", Some(statistic)),
+            Self::Unfinished => ("unfinished", None),
+            Self::Rejected => ("rejected", None),
+            Self::MissedDeadlines => ("missed_deadlines", None),
+            Self::Preempted => ("preempted", None),
+            Self::Lost => ("lost", None),
+            Self::PreemptedHours => ("preempted_hours", None),
+            Self::IdleHours => ("idle_hours", None),
+        };
+        match statistic {
+            None => f.write_str(name),
+            Some(Statistic::Mean) => write!(f, "{name}_mean"),
+            Some(Statistic::Percentile(percent)) => write!(f, "{name}_p{percent}"),
+            Some(Statistic::Max) => write!(f, "{name}_max"),
+        }
     }
 }
 
@@ -126,17 +190,15 @@ impl FromStr for Condition {
         let at =
             text.rfind(['<', '>']).ok_or("write a condition such as 'root.etl:wait_p95>10m'")?;
         let (queue, name) = text[..at].rsplit_once(':').unwrap_or(("root", &text[..at]));
-        let Some(&(metric, _)) = NAMES.iter().find(|it| it.1.eq_ignore_ascii_case(name.trim()))
-        else {
-            return Err(format!(
-                "`{name}` is no figure; use {}",
-                NAMES.map(|(_, name)| name).join(", ")
-            ));
-        };
+        let metric: Metric = name.parse()?;
         let or_equal = text[at + 1..].starts_with('=');
         let written = text[at + 1 + usize::from(or_equal)..].trim();
-        let time = || humantime::parse_duration(written).ok().filter(|_| metric.is_time());
-        let limit = written.parse().ok().or_else(|| Some(time()?.as_secs_f64()));
+        let unit = match metric {
+            Metric::PreemptedHours | Metric::IdleHours => Some(3600.0),
+            _ => metric.is_time().then_some(1.0),
+        };
+        let time = || Some(humantime::parse_duration(written).ok()?.as_secs_f64() / unit?);
+        let limit = written.parse().ok().or_else(time);
         let kind = if metric.is_time() { "a time such as 10m" } else { "a number" };
         let limit = limit.filter(|limit| (0.0..1e18).contains(limit));
         let limit =

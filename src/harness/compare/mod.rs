@@ -2,58 +2,31 @@
 
 mod metric;
 mod size;
+mod variant;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use serde::Serialize;
 
+use self::metric::Statistic::{Mean, Percentile};
 pub(crate) use self::metric::{Condition, Metric};
 pub(crate) use self::size::{Sizing, Trial};
+use self::variant::Findings;
+pub(crate) use self::variant::{Change, Spread, Variant};
 use super::replay::{Replay, ReplayError, Summary};
-use super::trace::Trace;
+use super::trace::{Bound, Trace};
 
-/// A difference of less than this part of the larger figure counts as none.
-const NEGLIGIBLE: f64 = 0.01;
+/// If a variant made no difference, so many would all agree by chance once in 128 times.
+const SHAKEN_RUNS: u64 = 8;
 
 /// Several replays of one trace, each over the same seeds.
 #[derive(Debug, Clone, Serialize)]
 pub(crate) struct Comparison {
     /// The first is the baseline.
     pub(crate) variants: Vec<Variant>,
-}
-
-/// The runs of one [`Replay`].
-#[derive(Debug, Clone, Serialize)]
-pub(crate) struct Variant {
-    /// Its name.
-    pub(crate) name: String,
-    /// One for each seed.
-    pub(crate) runs: Vec<Summary>,
-}
-
-/// One figure over the seeds.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-pub(crate) struct Spread {
-    pub(crate) mean: f64,
-    pub(crate) min: f64,
-    pub(crate) max: f64,
-}
-
-/// How a figure differs from the baseline's.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Change {
-    /// Every seed's is lower than any of the baseline's.
-    Better,
-    /// Every seed's is higher than any of the baseline's.
-    Worse,
-    /// The means are within 1%.
-    Same,
-    /// The means differ, but the ranges overlap.
-    Unclear,
 }
 
 /// One figure of one queue in each variant.
@@ -90,30 +63,87 @@ impl Comparison {
                 "there is nothing to run; give a variant and a seed".into(),
             ));
         }
-        let seeded = |(_, replay): &(_, Replay)| {
-            Vec::from_iter(seeds.clone().map(|it| replay.clone().seed(it)))
+        let plans = Vec::from_iter(
+            variants.iter().map(|(_, it)| replays(trace, it, &seeds, variants.len())),
+        );
+        let replays = Vec::from_iter(plans.iter().flatten().flatten());
+        let mut summaries = in_parallel(&replays, |replay| replay.watch(trace, |_| on_job()));
+        let variant = |((name, _), plan): (&(String, _), &[Vec<Replay>; 3])| {
+            let [runs, bounds, shaken] = plan
+                .each_ref()
+                .map(|it| summaries.by_ref().take(it.len()).collect::<Result<_, _>>());
+            Ok(Variant { name: name.clone(), runs: runs?, bounds: bounds?, shaken: shaken? })
         };
-        let replays: Vec<_> = variants.iter().flat_map(seeded).collect();
-        let mut runs = in_parallel(&replays, |replay| replay.watch(trace, |_| on_job()));
-        let variant = |(name, _): &(String, _)| {
-            let runs =
-                runs.by_ref().take(replays.len() / variants.len()).collect::<Result<_, _>>()?;
-            Ok(Variant { name: name.clone(), runs })
-        };
-        Ok(Self { variants: variants.iter().map(variant).collect::<Result<_, ReplayError>>()? })
+        Ok(Self {
+            variants: variants
+                .iter()
+                .zip(&plans)
+                .map(variant)
+                .collect::<Result<_, ReplayError>>()?,
+        })
     }
 
-    /// The main figures of each queue, and last of all jobs. Counts that are all zero are left out.
+    /// About how many jobs [`run`](Self::run) replays.
+    pub(crate) fn expected_jobs(
+        trace: &Trace,
+        variants: &[(String, Replay)],
+        seeds: &Range<u64>,
+    ) -> u64 {
+        let all = variants.iter().flat_map(|(_, it)| replays(trace, it, seeds, variants.len()));
+        all.flatten().map(|replay| replay.expected_jobs(trace)).sum()
+    }
+
+    /// The main figures of each queue, and last of all jobs. The others are there if they have news.
     pub(crate) fn lines(&self) -> Vec<Line> {
-        use Metric::{Lost, Preempted, TurnaroundP95, Unfinished, WaitP50, WaitP95};
+        use Metric::*;
         let mut queues = self.queues();
         if queues.len() != 1 {
             queues.push("root".into());
         }
-        let metrics = [WaitP50, WaitP95, TurnaroundP95, Unfinished, Preempted, Lost];
-        let lines = queues.iter().flat_map(|queue| metrics.map(|metric| self.line(queue, metric)));
-        let has_news = |line: &Line| line.cells.iter().flatten().any(|cell| cell.spread.max > 0.0);
-        lines.filter(|line| line.metric.is_time() || has_news(line)).collect()
+        let main = [
+            Wait(Percentile(50)),
+            Wait(Percentile(95)),
+            Turnaround(Percentile(95)),
+            Slowdown(Mean),
+        ];
+        let others = [
+            MasterWait(Percentile(95)),
+            Unfinished,
+            MissedDeadlines,
+            Preempted,
+            PreemptedHours,
+            IdleHours,
+            Lost,
+        ];
+        let has_news = |line: &Line| {
+            let mut cells = line.cells.iter().flatten();
+            cells.any(|it| {
+                line.metric == MissedDeadlines
+                    || line.metric.show(it.spread.max) != line.metric.show(0.0)
+            })
+        };
+        let lines = queues.iter().flat_map(|queue| {
+            let findings = Vec::from_iter(self.variants.iter().map(|it| it.findings(queue)));
+            let line = |metric| Line::new(queue, metric, &findings);
+            main.map(line).into_iter().chain(others.map(line).into_iter().filter(has_news))
+        });
+        lines.collect()
+    }
+
+    /// How to read the figures.
+    pub(crate) fn legend(&self) -> String {
+        let Variant { runs, bounds, shaken, .. } = &self.variants[0];
+        let mut text = format!("Each figure is the mean of {} seeds, with their range", runs.len());
+        if !bounds.is_empty() {
+            text += ", or in square brackets the bounds that the history leaves open";
+        }
+        if !shaken.is_empty() {
+            text += &format!(
+                ".\nIt is better or worse only if that holds on {} sets of slightly different arrivals too",
+                shaken.len()
+            );
+        }
+        text
     }
 
     /// A sentence for each variant in which the condition holds, on the mean of the seeds. The
@@ -123,22 +153,23 @@ impl Comparison {
     /// in which more of the queue's jobs are unfinished than in the baseline.
     pub(crate) fn breaches(&self, condition: &Condition) -> Result<Vec<String>, ReplayError> {
         let Condition { queue, metric, .. } = condition;
-        let unfinished =
-            |variant: &Variant| variant.spread(queue, Metric::Unfinished).map(|it| it.mean);
+        let unfinished = |variant: &Variant| {
+            variant.findings(queue).spread(Metric::Unfinished).map(|it| it.mean)
+        };
         if self.variants.iter().all(|variant| unfinished(variant).is_none()) {
             return Err(self.unknown_queue(queue));
         }
         let has_baseline = self.variants.len() > 1;
         let allowed = unfinished(&self.variants[0]).filter(|_| has_baseline).unwrap_or_default();
         let breach = |variant: &Variant| {
-            let why = match (variant.spread(queue, *metric), unfinished(variant)) {
+            let why = match (variant.findings(queue).spread(*metric), unfinished(variant)) {
                 (Some(spread), _) if condition.holds(spread.mean) => {
                     format!("{metric} is {}", metric.show_spread(spread))
                 }
-                (_, Some(count)) if metric.is_time() && count > allowed => {
+                (_, Some(count)) if metric.is_of_survivors() && count > allowed => {
                     format!("{} of its jobs did not finish", Metric::Unfinished.show(count))
                 }
-                (None, _) => "none of its jobs got that far".into(),
+                (None, _) => metric.why_unmeasured().into(),
                 (Some(_), _) => return None,
             };
             Some(format!("{} fails {condition}: {why}", variant.name))
@@ -155,58 +186,57 @@ impl Comparison {
     fn queues(&self) -> Vec<String> {
         let mut queues: Vec<String> = Vec::new();
         for run in self.variants.iter().flat_map(|variant| &variant.runs) {
-            let has = |path: &String| run.queues.iter().any(|queue| queue.queue == *path);
-            let moved: Vec<_> =
-                queues.iter().filter(|it| !has(it)).map(|it| it.rsplit('.').next()).collect();
+            let own = HashSet::<_>::from_iter(run.queues.iter().map(|it| &it.queue));
+            let (kept, gone): (HashSet<_>, HashSet<_>) =
+                queues.iter().partition(|it| own.contains(it));
+            let moved = HashSet::<_>::from_iter(gone.iter().map(|it| it.rsplit('.').next()));
             let new = run.queues.iter().map(|queue| &queue.queue);
             let new = new
-                .filter(|path| !queues.contains(path) && !moved.contains(&path.rsplit('.').next()));
+                .filter(|path| !kept.contains(path) && !moved.contains(&path.rsplit('.').next()));
             queues.extend(new.cloned().collect::<Vec<_>>());
         }
         queues
     }
+}
 
-    fn line(&self, queue: &str, metric: Metric) -> Line {
-        let spreads: Vec<_> = self.variants.iter().map(|it| it.spread(queue, metric)).collect();
-        let cell = |(index, spread): (usize, &Option<Spread>)| {
-            let (spread, baseline) = ((*spread)?, spreads[0].filter(|_| index > 0));
-            Some(Cell { spread, change: baseline.map(|baseline| spread.against(baseline)) })
+impl Line {
+    /// The first findings are the baseline's.
+    fn new(queue: &str, metric: Metric, findings: &[Findings]) -> Self {
+        let cell = |(index, own): (usize, &Findings)| {
+            let change = own.against(&findings[0], metric).filter(|_| index > 0);
+            Some(Cell { spread: own.spread(metric)?, change })
         };
-        Line { queue: queue.into(), metric, cells: spreads.iter().enumerate().map(cell).collect() }
+        Self { queue: queue.into(), metric, cells: findings.iter().enumerate().map(cell).collect() }
     }
 }
 
 /// A comparison of one run.
 impl From<Summary> for Comparison {
     fn from(run: Summary) -> Self {
-        Self { variants: vec![Variant { name: "the run".into(), runs: vec![run] }] }
+        let (bounds, shaken) = Default::default();
+        Self { variants: vec![Variant { name: "the run".into(), runs: vec![run], bounds, shaken }] }
     }
 }
 
-impl Variant {
-    /// A figure of a queue, as [`Summary::figures_of`] finds it. `None` if no run has it.
-    pub(crate) fn spread(&self, queue: &str, metric: Metric) -> Option<Spread> {
-        let values = self.runs.iter().filter_map(|run| metric.of(&run.figures_of(queue)?));
-        let values: Vec<_> = values.collect();
-        let [min, max] = [f64::min, f64::max].map(|pick| values.iter().copied().reduce(pick));
-        let mean = (values.iter().sum::<f64>() / values.len() as f64 * 1e3).round() / 1e3;
-        Some(Spread { mean, min: min?, max: max? })
-    }
-}
-
-impl Spread {
-    fn against(self, baseline: Self) -> Change {
-        match () {
-            () if (self.mean - baseline.mean).abs()
-                <= NEGLIGIBLE * self.mean.max(baseline.mean) =>
-            {
-                Change::Same
-            }
-            () if self.max < baseline.min => Change::Better,
-            () if self.min > baseline.max => Change::Worse,
-            () => Change::Unclear,
-        }
-    }
+/// Those for the runs, the bounds and the shaken runs of a [`Variant`], which is one of so many.
+fn replays(
+    trace: &Trace,
+    replay: &Replay,
+    seeds: &Range<u64>,
+    variants: usize,
+) -> [Vec<Replay>; 3] {
+    let drawn = |seed, is_shaken, bound| {
+        let mut replay = replay.clone().seed(seed);
+        (replay.draw.is_shaken, replay.draw.bound) = (is_shaken, bound);
+        replay
+    };
+    let bounds = [Bound::Shortest, Bound::Longest].into_iter().filter(|_| trace.census.has_bounds);
+    let shaken = (0..SHAKEN_RUNS).filter(|_| variants > 1);
+    [
+        seeds.clone().map(|seed| drawn(seed, false, None)).collect(),
+        bounds.map(|bound| drawn(seeds.start, false, Some(bound))).collect(),
+        shaken.map(|number| drawn(seeds.start + number, true, None)).collect(),
+    ]
 }
 
 /// The results come in the order of the items.

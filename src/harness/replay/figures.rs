@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::Distribution;
 use super::timeline::{Levels, Timeline};
+use super::{DASH, Distribution};
 use crate::harness::trace::Job;
 
 /// A job counts as at least so long in its slowdown, or a heartbeat would outweigh any real wait.
@@ -53,7 +53,7 @@ pub struct Figures {
     pub(crate) timeline: Timeline,
 }
 
-/// Jobs by [state](JobState).
+/// Jobs by [state](super::JobState).
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the states explain them")]
@@ -89,6 +89,23 @@ pub(crate) struct Course {
 }
 
 impl Figures {
+    /// The names of the [`costs`](Self::costs).
+    pub(crate) const COSTS: [&str; 5] =
+        ["Master wait p95", "Slowdown", "Missed deadlines", "Preempted hours", "Idle hours"];
+
+    pub(crate) fn costs(&self) -> [String; 5] {
+        let show = |figure: Option<f64>, decimals| {
+            figure.map_or(DASH.into(), |it| format!("{it:.decimals$}"))
+        };
+        [
+            self.master_wait_seconds.show(95.0),
+            show(self.slowdown.measured(self.slowdown.mean()), 2),
+            show(self.missed_deadlines.map(|count| count as f64), 0),
+            show(Some(self.preempted_hours), 1),
+            show(self.idle_hours, 1),
+        ]
+    }
+
     /// Each cause with its seconds, the greatest first.
     pub(crate) fn causes(&self) -> Vec<(&'static str, f64)> {
         let mut causes: Vec<_> = self.waiting_seconds_by_cause.clone().into_iter().collect();

@@ -12,8 +12,10 @@
 
 mod causes;
 mod cluster;
+mod conf;
 mod distribution;
 mod figures;
+mod fleet;
 mod master;
 mod pace;
 mod pacing;
@@ -30,6 +32,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use self::conf::{Conf, Site};
 pub use self::distribution::Distribution;
 pub(crate) use self::distribution::{DASH, hours, seconds, span};
 pub(crate) use self::figures::Course;
@@ -40,7 +43,7 @@ pub(crate) use self::plan::Plan;
 use self::run::Run;
 pub(crate) use self::run::prefer_default;
 pub(crate) use self::setup::Hardware;
-use self::setup::{Conf, Setup};
+use self::setup::Setup;
 pub use self::summary::{JobRecord, JobState, QueueSummary, Reason, Summary};
 pub(crate) use self::tally::Tally;
 pub(crate) use self::timeline::Levels;
@@ -70,9 +73,12 @@ pub enum ReplayError {
 #[must_use]
 pub struct Replay {
     conf: Option<Arc<Conf>>,
+    site: Site,
     machines: Option<Arc<NodeList>>,
     nodes: Option<usize>,
     node_size: Resources,
+    /// For the types that neither that nor a list gives.
+    usual_node_size: Resources,
     pub(crate) queues: Vec<String>,
     pacing: Option<Pacing>,
     pub(crate) draw: Draw,
@@ -102,9 +108,11 @@ impl Default for Replay {
     fn default() -> Self {
         Self {
             conf: None,
+            site: Site::default(),
             machines: None,
             nodes: None,
             node_size: Resources::default(),
+            usual_node_size: Resources::default(),
             queues: Vec::new(),
             pacing: None,
             draw: Draw { load: 1.0, is_shaken: false, bound: None },
@@ -124,12 +132,12 @@ impl Replay {
     /// Reads what [`Settings::load`] reads. A Hadoop conf folder also gives the sizes of nodes and
     /// containers, and makes [`Pacing::Hadoop`] the default.
     pub fn conf(self, path: impl AsRef<Path>) -> Result<Self, ReplayError> {
-        Ok(Self { conf: Some(Arc::new(Conf::load(path.as_ref())?)), ..self })
+        Ok(self.with(Conf::load(path.as_ref(), None)?))
     }
 
     /// Uses these settings, without their timeouts.
     pub fn settings(self, settings: Settings) -> Self {
-        Self { conf: Some(Arc::new(Conf::native(settings, "given in code".into()))), ..self }
+        self.with(Conf::native(settings, "given in code".into()))
     }
 
     /// What is doubtful about the settings.
@@ -142,12 +150,12 @@ impl Replay {
         Ok(Self { machines: Some(trace::read_nodes(path.as_ref())?.into()), nodes: None, ..self })
     }
 
-    /// How many nodes there are. A list of nodes is thinned or repeated evenly, to keep its mix.
+    /// How many nodes there are. A list of nodes is thinned or repeated, and keeps its mix.
     pub fn nodes(self, count: usize) -> Self {
         Self { nodes: Some(count), ..self }
     }
 
-    /// The size of a node, in the types for which its list gives none.
+    /// The size of every node, in the types that this names.
     pub fn node_size(self, size: &Resources) -> Self {
         Self { node_size: self.node_size.overlaid(size), ..self }
     }
@@ -216,12 +224,45 @@ impl Replay {
     }
 }
 
+/// What the variants of a comparison need.
+impl Replay {
+    /// Like [`conf`](Self::conf), but a lone file of Hadoop's is laid over the keys so far.
+    pub(crate) fn changed_conf(self, path: &Path) -> Result<Self, ReplayError> {
+        let conf = Conf::load(path, self.conf.as_ref().and_then(|it| it.keys.as_ref()))?;
+        Ok(self.with(conf))
+    }
+
+    /// The settings that came with the trace, unless others have been chosen.
+    pub(crate) fn or_conf_of(self, trace: &Trace) -> Result<Self, ReplayError> {
+        match trace.keys.as_ref().filter(|_| self.conf.is_none()) {
+            Some(keys) => {
+                Ok(self.with(Conf::of_keys(keys, format!("those that {} imply", trace.name()))?))
+            }
+            None => Ok(self),
+        }
+    }
+
+    /// Takes the baseline's sizes and pacing, whatever its own settings say. Also returns the size
+    /// of a node in those, if that is another one.
+    pub(crate) fn beside(self, baseline: &Self) -> (Self, Option<Resources>) {
+        let differs =
+            self.site.node.iter().any(|(name, amount)| amount != baseline.site.node.get(name));
+        let is_decided = self.machines.is_some() || !self.node_size.is_zero();
+        let unused = (differs && !is_decided).then(|| self.site.node.clone());
+        (Self { site: baseline.site.clone(), ..self }, unused)
+    }
+
+    fn with(self, conf: Conf) -> Self {
+        Self { site: conf.site.clone(), conf: Some(conf.into()), ..self }
+    }
+}
+
 /// What a load on a real server takes from it.
 impl Replay {
     /// These nodes, unless others have been chosen.
     pub(crate) fn or_nodes(self, count: usize, size: &Resources) -> Self {
         let nodes = self.nodes.or(self.machines.is_none().then_some(count));
-        Self { nodes, node_size: size.overlaid(&self.node_size), ..self }
+        Self { nodes, usual_node_size: size.clone(), ..self }
     }
 
     pub(crate) fn arrivals<'a>(&self, trace: &'a Trace) -> Arrivals<'a> {

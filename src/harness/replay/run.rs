@@ -207,7 +207,7 @@ impl<'a> Run<'a> {
         spec = job.user.as_deref().into_iter().fold(spec, AppSpec::user);
         spec = job.priority.into_iter().fold(spec, AppSpec::priority);
         spec = job.label.clone().into_iter().fold(spec, AppSpec::label);
-        let master = job.master.as_ref().map(|size| self.setup.sizes.master.overlaid(size));
+        let master = job.master.as_ref().map(|size| self.setup.master_size.overlaid(size));
         master.into_iter().fold(spec, AppSpec::master)
     }
 

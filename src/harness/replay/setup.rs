@@ -1,115 +1,27 @@
 //! Fills in what the trace and the options leave open.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::path::Path;
 use std::time::Duration;
 
+use super::conf::{Conf, Site};
+use super::fleet::machines;
 use super::{Pacing, Replay, ReplayError};
-use crate::harness::trace::{MOST_NODES, Machine, Place, Trace};
+use crate::harness::trace::{MOST_NODES, Machine, Trace};
 use crate::{Calculator, HadoopConf, Queue, ResourceType, Resources, Settings};
 
 pub(super) const HIGHEST_LOAD: f64 = 100.0;
 const MOST_THREADS: usize = 256;
 const DEEPEST_QUEUE: usize = 32;
-const NODES_PER_RACK: u32 = 40;
 /// Without a limit, masters could fill the cluster and leave no room for their tasks.
 const MASTER_PERCENT: f64 = 50.0;
-
-/// Settings, with what their folder says about the simulated nodes and masters.
-#[derive(Debug)]
-pub(super) struct Conf {
-    pub(super) settings: Settings,
-    name: String,
-    is_hadoop: bool,
-    pub(super) sizes: Sizes,
-    node_interval: Duration,
-    master_interval: Duration,
-}
-
-#[derive(Debug, Clone)]
-pub(super) struct Sizes {
-    node: Resources,
-    pub(super) master: Resources,
-    pub(super) task: Resources,
-}
-
-impl Conf {
-    pub(super) fn native(settings: Settings, name: String) -> Self {
-        let (container, second) = (Resources::new(1024, 1), Duration::from_secs(1));
-        let sizes =
-            Sizes { node: Resources::new(10240, 10), master: container.clone(), task: container };
-        Self {
-            settings,
-            name,
-            is_hadoop: false,
-            sizes,
-            node_interval: second,
-            master_interval: second,
-        }
-    }
-
-    pub(super) fn load(path: &Path) -> Result<Self, ReplayError> {
-        let mut conf = Self::native(Settings::load(path)?, path.display().to_string());
-        conf.is_hadoop =
-            path.is_dir() || path.extension().is_some_and(|it| it == "xml" || it == "json");
-        if !path.is_dir() {
-            return Ok(conf);
-        }
-        // The simulator's own file has the last word.
-        for file in ["yarn-site.xml", "sls-runner.xml"].map(|name| path.join(name)) {
-            if file.exists() {
-                for (key, value) in HadoopConf::load(&file)?.iter() {
-                    conf.set(key, value.trim()).ok_or_else(|| {
-                        let file = file.display();
-                        ReplayError::Usage(format!("{file}: {key} is `{value}`; give a number"))
-                    })?;
-                }
-            }
-        }
-        Ok(conf)
-    }
-
-    /// `None` if the key needs a number and has none.
-    fn set(&mut self, key: &str, value: &str) -> Option<()> {
-        let number = value.parse().ok().filter(|number: &f64| number.abs() <= 1e10);
-        let interval = || Some(Duration::from_millis(number? as u64));
-        let Sizes { node, master, task } = &mut self.sizes;
-        let (size, name) = match key.strip_prefix("yarn.").unwrap_or_default() {
-            "sls.nm.heartbeat.interval.ms"
-            | "resourcemanager.nodemanagers.heartbeat-interval-ms" => {
-                return interval().map(|interval| self.node_interval = interval);
-            }
-            "sls.am.heartbeat.interval.ms" => {
-                return interval().map(|it| self.master_interval = it);
-            }
-            // A real node may take its size from its hardware or its environment.
-            key if key.starts_with("nodemanager.") && number.is_none_or(|it| it <= 0.0) => {
-                return Some(());
-            }
-            "sls.nm.memory.mb" | "nodemanager.resource.memory-mb" => (node, "memory"),
-            "sls.nm.vcores" | "nodemanager.resource.cpu-vcores" => (node, "vcores"),
-            "sls.am.container.memory" => (master, "memory"),
-            "sls.am.container.vcores" => (master, "vcores"),
-            "sls.container.memory.mb" => (task, "memory"),
-            "sls.container.vcores" => (task, "vcores"),
-            key => match key.strip_prefix("sls.nm.") {
-                Some(name) if self.settings.resource_types().iter().any(|it| it == name) => {
-                    (node, name)
-                }
-                _ => return Some(()),
-            },
-        };
-        *size = size.with(name, number?);
-        Some(())
-    }
-}
 
 /// Everything about one replay, with nothing left open.
 pub(super) struct Setup {
     pub(super) settings: Settings,
     pub(super) has_conf: bool,
     pub(super) machines: Vec<Machine>,
-    pub(super) sizes: Sizes,
+    pub(super) master_size: Resources,
+    pub(super) task_size: Resources,
     pub(super) pacing: Pacing,
     pub(super) node_interval: Duration,
     pub(super) master_interval: Duration,
@@ -120,6 +32,7 @@ pub(super) struct Setup {
 impl Setup {
     pub(super) fn new(replay: &Replay, trace: &Trace) -> Result<Self, ReplayError> {
         check(replay)?;
+        let replay = &replay.clone().or_conf_of(trace)?;
         let derived;
         let conf = match &replay.conf {
             Some(conf) => conf,
@@ -129,19 +42,20 @@ impl Setup {
                 &derived
             }
         };
-        let (machines, nodes) = machines(replay, trace, &conf.sizes.node);
-        let pacing =
-            replay.pacing.unwrap_or(if conf.is_hadoop { Pacing::Hadoop } else { Pacing::None });
-        let [node_interval, master_interval] = [conf.node_interval, conf.master_interval]
+        let site = &replay.site;
+        let (machines, nodes) = machines(replay, trace, site);
+        let pacing = replay.pacing.unwrap_or(site.pacing);
+        let [node_interval, master_interval] = [site.node_interval, site.master_interval]
             .map(|interval| if pacing == Pacing::None { Duration::ZERO } else { interval });
 
         // Nodes and masters speak only when they have news, so silence must mean nothing.
         let mut settings =
             conf.settings.clone().node_timeout(None).master_timeout(None).launch_timeout(None);
-        if conf.is_hadoop || pacing == Pacing::Hadoop {
+        if conf.keys.is_some() || pacing == Pacing::Hadoop {
             settings = settings.heartbeat_interval(node_interval);
         }
         let mut assumptions = vec![format!("Settings: {}", conf.name), format!("Nodes: {nodes}")];
+        assumptions.extend(replay.machines.iter().flat_map(|list| list.notes.iter().cloned()));
         assumptions.extend(trace.census.notes.iter().cloned());
         assumptions.extend(replay.failures.describe());
         let mut spellings = HashSet::new();
@@ -162,12 +76,12 @@ impl Setup {
                 ));
             }
         }
-        let (has_conf, sizes) = (replay.conf.is_some(), conf.sizes.clone());
         Ok(Self {
             settings,
-            has_conf,
+            has_conf: replay.conf.is_some(),
             machines,
-            sizes,
+            master_size: site.master.clone(),
+            task_size: site.task.clone(),
             pacing,
             node_interval,
             master_interval,
@@ -192,10 +106,9 @@ impl Replay {
         keys: &HadoopConf,
     ) -> Result<Hardware, ReplayError> {
         check(self)?;
-        let mut conf = Conf::native(Settings::new(), String::new());
-        keys.iter().for_each(|(key, value)| _ = conf.set(key, value.trim()));
-        let (machines, origin) = machines(self, trace, &conf.sizes.node);
-        Ok(Hardware { machines, origin, task_size: conf.sizes.task })
+        let site = Site { is_assumed: true, ..Site::of(keys)? };
+        let (machines, origin) = machines(self, trace, &site);
+        Ok(Hardware { machines, origin, task_size: site.task })
     }
 }
 
@@ -212,43 +125,6 @@ fn check(replay: &Replay) -> Result<(), ReplayError> {
         return Ok(());
     };
     Err(ReplayError::Usage(sentence))
-}
-
-/// The nodes, and where they came from.
-fn machines(replay: &Replay, trace: &Trace, conf_size: &Resources) -> (Vec<Machine>, String) {
-    let mut size = conf_size.overlaid(&trace.format().node_size());
-    if trace.census.needs_gpus && size.get("gpu") == 0.0 && replay.conf.is_none() {
-        size = size.with("gpu", 8.0);
-    }
-    let size = size.overlaid(&replay.node_size);
-    let (mut list, mut origin) = match &replay.machines {
-        Some(list) => (list.machines.clone(), format!("those of {}", list.file.display())),
-        None => (trace.census.machines(), "those that the trace names".into()),
-    };
-    if list.is_empty() {
-        let count = replay.nodes.map_or(trace.format().default_nodes(), |count| count as u32);
-        list = Machine::numbered(count, count.div_ceil(NODES_PER_RACK));
-        for (machine, model) in list.iter_mut().zip(trace.census.models.iter().cycle()) {
-            machine.model = Some(model.clone());
-        }
-        origin = format!("{count}{}", if replay.nodes.is_none() { " by default" } else { "" });
-    } else if let Some(count) = replay.nodes.filter(|&count| count != list.len()) {
-        origin = format!("{count} like {origin}");
-        list = (0..count).map(|index| list[index * list.len() / count].clone()).collect();
-    }
-    let mut names = HashSet::new();
-    for (index, machine) in list.iter_mut().enumerate() {
-        let Place { host, .. } = &mut machine.place;
-        while !names.insert(host.clone()) {
-            *host = format!("{host}+{index}");
-        }
-        machine.size = size.overlaid(&machine.size);
-    }
-    match list.first().filter(|first| list.iter().all(|machine| machine.size == first.size)) {
-        Some(first) => origin = format!("{origin}, each with {}", first.size),
-        None => origin += ", of several sizes",
-    }
-    (list, origin)
 }
 
 /// The full path that a name has among the queues of [`equal_queues`].

@@ -4,9 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::setup::rooted;
 use super::timeline::Levels;
-use super::{Figures, JobCounts, Pace, Pacing};
+use super::{Figures, JobCounts, Pace, Pacing, span};
 use crate::harness::trace::Skipped;
 
 /// The results of one replay.
@@ -129,14 +128,42 @@ impl Summary {
         self.audit_violations.is_empty() && is_swept && stuck == 0 && rejected < submitted.max(1)
     }
 
+    /// A sentence if the trace says how its jobs really fared, and this run is far from that.
+    pub(crate) fn doubt(&self) -> Option<String> {
+        const FAR: f64 = 1.5;
+        /// Less than this is a matter of heartbeats and of the start of containers.
+        const SLIGHT_SECONDS: f64 = 30.0;
+        let queues = self.queues.iter().filter(|_| self.load == 1.0 && self.node_failures == 0);
+        let figures = queues.flat_map(|queue| {
+            queue.figures.against_observed().flat_map(move |(name, both)| {
+                [50.0, 95.0].map(|percent| {
+                    (&queue.queue, name, percent, both.map(|it| it.percentile(percent)))
+                })
+            })
+        });
+        let ratio =
+            |[here, there]: [f64; 2]| (here.max(there) - SLIGHT_SECONDS) / here.min(there).max(1.0);
+        let worst = figures.max_by(|one, other| ratio(one.3).total_cmp(&ratio(other.3)));
+        let (queue, name, percent, both) = worst.filter(|it| ratio(it.3) > FAR)?;
+        let [here, there] = both.map(span);
+        Some(format!(
+            "the replay is far from what was observed: {queue} has a {name}_p{percent} of {here}, \
+             and had {there}; unless that is the change that you ask about, check the nodes and the \
+             settings before you trust a what-if"
+        ))
+    }
+
     /// The figures of a queue and all below it; `root` has those of all jobs. A leaf is also found
     /// by its last name, so that it can be followed to another parent. `None` if it had no job.
     pub fn figures_of(&self, queue: &str) -> Option<Figures> {
         if queue == "root" {
             return Some(self.total.clone());
         }
-        let below = format!("{}.", rooted(queue));
-        let is_below = |it: &&QueueSummary| format!("{}.", rooted(&it.queue)).starts_with(&below);
+        let bare = queue.strip_prefix("root.").unwrap_or(queue);
+        let is_below = |it: &&QueueSummary| {
+            let rest = it.queue.strip_prefix("root.").unwrap_or(&it.queue).strip_prefix(bare);
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
         let mut found: Vec<_> = self.queues.iter().filter(is_below).collect();
         if found.is_empty() {
             let last = queue.rsplit('.').next();

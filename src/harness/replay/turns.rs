@@ -161,7 +161,7 @@ impl Run<'_> {
                 Answer::Finished(job.app.finish(Outcome::Succeeded).send())
             }
             Phase::Working => {
-                let request = job.master.request(now, &self.setup.sizes.task);
+                let request = job.master.request(now, &self.setup.task_size);
                 Answer::Allocation(job.app.allocate(request).send())
             }
         };

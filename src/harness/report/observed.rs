@@ -15,6 +15,7 @@ pub(super) fn section(run: &Summary) -> Markup {
         @if run.total.against_observed().next().is_some() {
             h2 { "Simulated against observed" }
             p.note { "The closer these are on today's settings, the more a change can be judged by a replay." }
+            @if let Some(doubt) = run.doubt() { p.alarm { "Warning: " (doubt) "." } }
             .scroll { table {
                 tr {
                     th { "Queue" } th.text { "Time" }

@@ -21,6 +21,7 @@ pub(super) fn section(run: &Summary) -> Markup {
         @if let Some(pace) = &run.pace { (pace::section(pace)) }
         h2 { "Queues" }
         (queues(run))
+        (costs(run))
         (observed::section(run))
         h2 { "Use against guarantee" }
         p.note {
@@ -43,7 +44,7 @@ fn headline(run: &Summary) -> Markup {
     let cards = [
         (format!("{} of {}", jobs.finished, jobs.submitted), "jobs finished"),
         (span(run.simulated_seconds), if run.pace.is_some() { "of load" } else { "simulated" }),
-        (span(wait_seconds.percentile(95.0)), "wait to start, p95"),
+        (wait_seconds.show(95.0), "wait to start, p95"),
         (format!("{used_percent:.0}%"), "of the cluster used"),
         (tasks.preempted.to_string(), "preemptions"),
         match &run.pace {
@@ -80,9 +81,20 @@ fn queues(run: &Summary) -> Markup {
                         td { (count) }
                     }
                     @for percent in [guarantee_percent, &figures.used_percent] { td { (format!("{percent:.0}%")) } }
-                    @for percent in [50.0, 95.0, 100.0] { td { (span(figures.wait_seconds.percentile(percent))) } }
-                    td { (span(figures.turnaround_seconds.percentile(95.0))) }
+                    @for percent in [50.0, 95.0, 100.0] { td { (figures.wait_seconds.show(percent)) } }
+                    td { (figures.turnaround_seconds.show(95.0)) }
                 }
+            }
+        } }
+    }
+}
+
+fn costs(run: &Summary) -> Markup {
+    html! {
+        .scroll { table {
+            tr { th { "Queue" } @for name in Figures::COSTS { th { (name) } } }
+            @for queue in &run.queues {
+                tr { td { (queue.queue) } @for cell in queue.figures.costs() { td { (cell) } } }
             }
         } }
     }
@@ -128,7 +140,7 @@ fn backlog(queues: &[&QueueSummary]) -> Markup {
 
 fn waits(queues: &[&QueueSummary]) -> Markup {
     let each = queues.iter().map(|it| (&*it.queue, cumulative(&it.figures.wait_seconds)));
-    lines("Wait for the first container", [Axis::Seconds, Axis::Percent("% of jobs started")], each)
+    lines("Wait for the first task", [Axis::Seconds, Axis::Percent("% of jobs started")], each)
 }
 
 fn preemptions(queues: &[&QueueSummary]) -> Markup {

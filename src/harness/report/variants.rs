@@ -11,12 +11,10 @@ pub(super) fn section(comparison: &Comparison) -> Markup {
     let table = comparison.lines();
     let mut queues: Vec<_> = table.iter().map(|line| &*line.queue).collect();
     queues.dedup();
-    let seeds = comparison.variants.first().map_or(0, |variant| variant.runs.len());
     html! {
         h2 { "Variants" }
         p.note {
-            "Each figure is the mean of " (seeds) " seeds, with their range. It is better or worse than "
-            "in the first column only if the ranges do not overlap."
+            (comparison.legend()) "."
         }
         .scroll { table {
             tr {
@@ -36,7 +34,7 @@ pub(super) fn section(comparison: &Comparison) -> Markup {
                 }
             }
         } }
-        h2 { "Wait for the first container, with the first seed" }
+        h2 { "Wait for the first task, with the first seed" }
         .charts {
             @for queue in queues.iter().take(MOST_CHARTED) {
                 (chart(comparison, queue, Axis::Percent("% of jobs started"), |it| cumulative(&it.wait_seconds)))

@@ -4,8 +4,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::job::{self, Job, Machine, Place, Record, Tasks};
+use super::layout::Head;
 use super::source::Source;
-use super::table::{Head, Header, Row, Table};
+use super::table::{Header, Row, Table};
 use super::{Reader, TraceError};
 use crate::Resources;
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::Format;
 use super::error::excerpt;
 use super::job::{Job, MOST_NODES, Machine, Place, Record};
+use crate::Resources;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Census {
@@ -19,6 +20,8 @@ pub(crate) struct Census {
     pub(crate) models: BTreeSet<String>,
     pub(crate) needs_gpus: bool,
     pub(crate) knows_gpu_use: bool,
+    /// The most members of a gang, and the most that one has in each type.
+    pub(crate) largest_gang: (u32, Resources),
     /// Whether the tasks of any job are an estimate with bounds.
     pub(crate) has_bounds: bool,
     /// The ids of the jobs that others come after.
@@ -85,6 +88,15 @@ impl Census {
             self.models.extend(tasks.models.iter().cloned());
             self.needs_gpus |= tasks.size.get("gpu") > 0.0;
             self.knows_gpu_use |= tasks.gpu_busy.is_some();
+            if tasks.gang {
+                let (count, size) = &mut self.largest_gang;
+                *count = tasks.count.max(*count);
+                for (name, amount) in tasks.size.iter() {
+                    if amount > size.get(name) {
+                        *size = size.with(name, amount);
+                    }
+                }
+            }
         }
     }
 

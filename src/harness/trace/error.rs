@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 /// Why a trace or a list of nodes could not be read: the file, the line, the cause and the remedy.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct TraceError {
-    file: Arc<Path>,
-    line: Option<u64>,
-    sentence: String,
-}
+pub struct TraceError(String);
 
 impl TraceError {
     pub(super) fn new(file: &Arc<Path>, line: Option<u64>, sentence: impl Into<String>) -> Self {
-        Self { file: Arc::clone(file), line, sentence: sentence.into() }
+        let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+        Self(format!("{}{line}: {}", file.display(), sentence.into()))
+    }
+
+    /// From a message that names its place already.
+    pub(super) fn placed(message: String) -> Self {
+        Self(message)
     }
 
     pub(super) fn io(file: &Arc<Path>, line: Option<u64>, error: &std::io::Error) -> Self {
@@ -20,7 +22,7 @@ impl TraceError {
         let remedy = match error.kind() {
             ErrorKind::NotFound => "check the path",
             ErrorKind::UnexpectedEof => "the file is cut short, so copy it again",
-            ErrorKind::InvalidData => "save it as UTF-8 text",
+            ErrorKind::InvalidData | ErrorKind::FileTooLarge => "save it as UTF-8 text",
             _ => "check that the file is whole and can be read",
         };
         Self::new(file, line, format!("{error}; {remedy}"))
@@ -29,9 +31,7 @@ impl TraceError {
 
 impl fmt::Display for TraceError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.file.display())?;
-        self.line.iter().try_for_each(|line| write!(f, ":{line}"))?;
-        write!(f, ": {}", self.sentence)
+        f.write_str(&self.0)
     }
 }
 

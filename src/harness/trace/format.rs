@@ -4,13 +4,16 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use super::json::Objects;
+use super::json::{Fields, Stream};
+use super::layout::{Head, Layout};
 use super::source::Source;
-use super::table::{Head, Header, Table};
+use super::table::{Header, Table};
 use super::{
-    Reader, TraceError, TraceOptions, alibaba, history, rumen, sheet, sls, swf, swim, synth,
+    Reader, TraceError, TraceOptions, alibaba, history, inventory, rumen, sacct, sheet, sls, swf,
+    swim, synth,
 };
 use crate::Resources;
+use crate::harness::import;
 
 /// The kinds of trace.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,6 +37,10 @@ pub enum Format {
     Jhist,
     /// The event log of a Spark application.
     Spark,
+    /// The output of Slurm's `sacct`.
+    Sacct,
+    /// Saved answers of a ResourceManager's REST API.
+    Rest,
 }
 
 impl Format {
@@ -49,22 +56,22 @@ impl Format {
             return Err(TraceError::new(&source.file, None, "the file is empty; name a trace"));
         };
         if matches!(first, b'{' | b'[' | b'/') {
-            let mut objects = Objects::new(source);
-            let object = objects.next()?.unwrap_or_default();
-            let is_sls =
-                |key: &String| key.starts_with("job.") || key == "rack" || key == "num.nodes";
-            return match () {
-                () if object.contains_key("jobID") => Ok(Self::Rumen),
-                () if object.contains_key("workloads") => Ok(Self::Synth),
-                () if object.keys().any(is_sls) => Ok(Self::Sls),
-                () => Err(objects.error("this JSON has no job.tasks, jobID or workloads; give an SLS, Rumen or SYNTH trace")),
-            };
+            if import::is_answer(source.again()?)? {
+                return Ok(Self::Rest);
+            }
+            let mut stream = Stream::new(source);
+            let unknown = "this JSON has no job.tasks, jobID, workloads or apps; give an SLS, Rumen or SYNTH trace, or a ResourceManager's answer";
+            return stream
+                .object(|it| Ok(Self::of_object(it)))?
+                .flatten()
+                .ok_or_else(|| stream.error(unknown));
         }
         let head = Head::read(&source)?;
         match () {
             () if swf::is_log(&head) => Ok(Self::Swf),
             () if head.find(alibaba::is_header).is_some() => Ok(Self::Alibaba),
-            () if head.find(sheet::is_header).is_some() => Ok(Self::Csv),
+            () if head.find_printed(sacct::is_header).is_some() => Ok(Self::Sacct),
+            () if head.find(is_sheet).is_some() => Ok(Self::Csv),
             () if swim::is_workload(&head) => Ok(Self::Swim),
             () => Err(source.error(
                 source.line,
@@ -74,46 +81,62 @@ impl Format {
         }
     }
 
+    fn of_object(object: &Fields<'_>) -> Option<Self> {
+        let is_sls = |key: &str| key.starts_with("job.") || key == "rack" || key == "num.nodes";
+        match () {
+            () if object.has("jobID") => Some(Self::Rumen),
+            () if object.has("workloads") => Some(Self::Synth),
+            () => object.members.iter().any(|(key, _)| is_sls(key)).then_some(Self::Sls),
+        }
+    }
+
+    /// For the formats whose records are read one at a time. What answers come to is a CSV.
     pub(super) fn reader(
         self,
-        file: &Arc<Path>,
+        source: Source,
         options: &TraceOptions,
     ) -> Result<Box<dyn Reader>, TraceError> {
-        if self.is_history() {
-            return Ok(Box::new(history::read(self, file)?.into_iter()));
-        }
-        let source = Source::open(file)?;
-        let table =
-            |source: Source, is_first: fn(&Header) -> bool, names, needs: &str| match Head::read(
-                &source,
-            )?
-            .find(is_first)
-            {
-                Some(layout) => Table::open(source, layout, names),
-                None => Err(source.error(1, format!("the format needs {needs}; check --format"))),
-            };
-        Ok(match self {
-            Self::Sls | Self::Jhist | Self::Spark => sls::reader(Objects::new(source)),
-            Self::Synth => Box::new(synth::Generator::new(Objects::new(source))),
-            Self::Rumen => Objects::new(source).each(rumen::job),
-            Self::Swf => Box::new(swf::Log::new(source)),
-            Self::Alibaba => {
-                alibaba::reader(table(source, alibaba::is_header, None, "a column cpu_milli")?)?
-            }
-            Self::Csv => sheet::reader(table(
+        let table = |source: Source, find: fn(&Head) -> Option<Layout>, names, needs: &str| {
+            let layout = find(&Head::read(&source)?);
+            let layout = layout.ok_or_else(|| {
+                source.error(1, format!("the format needs {needs}; check --format"))
+            })?;
+            Table::open(source, layout, names)
+        };
+        match self {
+            Self::Sls => Ok(sls::reader(Stream::new(source))),
+            Self::Synth => Ok(Box::new(synth::Generator::new(Stream::new(source)))),
+            Self::Rumen => Ok(Stream::new(source).each(rumen::job)),
+            Self::Swf => Ok(Box::new(swf::Log::new(source))),
+            Self::Alibaba => alibaba::reader(table(
                 source,
-                sheet::is_header,
+                |it| it.find(alibaba::is_header),
                 None,
-                "the columns submit and duration",
-            )?)?,
+                "a column cpu_milli",
+            )?),
+            Self::Sacct => sacct::reader(table(
+                source,
+                |it| it.find_printed(sacct::is_header),
+                None,
+                "sacct's header",
+            )?),
             Self::Swim => {
                 let needs = "a name and five numbers in each row";
-                swim::reader(
-                    table(source, swim::is_row, Some(&swim::COLUMNS), needs)?,
+                Ok(swim::reader(
+                    table(source, |it| it.find(swim::is_row), Some(&swim::COLUMNS), needs)?,
                     options.swim,
-                )
+                ))
             }
-        })
+            Self::Csv | Self::Rest | Self::Jhist | Self::Spark => {
+                let table =
+                    table(source, |it| it.find(is_sheet), None, "the columns submit and duration")?;
+                if sheet::is_header(&table.header) {
+                    sheet::reader(table)
+                } else {
+                    inventory::reader(table)
+                }
+            }
+        }
     }
 
     /// Whether a file has one job, which is much smaller than the file.
@@ -140,6 +163,10 @@ impl Format {
     }
 }
 
+fn is_sheet(header: &Header) -> bool {
+    sheet::is_header(header) || inventory::is_header(header)
+}
+
 impl FromStr for Format {
     type Err = String;
 
@@ -154,8 +181,10 @@ impl FromStr for Format {
             "csv" => Ok(Self::Csv),
             "jhist" => Ok(Self::Jhist),
             "spark" => Ok(Self::Spark),
+            "sacct" => Ok(Self::Sacct),
+            "rest" => Ok(Self::Rest),
             _ => Err(format!(
-                "`{text}` is no format; use sls, synth, rumen, alibaba, swim, swf, csv, jhist or spark"
+                "`{text}` is no format; use sls, synth, rumen, alibaba, swim, swf, csv, jhist, spark, sacct or rest"
             )),
         }
     }

@@ -203,6 +203,11 @@ impl Machine {
     }
 }
 
+/// Whether a time is so late that it must count from 1970.
+pub(super) fn is_date(time: Duration) -> bool {
+    time > Duration::from_secs(20 * 365 * 86_400)
+}
+
 /// A time from a number of units, each of so many seconds.
 pub(crate) fn time(name: &str, amount: f64, unit_seconds: f64) -> Result<Duration, String> {
     let micros = (amount * unit_seconds * 1e6).round();

@@ -5,17 +5,24 @@
 
 pub(crate) mod alibaba;
 mod arrivals;
+mod cells;
 mod census;
+mod clock;
+mod columns;
+pub(crate) mod dates;
 mod dependencies;
 mod error;
 mod example;
 pub(crate) mod folder;
 mod format;
 mod history;
+mod inventory;
 mod job;
 mod json;
+mod layout;
 mod part;
 mod rumen;
+mod sacct;
 mod sheet;
 mod sls;
 mod source;
@@ -39,7 +46,11 @@ use self::job::Record;
 pub(crate) use self::job::{
     Executors, Job, MODEL, MOST_NODES, Machine, Place, Tasks, model_constraint,
 };
+pub(crate) use self::json::Stream;
 use self::part::Part;
+pub(crate) use self::source::Source;
+use super::import::{self, History, Import};
+use crate::HadoopConf;
 
 /// The jobs of histories stay in memory until they have so many tasks, and later ones are read again.
 const MOST_KEPT_TASKS: usize = 400_000;
@@ -105,6 +116,8 @@ pub struct Trace {
     origin: Duration,
     pub(crate) census: Census,
     kept_tasks: usize,
+    /// The settings that came with it.
+    pub(crate) keys: Option<HadoopConf>,
 }
 
 impl Trace {
@@ -112,12 +125,24 @@ impl Trace {
     /// nodes among them is the trace's cluster.
     pub fn open(paths: &[impl AsRef<Path>], options: TraceOptions) -> Result<Self, TraceError> {
         let mut trace = Self { options, ..Self::default() };
-        for path in paths {
-            for file in folder::traces(path.as_ref())?.into_iter().map(Arc::from) {
-                let format = trace.options.format.map_or_else(|| Format::detect(&file), Ok)?;
-                trace.add_file(file, format)?;
+        let mut answers = Vec::new();
+        for path in paths.iter().map(AsRef::as_ref) {
+            let format =
+                |file: &Arc<Path>| trace.options.format.map_or_else(|| Format::detect(file), Ok);
+            let files = folder::traces(path)?.into_iter().map(Arc::from);
+            let files = Vec::from_iter(files.map(|file| (format(&file), file)));
+            let has_answers = files.iter().any(|(format, _)| *format == Ok(Format::Rest));
+            answers.extend(has_answers.then_some(path));
+            for (format, file) in files {
+                match format {
+                    Ok(Format::Rest) => {}
+                    // As in an import, a folder of answers may hold other things too.
+                    Err(_) if has_answers => {}
+                    format => trace.add_file(file, format?)?,
+                }
             }
         }
+        trace.add_answers(&answers)?;
         if let Some(path) = paths.first().filter(|_| trace.parts.is_empty()) {
             let sentence = match trace.census.skipped.first() {
                 Some(Skipped { reason, .. }) => {
@@ -198,6 +223,28 @@ impl Trace {
         Ok(())
     }
 
+    /// Adds what an import would make of these files and folders.
+    fn add_answers(&mut self, sources: &[&Path]) -> Result<(), TraceError> {
+        let Some(name) = sources.first().map(|&first| Arc::from(first)) else { return Ok(()) };
+        let mut history = History::default();
+        sources
+            .iter()
+            .try_for_each(|it| import::read_saved(it, &mut history))
+            .map_err(TraceError::placed)?;
+        let import = Import::new(&history, None).map_err(|it| TraceError::new(&name, None, it))?;
+        self.keys = Some(import.keys());
+        self.census.notes.extend(import.notes());
+        self.census.skipped.extend_from_slice(import.skipped());
+        let mut tables = [import.jobs_csv()].into_iter().chain(import::nodes_csv(&history));
+        tables.try_for_each(|table| self.add(Part::made(&name, table)))
+    }
+
+    fn add_answered_nodes(&mut self, file: &Arc<Path>) -> Result<(), TraceError> {
+        let mut history = History::default();
+        import::read_saved(file, &mut history).map_err(TraceError::placed)?;
+        import::nodes_csv(&history).map_or(Ok(()), |table| self.add(Part::made(file, table)))
+    }
+
     fn add(&mut self, unread: Part) -> Result<(), TraceError> {
         let mut part = unread.clone();
         unread.visit(&self.options, |record, line| {
@@ -245,7 +292,10 @@ pub(crate) struct NodeList {
 /// Reads a list of nodes in any format that has one.
 pub(crate) fn read_nodes(path: &Path) -> Result<NodeList, TraceError> {
     let (file, mut trace) = (Arc::from(path), Trace::default());
-    trace.add_file(Arc::clone(&file), Format::detect(&file)?)?;
+    match Format::detect(&file)? {
+        Format::Rest => trace.add_answered_nodes(&file)?,
+        format => trace.add_file(Arc::clone(&file), format)?,
+    }
     let (machines, Census { notes, skipped, .. }) = (trace.census.machines(), trace.census);
     if machines.is_empty() {
         let sentence =

@@ -4,11 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::job::Record;
-use super::{Format, Reader, TraceError, TraceOptions};
-
-/// A part that starts later than this counts its times from 1970.
-const TWENTY_YEARS: Duration = Duration::from_secs(20 * 365 * 86_400);
+use super::job::{self, Record};
+use super::source::Source;
+use super::{Format, Reader, TraceError, TraceOptions, history};
 
 #[derive(Debug, Clone)]
 pub(super) struct Part {
@@ -16,6 +14,8 @@ pub(super) struct Part {
     pub(super) format: Format,
     /// Its records, if they are not to be read from the file again.
     pub(super) kept: Option<Arc<[Record]>>,
+    /// Its text, if that was made in memory.
+    made: Option<Arc<[u8]>>,
     pub(super) first: Duration,
     pub(super) last: Duration,
     /// The most by which a job is earlier than one above it.
@@ -25,13 +25,22 @@ pub(super) struct Part {
 impl Part {
     pub(super) fn new(file: Arc<Path>, format: Format, kept: Option<Vec<Record>>) -> Self {
         let (first, last, disorder) = (Duration::MAX, Duration::ZERO, Duration::ZERO);
-        Self { file, format, kept: kept.map(Into::into), first, last, disorder }
+        Self { file, format, kept: kept.map(Into::into), made: None, first, last, disorder }
+    }
+
+    /// A table that has been made of answers.
+    pub(super) fn made(name: &Arc<Path>, table: Vec<u8>) -> Self {
+        Self { made: Some(table.into()), ..Self::new(Arc::clone(name), Format::Rest, None) }
     }
 
     pub(super) fn open(&self, options: &TraceOptions) -> Result<Box<dyn Reader>, TraceError> {
-        match self.kept.clone() {
-            Some(kept) => Ok(Box::new((0..kept.len()).map(move |index| kept[index].clone()))),
-            None => self.format.reader(&self.file, options),
+        match (self.kept.clone(), &self.made) {
+            (Some(kept), _) => Ok(Box::new((0..kept.len()).map(move |index| kept[index].clone()))),
+            (None, Some(text)) => self.format.reader(Source::made(&self.file, text), options),
+            (None, None) if self.format.is_history() => {
+                Ok(Box::new(history::read(self.format, &self.file)?.into_iter()))
+            }
+            (None, None) => self.format.reader(Source::open(&self.file)?, options),
         }
     }
 
@@ -58,6 +67,6 @@ impl Part {
     }
 
     pub(super) fn is_dated(&self) -> bool {
-        self.format == Format::Rumen || self.first > TWENTY_YEARS
+        self.format == Format::Rumen || job::is_date(self.first)
     }
 }

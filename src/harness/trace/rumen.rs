@@ -6,15 +6,15 @@ use super::job::{self, Job, Place, Record, Tasks};
 use super::json::Fields;
 use crate::Resources;
 
-pub(super) fn job(object: Fields<'_>) -> Result<Record, String> {
+pub(super) fn job(object: &Fields<'_>) -> Result<Record, String> {
     let id = object.text("jobID")?.ok_or("the object has no jobID; give Rumen's trace of jobs")?;
     let Some(submit) = date(object, "submitTime")? else {
         return Ok(Record::Skipped("the job's submit time is unknown"));
     };
     let mut tasks = Vec::new();
     for (stage, key) in [(0, "mapTasks"), (1, "reduceTasks")] {
-        for task in object.objects(key)? {
-            let Some(&attempt) = task.objects("attempts")?.last() else {
+        for task in object.objects(key) {
+            let Some(attempt) = &task?.objects("attempts").last().transpose()? else {
                 return Ok(Record::Skipped("a task has no attempts"));
             };
             let span = date(attempt, "startTime")?.zip(date(attempt, "finishTime")?);
@@ -34,7 +34,7 @@ pub(super) fn job(object: Fields<'_>) -> Result<Record, String> {
 }
 
 /// -1 means unknown.
-fn date(object: Fields<'_>, key: &str) -> Result<Option<Duration>, String> {
+fn date(object: &Fields<'_>, key: &str) -> Result<Option<Duration>, String> {
     let millis = object.number(key)?.filter(|&millis| millis != -1.0);
     millis.map(|millis| job::time(key, millis, 1e-3)).transpose()
 }

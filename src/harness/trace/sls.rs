@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Reader;
 use super::error::excerpt;
 use super::job::{self, Job, MOST_COPIES, MOST_NODES, MOST_TASKS, Machine, Place, Record, Tasks};
-use super::json::{Fields, Objects, number};
+use super::json::{Fields, Stream, number};
 use crate::Resources;
 
 /// What follows `container.`, or `am.`, and is no resource.
@@ -54,7 +54,7 @@ impl Kind {
     }
 }
 
-pub(super) fn reader(objects: Objects) -> Box<dyn Reader> {
+pub(super) fn reader(objects: Stream) -> Box<dyn Reader> {
     let mut jobs = 0_u64;
     objects.each(move |object| {
         if object.has("rack") {
@@ -70,12 +70,12 @@ pub(super) fn reader(objects: Objects) -> Box<dyn Reader> {
     })
 }
 
-fn job(object: Fields<'_>, number: u64) -> Result<Record, String> {
+fn job(object: &Fields<'_>, number: u64) -> Result<Record, String> {
     let kind = Kind::parse(object.text("yarn.sls.am.type")?.or(object.text("am.type")?))?;
     let submit = object.millis("job.start.ms")?.unwrap_or_default();
     let copies = copies(object, "job.count", MOST_COPIES)?;
-    let tasks = object.objects("job.tasks")?.into_iter().enumerate().map(|(index, task)| {
-        tasks(task, kind).map_err(|sentence| format!("in task {}, {sentence}", index + 1))
+    let tasks = object.objects("job.tasks").enumerate().map(|(index, task)| {
+        tasks(&task?, kind).map_err(|sentence| format!("in task {}, {sentence}", index + 1))
     });
     let tasks: Vec<_> = tasks.collect::<Result<_, _>>()?;
     if tasks.is_empty() {
@@ -106,7 +106,7 @@ fn job(object: Fields<'_>, number: u64) -> Result<Record, String> {
     Ok(Record::Job(job.checked()?, copies))
 }
 
-fn tasks(task: Fields<'_>, kind: Kind) -> Result<Tasks, String> {
+fn tasks(task: &Fields<'_>, kind: Kind) -> Result<Tasks, String> {
     let stated = task.millis("container.duration.ms")?.or(task.millis("duration.ms")?);
     let duration = match stated {
         Some(duration) => duration,
@@ -127,15 +127,17 @@ fn tasks(task: Fields<'_>, kind: Kind) -> Result<Tasks, String> {
     })
 }
 
-fn copies(object: Fields<'_>, key: &str, most: u32) -> Result<u32, String> {
+fn copies(object: &Fields<'_>, key: &str, most: u32) -> Result<u32, String> {
     job::count(key, object.number(key)?.unwrap_or(1.0).max(1.0), most)
 }
 
 /// Any other key with the prefix names a resource if it holds a number, and is ignored if not.
-fn size(object: Fields<'_>, prefix: &str, others: &[&str]) -> Result<Resources, String> {
+fn size(object: &Fields<'_>, prefix: &str, others: &[&str]) -> Result<Resources, String> {
     const MOST_TYPES: usize = 64;
-    let named =
-        object.0.iter().filter_map(|(key, value)| Some((key, key.strip_prefix(prefix)?, value)));
+    let named = object
+        .members
+        .iter()
+        .filter_map(|(key, value)| Some((key, key.strip_prefix(prefix)?, *value)));
     let mut size = Resources::default();
     for (key, name, value) in named.filter(|it| !others.contains(&it.1) && !it.2.is_null()) {
         match number(key, value) {
@@ -150,10 +152,11 @@ fn size(object: Fields<'_>, prefix: &str, others: &[&str]) -> Result<Resources, 
     Ok(size)
 }
 
-fn rack(object: Fields<'_>) -> Result<Vec<Machine>, String> {
+fn rack(object: &Fields<'_>) -> Result<Vec<Machine>, String> {
     let name = object.text("rack")?.unwrap_or_else(|| "default-rack".into());
     let name = name.trim_start_matches('/');
-    let machine = |(index, node): (usize, Fields<'_>)| {
+    let machine = |(index, node): (usize, Result<Fields<'_>, String>)| {
+        let node = &node?;
         let host = node.text("node")?.unwrap_or_else(|| format!("{name}-{}", index + 1));
         let labels = node.text("labels")?.unwrap_or_default();
         let labels: Vec<_> = labels.split(',').filter(|label| !label.trim().is_empty()).collect();
@@ -168,5 +171,5 @@ fn rack(object: Fields<'_>) -> Result<Vec<Machine>, String> {
             model: None,
         })
     };
-    object.objects("nodes")?.into_iter().enumerate().map(machine).collect()
+    object.objects("nodes").enumerate().map(machine).collect()
 }

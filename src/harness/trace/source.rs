@@ -1,7 +1,7 @@
 //! The one way to open a file of users', gzipped or not, with the line that has been reached.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -17,6 +17,8 @@ const HEAD_BYTES: u64 = 1 << 16;
 
 pub(crate) struct Source {
     pub(crate) file: Arc<Path>,
+    /// Its bytes, if they are in memory and in no file.
+    made: Option<Arc<[u8]>>,
     text: BufReader<Box<dyn Read>>,
     /// The line on which the next byte is.
     pub(crate) line: u64,
@@ -39,7 +41,19 @@ impl Source {
 
     pub(crate) fn new(name: &Arc<Path>, bytes: impl Read + 'static) -> Self {
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-        Self { file: Arc::clone(name), text: BufReader::new(Box::new(text)), line: 1 }
+        let text = BufReader::with_capacity(HEAD_BYTES as usize, Box::new(text) as _);
+        Self { file: Arc::clone(name), made: None, text, line: 1 }
+    }
+
+    pub(super) fn made(name: &Arc<Path>, bytes: &Arc<[u8]>) -> Self {
+        Self { made: Some(Arc::clone(bytes)), ..Self::new(name, Cursor::new(Arc::clone(bytes))) }
+    }
+
+    /// The same text from its start.
+    pub(super) fn again(&self) -> Result<Self, TraceError> {
+        self.made
+            .as_ref()
+            .map_or_else(|| Self::open(&self.file), |it| Ok(Self::made(&self.file, it)))
     }
 
     /// How a file begins, once it is open.
@@ -56,6 +70,11 @@ impl Source {
         }
     }
 
+    /// All that [`peek`](Self::peek) has read ahead.
+    pub(super) fn buffer(&self) -> &[u8] {
+        self.text.buffer()
+    }
+
     /// Passes the byte that [`peek`](Self::peek) has shown.
     pub(super) fn skip(&mut self, byte: u8) {
         self.line += u64::from(byte == b'\n');
@@ -63,13 +82,11 @@ impl Source {
     }
 
     /// The next byte that is not white space.
-    pub(super) fn peek_word(&mut self) -> Result<Option<u8>, TraceError> {
-        loop {
-            match self.peek()? {
-                Some(byte) if byte.is_ascii_whitespace() => self.skip(byte),
-                other => return Ok(other),
-            }
+    pub(crate) fn peek_word(&mut self) -> Result<Option<u8>, TraceError> {
+        while self.peek()?.is_some_and(|byte| byte.is_ascii_whitespace()) {
+            self.consume(self.buffer().len() - self.buffer().trim_ascii_start().len());
         }
+        self.peek()
     }
 
     pub(super) fn error(&self, line: u64, sentence: impl Into<String>) -> TraceError {

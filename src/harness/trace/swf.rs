@@ -4,8 +4,8 @@ use std::io::{BufRead, BufReader};
 
 use super::error::excerpt;
 use super::job::{self, Job, MOST_NODES, Machine, Record, Tasks};
+use super::layout::{Head, Lines};
 use super::source::Source;
-use super::table::{Head, Lines};
 use super::{Reader, TraceError};
 use crate::Resources;
 

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::Reader;
 use super::job::{self, Job, MOST_TASKS, Record, Tasks};
-use super::table::{Head, Header, Row, Table};
+use super::layout::Head;
+use super::table::{Header, Row, Table};
 use crate::Resources;
 
 pub(super) const COLUMNS: [&str; 6] = ["name", "submit time", "gap", "input", "shuffle", "output"];

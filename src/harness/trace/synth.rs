@@ -5,16 +5,17 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::job::{self, Job, MOST_COPIES, MOST_NODES, MOST_TASKS, Machine, Place, Record, Tasks};
-use super::json::{Fields, Objects, number};
+use super::json::{Fields, Stream, number};
 use super::sls::Kind;
 use super::{Reader, TraceError};
 use crate::Resources;
 
 /// Each task is drawn and kept singly.
 const MOST_DRAWN_TASKS: u32 = MOST_TASKS / 10;
+const LARGEST_MIB: usize = 16;
 
 pub(super) struct Generator {
-    objects: Objects,
+    objects: Stream,
     plan: Option<Plan>,
 }
 
@@ -61,7 +62,7 @@ enum Sample {
 struct Choice<T>(Vec<(f64, T)>);
 
 impl Generator {
-    pub(super) fn new(objects: Objects) -> Self {
+    pub(super) fn new(objects: Stream) -> Self {
         Self { objects, plan: None }
     }
 }
@@ -71,11 +72,9 @@ impl Reader for Generator {
         let record = match self.plan.as_mut().and_then(Plan::next_job) {
             Some(record) => record,
             None => {
-                let Some(object) = self.objects.next()? else { return Ok(None) };
-                Plan::new(Fields(&object)).map(|plan| {
-                    let plan = self.plan.insert(plan);
-                    Record::Nodes(Machine::numbered(plan.nodes, plan.racks))
-                })
+                let Some(plan) = self.objects.object(Plan::new)? else { return Ok(None) };
+                let plan = self.plan.insert(plan);
+                Ok(Record::Nodes(Machine::numbered(plan.nodes, plan.racks)))
             }
         };
         Ok(Some((self.objects.line, record.map_err(|sentence| self.objects.error(sentence))?)))
@@ -83,7 +82,12 @@ impl Reader for Generator {
 }
 
 impl Plan {
-    fn new(object: Fields<'_>) -> Result<Self, String> {
+    fn new(object: &Fields<'_>) -> Result<Self, String> {
+        if object.length > LARGEST_MIB << 20 {
+            return Err(format!(
+                "the description is above the limit of {LARGEST_MIB} MiB; shorten it"
+            ));
+        }
         let count = |key, most| job::count(key, or_zero(object, key)?, most);
         let nodes = count("num_nodes", MOST_NODES)?;
         let racks = nodes / count("nodes_per_rack", u32::MAX)?.max(1);
@@ -145,7 +149,7 @@ impl Plan {
 }
 
 impl Workload {
-    fn new(object: Fields<'_>) -> Result<Self, String> {
+    fn new(object: &Fields<'_>) -> Result<Self, String> {
         let mut times = Choice::of(object, "time_distribution", "weight", |entry| {
             job::time("time", or_zero(entry, "time")?, 1.0).map(|it| (it.as_secs(), it.as_secs()))
         })?;
@@ -158,7 +162,7 @@ impl Workload {
 }
 
 impl Class {
-    fn new(object: Fields<'_>) -> Result<Self, String> {
+    fn new(object: &Fields<'_>) -> Result<Self, String> {
         let user = object.text("user_name")?;
         if !object.has("tasks") {
             let tasks = vec![
@@ -168,7 +172,7 @@ impl Class {
             return Ok(Self { user, lasts: None, tasks });
         }
         let kind = Kind::parse(object.text("type")?)?;
-        let task = |task: Fields<'_>| {
+        let task = |task: &Fields<'_>| {
             let [count, millis, memory, vcores] =
                 ["count", "time", "max_memory", "max_vcores"].map(|key| Sample::new(task, key));
             let stage = kind.stage(task.text("type")?)?;
@@ -180,8 +184,7 @@ impl Class {
                 vcores: vcores?,
             })
         };
-        let tasks =
-            object.objects("tasks")?.into_iter().map(task).collect::<Result<_, String>>()?;
+        let tasks = object.objects("tasks").map(|it| task(&it?)).collect::<Result<_, String>>()?;
         let lasts = (kind == Kind::Stream).then(|| Sample::new(object, "duration")).transpose()?;
         Ok(Self { user, lasts, tasks })
     }
@@ -189,7 +192,7 @@ impl Class {
 
 impl TaskClass {
     /// From the older form, whose keys begin with a letter or a word.
-    fn flat(object: Fields<'_>, stage: u32, letter: &str, word: &str) -> Result<Self, String> {
+    fn flat(object: &Fields<'_>, stage: u32, letter: &str, word: &str) -> Result<Self, String> {
         let sample = |key: String| match or_zero(object, &format!("{key}_avg"))? {
             0.0 => Ok(Sample::Constant(0.0)),
             mean => Sample::spread(&key, mean, or_zero(object, &format!("{key}_stddev"))?, false),
@@ -205,13 +208,12 @@ impl TaskClass {
 }
 
 impl Sample {
-    fn new(parent: Fields<'_>, key: &str) -> Result<Self, String> {
+    fn new(parent: &Fields<'_>, key: &str) -> Result<Self, String> {
         let wrong = || format!("{key} is no sample; give val, or val and std, or discrete");
         let Some(value) = parent.get(key) else { return Ok(Self::Constant(0.0)) };
-        let object = Fields(value.as_object().ok_or_else(wrong)?);
-        let numbers = |list| {
-            object.list(list)?.iter().map(|it| number(key, it)).collect::<Result<Vec<_>, _>>()
-        };
+        let object = Fields::new(key, value).map_err(|_| wrong())?;
+        let numbers =
+            |list| object.list(list).map(|it| number(key, it)).collect::<Result<Vec<_>, _>>();
         match (object.number("val")?, object.number("std")?, object.has("discrete")) {
             (Some(value), None, false) if value >= 0.0 => Ok(Self::Constant(value)),
             (Some(value), None, false) => Err(format!("{key} is {value}; it cannot be negative")),
@@ -279,13 +281,13 @@ impl<T> Choice<T> {
 
     /// From a list of objects, each of which has its weight.
     fn of(
-        parent: Fields<'_>,
+        parent: &Fields<'_>,
         key: &str,
         weight: &str,
-        read: impl Fn(Fields<'_>) -> Result<T, String>,
+        read: impl Fn(&Fields<'_>) -> Result<T, String>,
     ) -> Result<Self, String> {
         let entries =
-            parent.objects(key)?.into_iter().map(|it| Ok((or_zero(it, weight)?, read(it)?)));
+            parent.objects(key).map(|it| it.and_then(|it| Ok((or_zero(&it, weight)?, read(&it)?))));
         Self::new(key, entries.collect::<Result<Vec<_>, String>>()?)
     }
 
@@ -300,6 +302,6 @@ impl<T> Choice<T> {
     }
 }
 
-fn or_zero(object: Fields<'_>, key: &str) -> Result<f64, String> {
+fn or_zero(object: &Fields<'_>, key: &str) -> Result<f64, String> {
     object.number(key).map(Option::unwrap_or_default)
 }

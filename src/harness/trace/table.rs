@@ -1,141 +1,35 @@
 //! Rows of cells, however a spreadsheet has saved them.
 
-use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::io::{BufRead, BufReader, ErrorKind};
+use std::vec;
 
-use csv::{ReaderBuilder, StringRecord, Trim};
+use csv::StringRecord;
 
+use super::columns::are_units;
 use super::error::excerpt;
 use super::job::Record;
+pub(super) use super::layout::Header;
+use super::layout::{Layout, Lines};
 use super::source::Source;
 use super::{Reader, TraceError};
 
-const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
-/// How far down a title may push the header.
-const HEAD_LINES: usize = 20;
-const HEAD_BYTES: u64 = 1 << 16;
-const LONGEST_LINE: usize = 1 << 20;
+/// What programs write in a cell that has no value.
+const BLANKS: [&str; 9] = ["-", "–", "n/a", "#n/a", "na", "nan", "null", "none", "unknown"];
+const CLOSE_IT: &str = "close the quote, or write it as \"\" inside a quoted cell";
 
-/// Text in which every line, even the last, ends in one line feed.
-pub(super) struct Lines {
-    pub(super) source: Source,
-    previous: u8,
-    length: usize,
-    /// Whether the end has been reached, in the middle of a line.
-    was_cut: bool,
-}
-
-impl Lines {
-    pub(super) fn new(source: Source) -> Self {
-        Self { source, previous: b'\n', length: 0, was_cut: false }
-    }
-}
-
-impl Read for Lines {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut kept = 0;
-        while kept == 0 && !buffer.is_empty() {
-            let mut count = self.source.read(buffer)?;
-            if count == 0 && self.length == 0 {
-                break;
-            } else if count == 0 {
-                (buffer[0], count, self.was_cut) = (b'\n', 1, true);
-            }
-            for index in 0..count {
-                let (byte, previous) = (buffer[index], self.previous);
-                self.previous = byte;
-                if (previous, byte) != (b'\r', b'\n') {
-                    buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
-                    self.length = if buffer[kept] == b'\n' { 0 } else { self.length + 1 };
-                    kept += 1;
-                }
-            }
-        }
-        match self.length > LONGEST_LINE {
-            true => Err(io::Error::new(ErrorKind::InvalidData, "a line is longer than 1 MiB")),
-            false => Ok(kept),
-        }
-    }
-}
-
-/// The first lines of a file, from which its layout is told.
-pub(super) struct Head(pub(super) Vec<String>);
-
-/// Where a table begins, and what separates its cells.
-#[derive(Clone, Copy)]
-pub(super) struct Layout {
-    line: usize,
-    pub(super) delimiter: u8,
-}
-
-impl Head {
-    pub(super) fn read(source: &Source) -> Result<Self, TraceError> {
-        let mut bytes = Vec::new();
-        let read = Lines::new(Source::open(&source.file)?).take(HEAD_BYTES).read_to_end(&mut bytes);
-        read.map_err(|error| TraceError::io(&source.file, None, &error))?;
-        Ok(Self(String::from_utf8_lossy(&bytes).lines().map(String::from).collect()))
-    }
-
-    /// The first row of which `is_wanted` holds. It sees the cells as names of columns.
-    pub(super) fn find(&self, is_wanted: fn(&Header) -> bool) -> Option<Layout> {
-        let lines = self.0.iter().take(HEAD_LINES).enumerate();
-        let mut tries = lines.flat_map(|line| DELIMITERS.map(|delimiter| (line, delimiter)));
-        tries.find_map(|((line, text), delimiter)| {
-            let cells = builder(delimiter).from_reader(text.as_bytes()).into_records().next()?;
-            is_wanted(&Header::new(&cells.ok()?)).then_some(Layout { line, delimiter })
-        })
-    }
-}
-
-fn builder(delimiter: u8) -> ReaderBuilder {
-    let mut builder = ReaderBuilder::new();
-    builder.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
-    builder
-}
-
-/// The names of columns in one spelling: `Memory (MB)` is `memory_mb`.
-#[derive(PartialEq)]
-pub(super) struct Header(pub(super) Vec<String>);
-
-impl Header {
-    fn new(cells: &StringRecord) -> Self {
-        let name = |cell: &str| {
-            let words = cell.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty());
-            Vec::from_iter(words).join("_").to_lowercase()
-        };
-        let mut names: Vec<_> = cells.iter().map(name).collect();
-        while names.pop_if(|name| name.is_empty()).is_some() {}
-        Self(names)
-    }
-
-    pub(super) fn has(&self, name: &str) -> bool {
-        self.0.iter().any(|known| known == name)
-    }
-
-    /// The one column that has any of these names.
-    pub(super) fn column(&self, names: &[&str]) -> Result<Option<usize>, String> {
-        let mut found = (0..self.0.len()).filter(|&index| names.contains(&&*self.0[index]));
-        match (found.next(), found.next()) {
-            (Some(one), Some(other)) => Err(format!(
-                "columns {} and {} are both {}; keep one",
-                one + 1,
-                other + 1,
-                names[0]
-            )),
-            (first, _) => Ok(first),
-        }
-    }
-
-    pub(super) fn needed(&self, name: &str) -> Result<usize, String> {
-        self.column(&[name])?.ok_or_else(|| format!("there is no column {name}; add it"))
-    }
-}
+/// Is shown a column's name, its text so far and the next cell, and says if that continues the text.
+type Regroup = fn(&str, &str, &str) -> bool;
 
 pub(super) struct Table {
     rows: csv::Reader<BufReader<Lines>>,
     layout: Layout,
     pub(super) header: Header,
     cells: StringRecord,
+    /// Where the row in `cells` begins.
     line: u64,
+    /// The same, while that row has yet to be shown and complaints are about the header.
+    peeked: Option<u64>,
+    regroup: Option<Regroup>,
 }
 
 impl Table {
@@ -145,28 +39,57 @@ impl Table {
         layout: Layout,
         names: Option<&[&str]>,
     ) -> Result<Self, TraceError> {
-        let mut text = BufReader::new(Lines::new(source));
+        let mut text = BufReader::new(Lines::of_table(source, &layout));
         for _ in 0..layout.line {
             let skipped = text.skip_until(b'\n');
             skipped.map_err(|error| TraceError::io(&text.get_ref().source.file, None, &error))?;
         }
         let header = Header(names.unwrap_or_default().iter().map(|&name| name.into()).collect());
-        let rows = builder(layout.delimiter).from_reader(text);
-        let mut table = Self { rows, layout, header, cells: StringRecord::new(), line: 0 };
+        let (rows, cells) = (layout.builder().from_reader(text), StringRecord::new());
+        let mut table = Self { rows, layout, header, cells, line: 0, peeked: None, regroup: None };
         if names.is_none() && table.advance()? {
             table.header = Header::new(&table.cells);
         }
         Ok(table)
     }
 
-    /// Passes over empty rows, comments and repeats of the header.
+    /// The same table from its first row. It must have a header.
+    pub(super) fn again(&self) -> Result<Self, TraceError> {
+        let table = Self::open(self.lines().source.again()?, self.layout.clone(), None)?;
+        Ok(Self { regroup: self.regroup, ..table })
+    }
+
+    /// For a writer that does not quote the cells that hold its delimiter.
+    pub(super) fn regrouped(self, regroup: Regroup) -> Self {
+        Self { regroup: Some(regroup), ..self }
+    }
+
+    /// Takes the first row, if it gives the units of the columns.
+    pub(super) fn units(&mut self) -> Result<Option<Header>, TraceError> {
+        let header_line = self.line;
+        let has_row = self.next()?.is_some();
+        let units = Some(Header::new(&self.cells)).filter(|it| has_row && are_units(it));
+        self.peeked = (has_row && units.is_none()).then_some(self.line);
+        self.line = header_line;
+        Ok(units)
+    }
+
+    /// Passes over empty rows, rules, comments and repeats of the header.
     pub(super) fn next(&mut self) -> Result<Option<Row<'_>>, TraceError> {
+        if let Some(line) = self.peeked.take() {
+            self.line = line;
+            return Ok(Some(Row { table: self }));
+        }
         while self.advance()? {
-            let filled = self.cells.iter().filter(|cell| !cell.is_empty()).count();
-            let is_comment = filled == 1 && self.cells[0].starts_with('#');
-            let starts_like_header =
-                self.header.0.first().is_some_and(|it| it.eq_ignore_ascii_case(&self.cells[0]));
-            if filled == 0
+            let mut filled = self.cells.iter().map(str::trim).filter(|cell| !cell.is_empty());
+            let is_comment = filled.clone().count() == 1 && self.cells[0].trim().starts_with('#');
+            let is_empty = filled.all(|cell| cell.trim_matches(['-', '=', ':']).is_empty());
+            let starts_like_header = self
+                .header
+                .0
+                .first()
+                .is_some_and(|it| it.eq_ignore_ascii_case(self.cells[0].trim()));
+            if is_empty
                 || is_comment
                 || (starts_like_header && Header::new(&self.cells) == self.header)
             {
@@ -176,6 +99,9 @@ impl Table {
             if cells < columns && self.lines().was_cut {
                 let cause = format!("the last row has {cells} of {columns} cells");
                 return Err(self.error(format!("{cause}; the file is cut short, so copy it again")));
+            }
+            if let Some(regroup) = self.regroup.filter(|_| cells > columns) {
+                self.cells = self.joined(regroup);
             }
             return Ok(Some(Row { table: self }));
         }
@@ -189,29 +115,61 @@ impl Table {
     /// A reader that makes one record of each row, after those that are given.
     pub(super) fn each(
         self,
-        first: Option<Record>,
+        first: impl IntoIterator<Item = Record>,
         convert: impl FnMut(Row<'_>) -> Result<Record, String> + 'static,
     ) -> Box<dyn Reader> {
-        Box::new(Each(self, first, convert))
+        Box::new(Each(self, Vec::from_iter(first).into_iter(), convert))
     }
 
     fn lines(&self) -> &Lines {
         self.rows.get_ref().get_ref()
     }
 
-    fn advance(&mut self) -> Result<bool, TraceError> {
-        let read = self.rows.read_record(&mut self.cells);
-        self.line = self.layout.line as u64 + self.rows.position().line() - 1;
-        read.map_err(|error| match error.kind() {
-            csv::ErrorKind::Io(error) => {
-                TraceError::io(&self.lines().source.file, Some(self.line + 1), error)
+    fn joined(&self, regroup: Regroup) -> StringRecord {
+        let mut cells: Vec<String> = Vec::new();
+        for next in &self.cells {
+            match self.header.0.get(cells.len().wrapping_sub(1)).zip(cells.last_mut()) {
+                Some((column, text)) if regroup(column, text, next) => {
+                    text.extend([self.layout.delimiter.into()].into_iter().chain(next.chars()));
+                }
+                _ => cells.push(next.into()),
             }
-            _ => self.error("this is not UTF-8; save the file as \"CSV UTF-8\"".into()),
-        })
+        }
+        cells.into()
+    }
+
+    fn advance(&mut self) -> Result<bool, TraceError> {
+        let reached = |table: &Self| table.layout.line as u64 + table.rows.position().line();
+        self.line = reached(self);
+        self.rows.get_mut().get_mut().row_length = Some(0);
+        let has_row =
+            self.rows.read_record(&mut self.cells).map_err(|error| match error.kind() {
+                csv::ErrorKind::Io(error) if error.kind() == ErrorKind::FileTooLarge => {
+                    self.error(format!("{error}; if a quote is open, {CLOSE_IT}"))
+                }
+                csv::ErrorKind::Io(error) => {
+                    TraceError::io(&self.lines().source.file, Some(self.line), error)
+                }
+                _ => self.error("this is not UTF-8; save the file as \"CSV UTF-8\"".into()),
+            })?;
+        let is_open = has_row && self.lines().has_ended;
+        let breaks = self.cells.as_slice().matches('\n').count() as u64;
+        self.line = reached(self) - breaks - u64::from(!is_open);
+        // A second stray quote closes the first, and the rows between them would be lost.
+        let (delimiter, columns) = (char::from(self.layout.delimiter), self.header.0.len().max(2));
+        let holds_rows =
+            |cell: &str| cell.contains('\n') && cell.matches(delimiter).count() + 1 >= columns;
+        match is_open || (breaks > 0 && self.cells.iter().any(holds_rows)) {
+            true => {
+                Err(self
+                    .error(format!("a quote opens here, and takes in the lines below; {CLOSE_IT}")))
+            }
+            false => Ok(has_row),
+        }
     }
 }
 
-struct Each<F>(Table, Option<Record>, F);
+struct Each<F>(Table, vec::IntoIter<Record>, F);
 
 impl<F: FnMut(Row<'_>) -> Result<Record, String>> Reader for Each<F> {
     fn next(&mut self) -> Result<Option<(u64, Record)>, TraceError> {
@@ -220,7 +178,7 @@ impl<F: FnMut(Row<'_>) -> Result<Record, String>> Reader for Each<F> {
             true => Ok(Record::Skipped("it is a row of totals")),
             false => convert(row),
         };
-        let record = match first.take() {
+        let record = match Iterator::next(first) {
             Some(record) => Some(Ok(record)),
             None => table.next()?.map(&mut convert),
         };
@@ -247,7 +205,13 @@ impl<'a> Row<'a> {
 
     /// Refuses a row in which an unquoted delimiter has shifted the cells.
     pub(super) fn aligned(self) -> Result<Self, String> {
-        match self.table.cells.iter().skip(self.table.header.0.len()).find(|it| !it.is_empty()) {
+        match self
+            .table
+            .cells
+            .iter()
+            .skip(self.table.header.0.len())
+            .find(|it| !it.trim().is_empty())
+        {
             None => Ok(self),
             Some(extra) => Err(format!(
                 "{} is beyond the last column; name its column, or quote a cell that holds `{}`",
@@ -258,10 +222,15 @@ impl<'a> Row<'a> {
     }
 
     pub(super) fn text(self, column: impl Into<Option<usize>>) -> Option<&'a str> {
-        let cell = self.table.cells.get(column.into()?)?;
+        let cell = self.table.cells.get(column.into()?)?.trim();
         // A space after the delimiter hides the quotes from the parser.
         let unquoted = cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"'));
         Some(unquoted.unwrap_or(cell)).filter(|cell| !cell.is_empty())
+    }
+
+    /// The text, unless it only says that there is no value.
+    pub(super) fn known(self, column: usize) -> Option<&'a str> {
+        self.text(column).filter(|text| !BLANKS.iter().any(|it| it.eq_ignore_ascii_case(text)))
     }
 
     /// A name, without the `'` that keeps a spreadsheet from taking it for a formula.

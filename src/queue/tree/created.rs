@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::leftover::is_stand_in;
+use super::reshape::is_stand_in;
 use super::{LONGEST_PATH, Queue, Tree};
 use crate::config::{Creation, Found, QueueDirectory};
 use crate::model::{Label, Time};

@@ -7,7 +7,6 @@ mod capacity;
 mod cluster;
 mod created;
 mod fill;
-mod leftover;
 mod reshape;
 #[cfg(test)]
 mod tests;

@@ -14,7 +14,7 @@ use parking_lot::RwLock;
 use self::groups::Groups;
 use self::proxies::Proxies;
 use super::{security, system};
-use crate::config::Typed;
+use crate::Typed;
 use crate::yarn::listener::Peer;
 use crate::yarn::{Class, Fault};
 use crate::{Acl, HadoopConf, Identity};

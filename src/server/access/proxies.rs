@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use crate::config::Typed;
+use crate::Typed;
 use crate::{Acl, HadoopConf, Identity};
 
 /// A key with the first of these outweighs the same key with the second.

@@ -7,7 +7,7 @@ use percent_encoding::utf8_percent_encode;
 
 use super::{ESCAPED_IN_NAMES, Election};
 use crate::HadoopConf;
-use crate::config::Typed;
+use crate::Typed;
 use crate::server::options::{Options, Port};
 use crate::server::{ServerError, rm};
 use crate::store::{FileStore, Store};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use crate::HadoopConf;
-use crate::config::Typed;
+use crate::Typed;
 use crate::server::rm;
 
 /// Each host in lower case, and how long it may take to drain.

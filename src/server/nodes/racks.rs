@@ -8,7 +8,7 @@ use tokio::process::Command;
 use tokio::sync::Semaphore;
 
 use crate::HadoopConf;
-use crate::config::Typed;
+use crate::Typed;
 use crate::server::system;
 
 const DEFAULT_RACK: &str = "/default-rack";

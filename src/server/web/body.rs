@@ -1,37 +1,38 @@
-//! Reading bodies as Hadoop's clients write them: numbers may be quoted, a list of one may be
-//! bare, and all may be wrapped in an object that names it. Each refusal names the field.
+//! The bodies of calls, which may be wrapped in an object that names them. Each refusal names the
+//! field.
 
+use std::borrow::Cow;
 use std::fmt::Debug;
 use std::str::FromStr;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use serde_json::Value;
 
 use super::refusal::Refusal;
 use super::shapes;
 use crate::Resources;
+use crate::json::Json;
 use crate::server::units::Units;
 use crate::yarn::wire::{Resource, ResourceInformation};
 
-pub(super) struct Document(Value);
+pub(super) struct Document<'a>(Json<'a>);
 
 /// A place in a document. One that is missing is null.
 #[derive(Clone)]
 pub(super) struct Field<'a> {
     path: String,
     /// `None` if `path` should have been an object on the way to it.
-    value: Option<&'a Value>,
+    value: Option<Json<'a>>,
 }
 
-impl Document {
-    pub(super) fn parse(body: &[u8]) -> Result<Self, Refusal> {
-        let parsed = serde_json::from_slice(body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(body));
-        parsed.map(Self).map_err(|it| Refusal::bad_request(format!("the body is no JSON: {it}")))
+impl<'a> Document<'a> {
+    pub(super) fn parse(body: &'a [u8]) -> Result<Self, Refusal> {
+        let parsed = Json::parse(body).map(Self);
+        parsed.map_err(|it| Refusal::bad_request(format!("the body is no JSON: {it}")))
     }
 
-    pub(super) fn root(&self, wrapper: &str) -> Field<'_> {
-        let value = self.0.get(wrapper).filter(|it| it.is_object()).unwrap_or(&self.0);
+    pub(super) fn root(&self, wrapper: &str) -> Field<'a> {
+        let value = Some(self.0.get(wrapper)).filter(|it| it.is_object()).unwrap_or(self.0);
         Field { path: "body".into(), value: Some(value) }
     }
 }
@@ -40,10 +41,14 @@ impl<'a> Field<'a> {
     pub(super) fn get(&self, name: &str) -> Self {
         match self.value {
             Some(value) if value.is_object() || value.is_null() => {
-                Self { path: format!("{}.{name}", self.path), value: Some(&value[name]) }
+                self.member(name, value.get(name))
             }
             _ => Self { path: self.path.clone(), value: None },
         }
+    }
+
+    fn member(&self, name: &str, value: Json<'a>) -> Self {
+        Self { path: format!("{}.{name}", self.path), value: Some(value) }
     }
 
     pub(super) fn refuse(&self, complaint: &str) -> Refusal {
@@ -54,17 +59,16 @@ impl<'a> Field<'a> {
         self.value.is_none_or(|it| !it.is_null())
     }
 
-    fn value(&self) -> Result<&'a Value, Refusal> {
+    fn value(&self) -> Result<Json<'a>, Refusal> {
         self.value.ok_or_else(|| self.refuse("must be an object"))
     }
 
     /// `None` if it is missing or empty.
     pub(super) fn text(&self) -> Result<Option<String>, Refusal> {
-        match self.value()? {
-            Value::Null => Ok(None),
-            Value::String(text) => Ok((!text.is_empty()).then(|| text.clone())),
-            Value::Array(_) | Value::Object(_) => Err(self.refuse("must be a single value")),
-            plain => Ok(Some(plain.to_string())),
+        let value = self.value()?;
+        match value.text() {
+            None if !value.is_null() => Err(self.refuse("must be a single value")),
+            text => Ok(text.filter(|it| !it.is_empty()).map(Into::into)),
         }
     }
 
@@ -99,31 +103,19 @@ impl<'a> Field<'a> {
 
     pub(super) fn items(&self) -> Result<Vec<Self>, Refusal> {
         let item = |(at, value)| Self { path: format!("{}[{at}]", self.path), value: Some(value) };
-        Ok(match self.value()? {
-            Value::Null => Vec::new(),
-            Value::Array(items) => items.iter().enumerate().map(item).collect(),
-            _ => vec![self.clone()],
-        })
+        Ok(self.value()?.items().enumerate().map(item).collect())
     }
 
     pub(super) fn texts(&self) -> Result<Vec<String>, Refusal> {
         self.items()?.iter().filter_map(|item| item.text().transpose()).collect()
     }
 
-    /// Of `{"entry":[{"key":..,"value":..}]}`, or of a plain object.
     pub(super) fn entries(&self) -> Result<Vec<(String, Self)>, Refusal> {
-        let mut all = Vec::new();
-        for map in self.items()? {
-            if map.get("entry").is_given() {
-                for entry in map.get("entry").items()? {
-                    all.push((entry.get("key").required()?, entry.get("value")));
-                }
-            } else if let Some(fields) = map.value()?.as_object() {
-                let given = fields.keys().filter(|key| *key != "entry");
-                all.extend(given.map(|key| (key.clone(), map.get(key))));
-            }
-        }
-        Ok(all)
+        let entry = |(key, value): (Cow<'_, str>, _)| match &*key {
+            "" => Err(self.refuse("has an entry whose key is missing")),
+            key => Ok((key.into(), self.member(key, value))),
+        };
+        self.value()?.entries().map(entry).collect()
     }
 
     /// Those amounts of a [resource](Self::resource) that are given, of which there must be one.

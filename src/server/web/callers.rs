@@ -7,7 +7,7 @@ use axum::http::{HeaderName, StatusCode};
 use super::call::Parameters;
 use super::refusal::Refusal;
 use crate::HadoopConf;
-use crate::config::Typed;
+use crate::Typed;
 use crate::server::rm;
 use crate::server::security::{FILTERS_KEY, NAMING_FILTERS, STATIC_USER_FILTER};
 

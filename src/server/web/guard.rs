@@ -10,7 +10,7 @@ use subtle::ConstantTimeEq;
 
 use super::refusal::Refusal;
 use crate::HadoopConf;
-use crate::config::Typed;
+use crate::Typed;
 
 const TOKEN_KEY: &str = "heddle.rest.token-file";
 const OPEN_KEY: &str = "heddle.rest.open-writes";

@@ -105,7 +105,7 @@ pub(super) fn serve(
     Ok(connections::serve(listener, site, routes))
 }
 
-fn frame_options(conf: &HadoopConf) -> crate::config::Typed<Option<HeaderValue>> {
+fn frame_options(conf: &HadoopConf) -> crate::Typed<Option<HeaderValue>> {
     let key = rm("webapp.xfs-filter.xframe-options");
     let value = conf.text(&key)?.unwrap_or("SAMEORIGIN".into()).parse();
     let value =

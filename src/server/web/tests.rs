@@ -185,7 +185,8 @@ fn a_launch_context_reaches_the_wire() {
         "service-data": {"shuffle": "+/8="},
         "credentials": {"tokens": {"t": "AWkBcAFrAXM"}, "secrets": {"s": "-_8"}},
     });
-    let document = Document::parse(format!("\u{feff}{spec}").as_bytes()).unwrap();
+    let body = format!("\u{feff}{spec}");
+    let document = Document::parse(body.as_bytes()).unwrap();
     let launch = submission::launch_context(&document.root("")).unwrap();
     assert_eq!((&*launch.command[0], &*launch.environment[0].value), ("run it", "1"));
     let LocalResource { resource: url, size, .. } = &launch.local_resources[0].value;

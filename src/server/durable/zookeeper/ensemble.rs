@@ -6,7 +6,7 @@ use std::time::Duration;
 use zookeeper_client::{Acl, Acls, AuthId, Client, CreateMode, CreateOptions, Error, Permission};
 
 use crate::HadoopConf;
-use crate::config::Typed;
+use crate::Typed;
 use crate::server::options::Options;
 use crate::server::rm;
 use crate::store::StoreError;

@@ -1,13 +1,17 @@
 //! Asks a running ResourceManager, with nothing but GET.
 
+use std::cell::Cell;
+use std::io::{self, Read};
 use std::path::Path;
+use std::rc::Rc;
 use std::time::Duration;
 
 use ureq::Agent;
 use ureq::http::Uri;
 
-use super::answer::Answer;
+use super::answer;
 use super::history::History;
+use crate::harness::trace::{Source, Stream};
 
 const APPS: &str = "/ws/v1/cluster/apps";
 /// A server may refuse any of these. Keys from a later one replace those from an earlier one.
@@ -23,11 +27,24 @@ const MOST_REDIRECTS: u32 = 5;
 const SAVE_THEM: &str = "save the answers of /ws/v1/cluster/apps, nodes and scheduler with \
     `curl -L --negotiate -u : -H 'Accept: application/json' URL -o FILE`, and import the files";
 
-pub(super) struct Server {
+pub(crate) struct Server {
     /// Without a slash at its end.
     base: String,
     user: Option<String>,
     agent: Agent,
+}
+
+/// A body whose error is kept, since only that tells what has become of the connection.
+struct Watched<R>(R, Rc<Cell<Option<io::Error>>>);
+
+impl<R: Read> Read for Watched<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|error| {
+            let kind = error.kind();
+            self.1.set(Some(error));
+            kind.into()
+        })
+    }
 }
 
 enum Failure {
@@ -41,7 +58,7 @@ enum Failure {
 
 impl Server {
     /// `None` if this is the name of a file.
-    pub(super) fn named(
+    pub(crate) fn named(
         source: &Path,
         user: Option<&str>,
         timeout: Duration,
@@ -58,10 +75,10 @@ impl Server {
         Ok(Some(Self { base: base(text)?, user, agent }))
     }
 
-    pub(super) fn read(&self, history: &mut History) -> Result<(), String> {
+    pub(crate) fn read(&self, history: &mut History) -> Result<(), String> {
         for route in [APPS].into_iter().chain(OTHER_ROUTES) {
             let url = format!("{}{route}", self.base);
-            match self.get(&url).map(|answer| history.add(answer)) {
+            match self.get(&url, history) {
                 Ok(false) if route == APPS => {
                     let remedy = "give the address of a ResourceManager's web port";
                     return Err(format!("{url}: the answer lists no applications; {remedy}"));
@@ -79,19 +96,18 @@ impl Server {
         Ok(())
     }
 
-    fn get(&self, url: &str) -> Result<Answer, Failure> {
+    /// Returns whether the answer was of any use.
+    fn get(&self, url: &str, history: &mut History) -> Result<bool, Failure> {
         let user = self.user.iter().map(|user| ("user.name", user));
         let body = self.agent.get(url).query_pairs(user).call()?.into_body();
         let text = body.into_with_config().limit(LARGEST_ANSWER_GIB << 30).reader();
-        match Answer::each(text).next() {
-            Some(Ok(answer)) => Ok(answer),
-            Some(Err(error)) if error.is_io() => {
-                Err(ureq::Error::from(std::io::Error::from(error)).into())
-            }
-            Some(Err(error)) if !error.is_syntax() => Err(Failure::Broken(format!(
-                "{error}; try again, and check that this is a ResourceManager"
-            ))),
-            Some(Err(_)) | None => Err(Failure::Refused {
+        let broken = Rc::default();
+        let mut source = Source::new(&Path::new("line").into(), Watched(text, Rc::clone(&broken)));
+        let is_json = source.peek_word().is_ok_and(|first| first == Some(b'{'));
+        match (is_json.then(|| answer::read(Stream::new(source), history)), broken.take()) {
+            (_, Some(error)) => Err(ureq::Error::from(error).into()),
+            (Some(read), None) => read.map_err(|error| Failure::Broken(error.to_string())),
+            (None, None) => Err(Failure::Refused {
                 cause: "the answer is not JSON".into(),
                 remedy: "give the address of a ResourceManager's web port".into(),
             }),

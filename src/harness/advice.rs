@@ -9,7 +9,7 @@ const MOST_NAMED: usize = 10;
 /// Shares of the cluster that differ by less count as equal.
 const ROUNDING: f64 = 1e-3;
 
-pub(super) fn warnings(cluster: &Snapshot, node: &Resources) -> Vec<Problem> {
+pub(crate) fn warnings(cluster: &Snapshot, node: &Resources) -> Vec<Problem> {
     let is_open = |queue: &&QueueReport| queue.leaf && queue.state == QueueState::Running;
     let leaves = cluster.queues.iter().filter(is_open);
     let (closed, leaves): (Vec<_>, Vec<_>) =

@@ -6,18 +6,19 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::conf::{Conf, Origin};
+use super::Import;
+use super::conf::Origin;
 use super::estimate::Amounts;
 use super::history::History;
-use super::jobs::{Job, Jobs, Skipped, date};
-use super::nodes::Nodes;
-use crate::cli::simulate::text::plain;
+use super::jobs::{HIDDEN, Job, date};
+use crate::harness::output::plain;
+use crate::harness::trace::Skipped;
 
 const KEPT_APPS: &str = "yarn.resourcemanager.max-completed-applications";
 const USUALLY_KEPT_APPS: usize = 1000;
 
 #[derive(Serialize)]
-pub(super) struct Summary {
+pub(crate) struct Summary {
     folder: String,
     jobs: usize,
     nodes: usize,
@@ -40,16 +41,11 @@ struct Kept {
 }
 
 impl Summary {
-    pub(super) fn new(
-        folder: &Path,
-        history: &History,
-        conf: &Conf,
-        nodes: &Nodes<'_>,
-        jobs: &Jobs<'_>,
-    ) -> Self {
+    pub(super) fn new(folder: &Path, import: &Import<'_>) -> Self {
+        let Import { history, conf, nodes, jobs } = import;
         let day = |millis| humantime::format_rfc3339_seconds(date(millis)).to_string();
-        let last_end = jobs.all.iter().map(|job| job.app.finished_time).max().unwrap_or_default();
-        let notes = conf.notes.iter().chain(&nodes.notes).cloned();
+        let last_end =
+            jobs.all.iter().filter_map(|job| job.app.end_time()).max().unwrap_or_default();
         Self {
             folder: folder.display().to_string(),
             jobs: jobs.all.len(),
@@ -58,10 +54,7 @@ impl Summary {
             last_end: day(last_end),
             queues: conf.origin,
             resource_seconds: kept(&jobs.all),
-            estimates: estimates(history, &jobs.all)
-                .chain(notes)
-                .chain(forgotten(history))
-                .collect(),
+            estimates: notes(import),
             skipped: jobs.skipped.clone(),
             sources: history.sources.clone(),
             passed_over: history.passed_over.clone(),
@@ -72,7 +65,7 @@ impl Summary {
         let sections = [
             list("## Sources\n", &self.sources),
             list("## Estimated\n", &self.estimates),
-            list("## Skipped\n", &self.skipped),
+            list("## Skipped\n", &reasons(&self.skipped)),
             list("## Passed over\n", &self.passed_over),
         ];
         format!(
@@ -103,7 +96,7 @@ impl fmt::Display for Summary {
         let folder = plain(&self.folder);
         write!(f, "Imported to {folder}\n{}", self.overview())?;
         f.write_str(&list("Estimated", &self.estimates))?;
-        f.write_str(&list("Skipped", &self.skipped))?;
+        f.write_str(&list("Skipped", &reasons(&self.skipped)))?;
         let (used, others) = (self.sources.len(), self.passed_over.len());
         writeln!(f, "\nSources: {used} used and {others} passed over; its README.md lists them")?;
         write!(
@@ -120,10 +113,17 @@ impl fmt::Display for Kept {
     }
 }
 
-impl fmt::Display for Skipped {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, as {} (first: {})", self.count, self.reason, self.first)
-    }
+pub(super) fn notes(Import { history, conf, nodes, jobs }: &Import<'_>) -> Vec<String> {
+    let hidden = history.apps().filter(|app| app.is_hidden()).count();
+    let hidden =
+        (hidden > 0).then(|| format!("History: {hidden} applications lack figures. {HIDDEN}"));
+    let others = conf.notes.iter().chain(&nodes.notes).cloned();
+    estimates(history, &jobs.all).chain(others).chain(forgotten(history)).chain(hidden).collect()
+}
+
+fn reasons(skipped: &[Skipped]) -> Vec<String> {
+    let reason = |it: &Skipped| format!("{}, as {} (first: {})", it.count, it.reason, it.first);
+    skipped.iter().map(reason).collect()
 }
 
 /// Nothing if there are no items.
@@ -134,7 +134,7 @@ fn list(title: &str, items: &[impl ToString]) -> String {
 
 fn kept(jobs: &[Job<'_>]) -> Vec<Kept> {
     let observed: Amounts = jobs.iter().map(|job| job.used).sum();
-    let imported: Amounts = jobs.iter().map(|job| job.shape.used()).sum();
+    let imported: Amounts = jobs.iter().map(|job| job.shape.used(job.run_seconds)).sum();
     let all = [
         ("memory", observed.memory, imported.memory),
         ("vcores", observed.vcores, imported.vcores),
@@ -152,7 +152,12 @@ fn kept(jobs: &[Job<'_>]) -> Vec<Kept> {
 fn estimates(history: &History, jobs: &[Job<'_>]) -> impl Iterator<Item = String> + use<> {
     let count = |holds: &dyn Fn(&Job<'_>) -> bool| jobs.iter().filter(|job| holds(job)).count();
     let counted = [
-        (jobs.len(), "Tasks: even over each job's run, from its resource-seconds"),
+        (jobs.len(), "Tasks: of one size and length in each job, from its resource-seconds"),
+        (
+            count(&|job| job.starved.likely > 0.0 && job.shape.bounds.is_some()),
+            "Tasks: shorter than the job's run, where its queue or the cluster was full",
+        ),
+        (count(&|job| !job.app.has_ended()), "Work: only that done so far, where a job still ran"),
         (
             count(&|job| job.shape.master.is_some() && !history.masters.contains_key(&job.app.id)),
             "Masters: the size of running ones of the same type, or else 1024 MB",
@@ -176,7 +181,7 @@ fn estimates(history: &History, jobs: &[Job<'_>]) -> impl Iterator<Item = String
 
 /// A note if the ResourceManager seems to have dropped its oldest applications.
 fn forgotten(history: &History) -> Option<String> {
-    let limit = history.keys.get(KEPT_APPS).and_then(|it| it.parse().ok());
+    let limit = history.keys.get(KEPT_APPS).and_then(|it| it.trim().parse().ok());
     let limit = limit.unwrap_or(USUALLY_KEPT_APPS);
     (history.apps().filter(|app| app.has_ended()).count() == limit).then(|| {
         format!(

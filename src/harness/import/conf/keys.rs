@@ -10,10 +10,13 @@ pub(super) const ROOT_QUEUES: &str = "yarn.scheduler.capacity.root.queues";
 
 /// The starts of the keys that are kept. `yarn.acl.enable` is not among them, because a replay does
 /// not know the users' groups.
-const WANTED: [&str; 13] = [
+const WANTED: [&str; 16] = [
     SCHEDULER,
     "yarn.cluster.max-application-priority",
     "yarn.node-labels.enabled",
+    "yarn.nodemanager.resource-type.",
+    "yarn.nodemanager.resource.cpu-vcores",
+    "yarn.nodemanager.resource.memory-mb",
     "yarn.resource-types",
     "yarn.resourcemanager.am.global.max-attempts",
     "yarn.resourcemanager.am.max-attempts",
@@ -32,13 +35,13 @@ const SECRETS: [&str; 5] = ["credential", "key", "password", "secret", "token"];
 pub(crate) struct Keys(BTreeMap<String, String>);
 
 impl Keys {
-    /// Takes the keys of one answer. If it has a tree of queues, that replaces any earlier one.
-    pub(crate) fn adopt<'a>(&mut self, pairs: impl Iterator<Item = (&'a str, &'a str)>) {
-        let wanted = BTreeMap::from_iter(pairs.filter(|(key, _)| is_wanted(key)));
-        if wanted.contains_key(ROOT_QUEUES) {
-            self.forget_queues();
+    /// With each `${}` replaced, as the key that it names may not be kept.
+    pub(super) fn wanted_of(all: &HadoopConf) -> Self {
+        let mut keys = Self::default();
+        for (key, written) in all.iter().filter(|(key, _)| is_wanted(key)) {
+            keys.set(key, all.expanded(key).ok().flatten().as_deref().unwrap_or(written));
         }
-        wanted.into_iter().for_each(|(key, value)| self.set(key, value));
+        keys
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&str> {
@@ -99,9 +102,13 @@ impl Keys {
     }
 
     pub(super) fn settings(&self) -> Result<Settings, ConfigError> {
+        self.to_hadoop().settings()
+    }
+
+    pub(crate) fn to_hadoop(&self) -> HadoopConf {
         let mut conf = HadoopConf::new();
         self.iter().for_each(|(key, value)| conf.set(key, value));
-        conf.settings()
+        conf
     }
 
     fn iter(&self) -> impl Iterator<Item = (&str, &str)> {

@@ -1,31 +1,10 @@
-//! From a ResourceManager's answers to a folder that can be replayed.
-//!
-//! [`live`] and [`saved`] gather answers into a [`History`]. From that come the [`conf`], and the
-//! [`jobs`], whose tasks are an [`estimate`]. Nothing is written until all of that has succeeded.
-
-mod answer;
-mod conf;
-mod estimate;
-mod folder;
-mod history;
-mod jobs;
-mod live;
-mod nodes;
-mod saved;
-mod summary;
-
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use self::conf::Conf;
-use self::folder::Folder;
-use self::history::History;
-use self::jobs::Jobs;
-use self::live::Server;
-use self::nodes::Nodes;
-use self::summary::Summary;
-use super::simulate::text::plain;
 use super::{Outcome, Verdict, print};
+use crate::harness::import::{Folder, History, Import, Server, Summary, read_saved};
+use crate::harness::output::plain;
+use crate::harness::trace::dates;
 
 /// Turn a ResourceManager's history into a trace, a list of nodes and a conf folder
 #[derive(Debug, clap::Args)]
@@ -38,7 +17,7 @@ pub(super) struct Args {
     /// Write jobs.csv, nodes.csv, conf/ and README.md to this folder
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// Write there even if the folder is not empty
+    /// Write there even if the folder is not empty, over an earlier import
     #[arg(long)]
     force: bool,
     /// Only what was submitted since then, such as 7d or '2025-01-31 14:05:00' (UTC)
@@ -68,22 +47,16 @@ fn import(args: &Args) -> Result<Summary, String> {
     for source in &args.sources {
         match Server::named(source, args.user.as_deref(), args.timeout)? {
             Some(server) => server.read(&mut history)?,
-            None => saved::read(source, &mut history)?,
+            None => read_saved(source, &mut history)?,
         }
     }
-    let nodes = Nodes::new(&history);
-    let conf = Conf::new(&history, &nodes)?;
-    let jobs = Jobs::new(&history, &conf, &nodes, args.since)?;
-    let summary = Summary::new(&args.out, &history, &conf, &nodes, &jobs);
-    folder.write(&conf, &nodes, &jobs, &summary)?;
-    Ok(summary)
+    folder.write(&Import::new(&history, args.since)?)
 }
 
 /// A time ago, or a date.
 fn moment(text: &str) -> Result<SystemTime, &'static str> {
     let ago = humantime::parse_duration(text).ok().and_then(|it| SystemTime::now().checked_sub(it));
-    let date = |missing| humantime::parse_rfc3339_weak(&format!("{text}{missing}")).ok();
-    ago.or_else(|| ["", ":00", " 00:00:00"].into_iter().find_map(date))
+    ago.or_else(|| Some(SystemTime::UNIX_EPOCH + dates::parse(text, None).ok()?))
         .ok_or("give a time ago, such as 7d, or a date such as '2025-01-31 14:05:00'")
 }
 

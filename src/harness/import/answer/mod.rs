@@ -1,45 +1,19 @@
 //! The parts of a ResourceManager's JSON that an import uses.
 
-mod lenient;
 mod scheduler;
+mod stream;
 
-use std::io::{BufReader, Read};
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use self::lenient::{Entries, OneOrMany, Scalar};
-pub(super) use self::scheduler::{Partition, QueueInfo, Scheduler};
+pub(super) use self::scheduler::{Partition, QueueInfo};
+pub(crate) use self::stream::is_answer;
+pub(super) use self::stream::read;
 
 pub(super) const GPU: &str = "yarn.io/gpu";
-
-/// Any answer. Its keys tell which it is, and one that is of no use has none of these.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct Answer {
-    #[serde(deserialize_with = "lenient::present")]
-    pub(super) apps: Option<Apps>,
-    pub(super) app: Option<App>,
-    #[serde(deserialize_with = "lenient::present")]
-    pub(super) nodes: Option<Nodes>,
-    pub(super) node: Option<Node>,
-    pub(super) scheduler: Option<Scheduler>,
-    pub(super) node_label_info: Option<OneOrMany<LabelInfo>>,
-    /// `/scheduler-conf` has the one name, and `/conf` the other.
-    #[serde(alias = "properties")]
-    pub(super) property: Option<Vec<Property>>,
-}
-
-#[derive(Default, Deserialize)]
-pub(super) struct Apps {
-    #[serde(default)]
-    pub(super) app: Vec<App>,
-}
-
-#[derive(Default, Deserialize)]
-pub(super) struct Nodes {
-    #[serde(default)]
-    pub(super) node: Vec<Node>,
-}
+/// What a string costs beside its bytes.
+const TEXT_BYTES: usize = 12;
 
 /// Times are milliseconds from 1970, and 0 until they have come.
 #[derive(Default, Deserialize)]
@@ -58,12 +32,26 @@ pub(super) struct App {
     /// When its first master was launched. Old releases do not say.
     pub(super) launch_time: i64,
     pub(super) finished_time: i64,
+    elapsed_time: i64,
     pub(super) memory_seconds: i64,
     pub(super) vcore_seconds: i64,
-    resource_seconds_map: Entries,
+    resource_seconds_map: OtherSeconds,
     /// Only while it runs.
-    resource_info: Option<Usages>,
+    resource_info: MasterSize,
 }
+
+/// What an application has used beside memory and vcores.
+#[derive(Default, Deserialize)]
+#[serde(from = "BTreeMap<String, i64>")]
+struct OtherSeconds {
+    gpus: i64,
+    /// The names of any more types.
+    types: Box<[String]>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(from = "Usages")]
+struct MasterSize(Option<Size>);
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -98,14 +86,14 @@ pub(super) struct Node {
 #[derive(Deserialize)]
 pub(super) struct LabelInfo {
     pub(super) name: String,
-    exclusivity: Option<Scalar>,
+    exclusivity: Option<bool>,
 }
 
 #[derive(Deserialize)]
 pub(super) struct Property {
     #[serde(alias = "key")]
     pub(super) name: String,
-    pub(super) value: Option<Scalar>,
+    pub(super) value: Option<String>,
 }
 
 /// Memory is in MiB. What is free on a node may be negative.
@@ -137,13 +125,6 @@ struct Amount {
     value: i64,
 }
 
-impl Answer {
-    /// A file to which answers were appended has several.
-    pub(super) fn each(text: impl Read) -> impl Iterator<Item = serde_json::Result<Self>> {
-        serde_json::Deserializer::from_reader(BufReader::new(text)).into_iter()
-    }
-}
-
 impl App {
     pub(super) fn has_ended(&self) -> bool {
         matches!(&*self.state, "FINISHED" | "FAILED" | "KILLED")
@@ -155,23 +136,64 @@ impl App {
             .filter(|it| !it.is_empty() && !it.starts_with('<'))
     }
 
+    /// When it ended, or else when it was seen running.
+    pub(super) fn end_time(&self) -> Option<i64> {
+        let is_at_work =
+            self.state == "RUNNING" && self.elapsed_time > 0 && self.memory_seconds > 0;
+        let seen = is_at_work.then(|| self.started_time.saturating_add(self.elapsed_time));
+        if self.has_ended() { Some(self.finished_time) } else { seen }
+    }
+
+    /// Whether it looks as it does to a caller whom the access lists shut out.
+    pub(super) fn is_hidden(&self) -> bool {
+        self.started_time == 0 || self.memory_seconds < 0
+    }
+
     pub(super) fn master(&self) -> Option<Size> {
-        let usages = &self.resource_info.as_ref()?.resource_usages_by_partition;
-        usages.iter().map(|usage| usage.am_used).find(|size| size.memory > 0)
+        self.resource_info.0
     }
 
     pub(super) fn gpu_seconds(&self) -> i64 {
-        self.resource_seconds_map.0.iter().find(|(name, _)| name == GPU).map_or(0, |it| it.1)
+        self.resource_seconds_map.gpus
     }
 
     /// The types that it has used, other than memory, vcores and GPUs.
     pub(super) fn other_types(&self) -> impl Iterator<Item = &str> {
-        let used = self.resource_seconds_map.0.iter().filter(|(_, seconds)| *seconds > 0);
-        used.map(|(name, _)| &**name).filter(|name| !["memory-mb", "vcores", GPU].contains(name))
+        self.resource_seconds_map.types.iter().map(String::as_str)
+    }
+
+    pub(super) fn text_bytes(&self) -> usize {
+        let Self { id, user, queue, state, application_type, app_node_label_expression, .. } = self;
+        let own = [id, id, user, queue, state, application_type, app_node_label_expression];
+        text_bytes(own.into_iter().chain(&self.resource_seconds_map.types))
+    }
+}
+
+fn text_bytes<'a>(texts: impl Iterator<Item = &'a String>) -> usize {
+    texts.map(|text| TEXT_BYTES + text.len()).sum()
+}
+
+impl From<BTreeMap<String, i64>> for OtherSeconds {
+    fn from(mut seconds: BTreeMap<String, i64>) -> Self {
+        let gpus = seconds.remove(GPU).unwrap_or(0);
+        seconds.retain(|name, amount| *amount > 0 && name != "memory-mb" && name != "vcores");
+        Self { gpus, types: seconds.into_keys().collect() }
+    }
+}
+
+impl From<Usages> for MasterSize {
+    fn from(usages: Usages) -> Self {
+        let mut sizes = usages.resource_usages_by_partition.into_iter().map(|usage| usage.am_used);
+        Self(sizes.find(|size| size.memory > 0))
     }
 }
 
 impl Node {
+    pub(super) fn text_bytes(&self) -> usize {
+        let own = [&self.id, &self.id, &self.rack, &self.state];
+        text_bytes(own.into_iter().chain(&self.node_labels))
+    }
+
     /// Old releases give only what is used and what is free.
     pub(super) fn size(&self) -> Size {
         self.total_resource.unwrap_or(Size {
@@ -184,7 +206,7 @@ impl Node {
 
 impl LabelInfo {
     pub(super) fn is_shared(&self) -> bool {
-        self.exclusivity.as_ref().is_some_and(|it| it.0 == "false")
+        self.exclusivity == Some(false)
     }
 }
 

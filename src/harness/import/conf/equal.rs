@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{Queue, Settings};
 
 use super::Keys;
-use crate::cli::import::history::History;
+use crate::harness::import::history::History;
 
 const DEEPEST_QUEUE: usize = 32;
 /// The FairScheduler's default.

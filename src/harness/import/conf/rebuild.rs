@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Keys;
 use super::keys::SCHEDULER;
-use crate::cli::import::answer::{GPU, Partition, QueueInfo, Size};
+use crate::harness::import::answer::{GPU, Partition, QueueInfo, Size};
 
 pub(super) const CREATES_LEAVES: &str = "auto-create-child-queue.enabled";
 pub(super) const CREATES_FLEXIBLY: &str = "auto-queue-creation-v2.enabled";

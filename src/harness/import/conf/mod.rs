@@ -7,11 +7,12 @@ mod rebuild;
 
 use std::collections::HashMap;
 
-use crate::{Engine, QueueReport, QueueState, Resources, Settings};
+use crate::{Engine, QueueReport, QueueShare, QueueState, Resources, Settings};
 use serde::Serialize;
 
 pub(super) use self::keys::Keys;
 use self::keys::ROOT_QUEUES;
+use super::estimate::Amounts;
 use super::history::History;
 use super::nodes::Nodes;
 
@@ -21,6 +22,8 @@ pub(super) struct Conf {
     pub(super) notes: Vec<String>,
     /// The smallest container, of which every other is a multiple.
     pub(super) minimum: Resources,
+    settings: Settings,
+    node: Resources,
     /// By path, as the engine makes them of the keys.
     queues: HashMap<String, QueueReport>,
     /// The paths of the leaves with each short name.
@@ -45,7 +48,7 @@ pub(super) struct Destination<'a> {
 
 impl Conf {
     pub(super) fn new(history: &History, nodes: &Nodes<'_>) -> Result<Self, String> {
-        let (mut given, mut notes) = (history.keys.clone(), Vec::new());
+        let (mut given, mut notes) = (Keys::wanted_of(&history.keys), Vec::new());
         if given.forget_mappings() {
             notes.push(
                 "Queue mappings: left out, as each job names the queue that it ran in".into(),
@@ -53,7 +56,7 @@ impl Conf {
         }
         notes.extend(infer::missing_keys(&mut given, history, nodes));
         let (origin, keys, settings) = queues(given, history, &mut notes)?;
-        let engine = Engine::builder().settings(settings).simulate();
+        let engine = Engine::builder().settings(settings.clone()).simulate();
         let snapshot = engine.and_then(|it| it.queues().wait()).map_err(|it| it.to_string())?;
         let mut leaves: HashMap<_, Vec<_>> = HashMap::new();
         for leaf in snapshot.queues.iter().filter(|queue| queue.leaf) {
@@ -61,7 +64,34 @@ impl Conf {
             leaves.entry(name.into()).or_default().push(leaf.path.clone());
         }
         let queues = snapshot.queues.into_iter().map(|it| (it.path.clone(), it)).collect();
-        Ok(Self { keys, origin, notes, minimum: snapshot.minimum_allocation, queues, leaves })
+        Ok(Self {
+            node: history.keys.node_size(),
+            keys,
+            origin,
+            notes,
+            minimum: snapshot.minimum_allocation,
+            settings,
+            queues,
+            leaves,
+        })
+    }
+
+    /// What each queue may hold of a cluster of this size, by path. It is empty for a size that no
+    /// engine takes.
+    pub(super) fn shares(&self, total: Resources) -> HashMap<String, QueueShare> {
+        let queues =
+            Engine::builder().settings(self.settings.clone()).simulate().and_then(|engine| {
+                let _node = engine.add_node("all", total).wait()?;
+                Ok(engine.queues().wait()?.queues)
+            });
+        queues.iter().flatten().map(|it| (it.path.clone(), it.share().clone())).collect()
+    }
+
+    /// What the NodeManager's keys say, where a type that they leave open has no limit.
+    pub(super) fn node_size(&self) -> Amounts {
+        let [memory, vcores, gpus] = ["memory", "vcores", "gpu"]
+            .map(|name| Some(self.node.get(name)).filter(|&it| it > 0.0).unwrap_or(f64::MAX));
+        Amounts { memory, vcores, gpus }
     }
 
     /// Otherwise the scheduler looks only at memory, and books one vcore for each container.

@@ -2,7 +2,6 @@
 
 use serde::Deserialize;
 
-use super::lenient::OneOrMany;
 use super::{Property, Size};
 
 #[derive(Deserialize)]
@@ -86,9 +85,10 @@ struct Vector {
     configured_capacity_vector: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Template {
-    property: Option<OneOrMany<Property>>,
+    property: Vec<Property>,
 }
 
 impl QueueInfo {
@@ -130,10 +130,9 @@ impl QueueInfo {
             ("auto-queue-creation-v2.leaf-template.", &self.auto_queue_leaf_template_properties),
         ];
         templates.into_iter().flat_map(|(prefix, template)| {
-            let properties = template.iter().flat_map(|it| &it.property).flat_map(OneOrMany::items);
-            properties.filter_map(move |it| {
-                Some((format!("{prefix}{}", it.name), &*it.value.as_ref()?.0))
-            })
+            let properties = template.iter().flat_map(|it| &it.property);
+            properties
+                .filter_map(move |it| Some((format!("{prefix}{}", it.name), it.value.as_deref()?)))
         })
     }
 }

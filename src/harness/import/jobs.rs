@@ -4,13 +4,17 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, SystemTime};
 
 use crate::LabelSelector;
-use serde::Serialize;
 
 use super::answer::{App, Size};
 use super::conf::{Conf, Destination};
+use super::crowding::{self, Run, Starved};
 use super::estimate::{Amounts, Limits, Shape};
 use super::history::History;
 use super::nodes::Nodes;
+use crate::harness::trace::Skipped;
+
+pub(super) const HIDDEN: &str = "Access lists hide the times and the use of other users' \
+    applications; ask as an administrator with --user, or with ?user.name= in a saved answer's URL";
 
 /// The limits of a trace.
 const LATEST_MS: i64 = 36_525 * 86_400_000;
@@ -28,21 +32,14 @@ pub(super) struct Job<'a> {
     pub(super) queue: String,
     /// In resource-seconds, as the cluster has counted them.
     pub(super) used: Amounts,
+    pub(super) run_seconds: f64,
+    pub(super) starved: Starved,
     pub(super) shape: Shape,
-}
-
-/// Applications that were left out, for one reason.
-#[derive(Clone, Serialize)]
-pub(super) struct Skipped {
-    pub(super) reason: &'static str,
-    pub(super) count: u64,
-    /// The id of one.
-    pub(super) first: String,
 }
 
 struct Maker<'a, 'n> {
     history: &'a History,
-    conf: &'a Conf,
+    conf: &'n Conf,
     nodes: &'n Nodes<'n>,
     since: Option<SystemTime>,
     /// For each type of application, the median of the masters that were seen running.
@@ -52,17 +49,19 @@ struct Maker<'a, 'n> {
 impl<'a> Jobs<'a> {
     pub(super) fn new(
         history: &'a History,
-        conf: &'a Conf,
+        conf: &Conf,
         nodes: &Nodes<'_>,
         since: Option<SystemTime>,
     ) -> Result<Self, String> {
-        if !history.lists_apps() {
+        if !history.lists_apps {
             return Err("no answer lists applications; add that of /ws/v1/cluster/apps".into());
         }
         let maker = Maker { history, conf, nodes, since, usual_masters: usual_masters(history) };
         let (mut all, mut skipped) = (Vec::new(), BTreeMap::new());
+        let runs = Vec::from_iter(history.apps().filter_map(Run::of));
+        let mut starved = crowding::starved(&runs, conf, nodes).into_iter();
         for app in history.apps() {
-            match maker.job(app) {
+            match maker.job(app, Run::of(app).and_then(|_| starved.next()).unwrap_or_default()) {
                 Ok(job) => all.push(job),
                 Err(reason) => {
                     let first = || Skipped { reason, count: 0, first: app.id.clone() };
@@ -73,10 +72,11 @@ impl<'a> Jobs<'a> {
         if all.is_empty() {
             let reasons = skipped.values().map(|it| format!(", {} as {}", it.count, it.reason));
             let (count, reasons) = (history.apps().count(), String::from_iter(reasons));
-            return Err(format!(
-                "none of the {count} applications can be replayed{reasons}; import a time in which \
-                 some have run to their end"
-            ));
+            let none = format!("none of the {count} applications can be replayed{reasons}");
+            return Err(match history.apps().any(App::is_hidden) {
+                true => format!("{none}. {HIDDEN}"),
+                false => format!("{none}; import a time in which some have run"),
+            });
         }
         all.sort_by_key(|job| job.app.started_time);
         Ok(Self { all, skipped: skipped.into_values().collect() })
@@ -89,44 +89,43 @@ impl<'a> Jobs<'a> {
 }
 
 impl<'a> Maker<'a, '_> {
-    fn job(&self, app: &'a App) -> Result<Job<'a>, &'static str> {
+    fn job(&self, app: &'a App, starved: Starved) -> Result<Job<'a>, &'static str> {
         let seconds = self.run_time(app)?;
         let destination =
             self.conf.destination(&app.queue).ok_or("its queue is not in the settings")?;
         if !destination.is_open {
             return Err("its queue is stopped");
         }
-        let used = amounts(Size {
-            memory: app.memory_seconds,
-            vcores: app.vcore_seconds.max(0),
-            gpus: app.gpu_seconds().max(0),
-        });
+        let used = Amounts::used_by(app);
         let seen = self.history.masters.get(&app.id);
         let master =
             seen.or(self.usual_masters.get(&*app.application_type)).unwrap_or(&USUAL_MASTER);
-        let master = (!app.unmanaged_application).then(|| amounts(*master));
-        let shape = Shape::estimate(used, seconds, master, &self.limits(app, &destination)?);
+        let master = (!app.unmanaged_application).then(|| Amounts::from(*master));
+        let shape =
+            Shape::estimate(used, seconds, starved, master, &self.limits(app, &destination)?);
         match shape.tasks < MOST_TASKS {
-            true => Ok(Job { app, queue: destination.path, used, shape }),
+            true => {
+                Ok(Job { app, queue: destination.path, used, run_seconds: seconds, starved, shape })
+            }
             false => Err("it used more than any cluster has"),
         }
     }
 
     /// In seconds.
     fn run_time(&self, app: &App) -> Result<f64, &'static str> {
-        let start = app.launch_time.max(app.started_time);
+        let (start, end) = (app.launch_time.max(app.started_time), app.end_time());
         match () {
             () if !(1..=LATEST_MS).contains(&app.started_time) => Err("its times are missing"),
             () if self.since.is_some_and(|since| date(app.started_time) < since) => {
                 Err("it was submitted before --since")
             }
-            () if !app.has_ended() => Err("it is still running or waiting"),
+            () if end.is_none() => Err("it is still running or waiting"),
             () if app.memory_seconds <= 0 && app.launch_time <= 0 => Err("it never started"),
             () if app.memory_seconds <= 0 => Err("no use of resources is recorded for it"),
-            () if app.finished_time <= start || app.finished_time > LATEST_MS => {
-                Err("its times are out of order")
-            }
-            () => Ok((app.finished_time - start) as f64 / 1e3),
+            () => match end.filter(|end| (start.saturating_add(1)..=LATEST_MS).contains(end)) {
+                Some(end) => Ok((end - start) as f64 / 1e3),
+                None => Err("its times are out of order"),
+            },
         }
     }
 
@@ -137,7 +136,7 @@ impl<'a> Maker<'a, '_> {
         let allowed =
             partitions.filter(|it| label.as_ref().is_none_or(|label| label.matches(it.0)));
         // Without a label it may run in its queue's, so its tasks must fit any partition.
-        let node = allowed.map(|(_, size)| amounts(*size)).reduce(|one, other| Amounts {
+        let node = allowed.map(|(_, size)| Amounts::from(*size)).reduce(|one, other| Amounts {
             memory: one.memory.min(other.memory),
             vcores: one.vcores.min(other.vcores),
             ..one
@@ -145,13 +144,14 @@ impl<'a> Maker<'a, '_> {
         if label.is_some() && node.is_none() {
             return Err(NO_NODE);
         }
+        let node = node.unwrap_or_else(|| self.conf.node_size());
         let (minimum, maximum) = (&self.conf.minimum, destination.largest_container);
-        let bound = |name, of_node: Option<f64>| maximum.get(name).min(of_node.unwrap_or(f64::MAX));
+        let bound = |name, of_node: f64| maximum.get(name).min(of_node);
         let (fewest_vcores, most_vcores) = match self.conf.counts_vcores() {
-            true => (minimum.vcores().max(1.0), bound("vcores", node.map(|it| it.vcores))),
+            true => (minimum.vcores().max(1.0), bound("vcores", node.vcores)),
             false => (1.0, 1.0),
         };
-        let most_memory = bound("memory", node.map(|it| it.memory));
+        let most_memory = bound("memory", node.memory);
         Ok(Limits {
             smallest: Amounts {
                 memory: minimum.get("memory").max(1.0),
@@ -166,10 +166,6 @@ impl<'a> Maker<'a, '_> {
 /// From milliseconds that are not negative.
 pub(super) fn date(millis: i64) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_millis(millis.unsigned_abs())
-}
-
-fn amounts(size: Size) -> Amounts {
-    Amounts { memory: size.memory as f64, vcores: size.vcores as f64, gpus: size.gpus as f64 }
 }
 
 fn usual_masters(history: &History) -> HashMap<&str, Size> {

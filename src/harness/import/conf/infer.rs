@@ -1,9 +1,9 @@
 //! Keys for the whole cluster that no answer gave, but that the others imply.
 
 use super::Keys;
-use crate::cli::import::answer::{GPU, QueueInfo, Size};
-use crate::cli::import::history::History;
-use crate::cli::import::nodes::Nodes;
+use crate::harness::import::answer::{GPU, QueueInfo, Size};
+use crate::harness::import::history::History;
+use crate::harness::import::nodes::Nodes;
 
 pub(super) const CALCULATOR: &str = "yarn.scheduler.capacity.resource-calculator";
 pub(super) const DOMINANT: &str = "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator";

@@ -1,0 +1,83 @@
+//! The files that an import writes.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use quick_xml::escape::escape;
+
+use super::{Import, Summary};
+use crate::harness::output::Output;
+
+const README: &str = "README.md";
+const JOBS: &str = "jobs.csv";
+const NODES: &str = "nodes.csv";
+const SCHEDULER: &str = "conf/capacity-scheduler.xml";
+const SITE: &str = "conf/yarn-site.xml";
+
+pub(crate) struct Folder<'a>(&'a Path);
+
+impl<'a> Folder<'a> {
+    /// Checks that it may be written to, before any time is spent on reading.
+    pub(crate) fn claim(path: &'a Path, force: bool, sources: &[PathBuf]) -> Result<Self, String> {
+        let is_empty = match path.read_dir() {
+            Ok(mut entries) => entries.next().is_none(),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self(path)),
+            Err(error) => return Err(unwritable(path, &error)),
+        };
+        let folder = path.canonicalize().map_err(|error| unwritable(path, &error))?;
+        let is_inside = |it: &&PathBuf| it.canonicalize().is_ok_and(|it| it.starts_with(&folder));
+        let fault = match sources.iter().find(is_inside) {
+            Some(source) => {
+                format!("it holds the source {}; choose another --out", source.display())
+            }
+            None if is_empty || force => return Self(path).holding_nothing_else(),
+            None => "the folder is not empty; choose another --out, or add --force".into(),
+        };
+        Err(format!("{}: {fault}", path.display()))
+    }
+
+    pub(crate) fn write(&self, import: &Import<'_>) -> Result<Summary, String> {
+        let (summary, keys) = (Summary::new(self.0, import), &import.conf.keys);
+        self.make("conf", |path| fs::create_dir_all(path))?;
+        // It comes first, so that an import that was cut off is known for one.
+        self.make(README, |path| fs::write(path, summary.readme()))?;
+        self.make(SCHEDULER, |path| fs::write(path, xml(keys.of_scheduler())))?;
+        self.make(SITE, |path| fs::write(path, xml(keys.of_site())))?;
+        self.make(JOBS, |path| fs::write(path, import.jobs_csv()))?;
+        self.make(NODES, |path| match super::nodes_csv(import.history) {
+            Some(table) => fs::write(path, table),
+            // One from an earlier import would be taken for this cluster's.
+            None if path.exists() => fs::remove_file(path),
+            None => Ok(()),
+        })?;
+        Ok(summary)
+    }
+
+    /// Refuses a folder in which a file that is no earlier import's would be replaced.
+    fn holding_nothing_else(self) -> Result<Self, String> {
+        if !Output::Import.is_at(&self.0.join(README)) {
+            let names = [README, JOBS, NODES, SCHEDULER, SITE];
+            names.iter().try_for_each(|name| Output::Import.check(&self.0.join(name)))?;
+        }
+        Ok(self)
+    }
+
+    fn make(&self, name: &str, write: impl FnOnce(&Path) -> io::Result<()>) -> Result<(), String> {
+        let path = self.0.join(name);
+        write(&path).map_err(|error| unwritable(&path, &error))
+    }
+}
+
+fn xml<'a>(keys: impl Iterator<Item = (&'a str, &'a str)>) -> String {
+    let property = |(name, value)| {
+        let (name, value) = (escape(name), escape(value));
+        format!("  <property><name>{name}</name><value>{value}</value></property>\n")
+    };
+    let properties = String::from_iter(keys.map(property));
+    format!("<?xml version=\"1.0\"?>\n<configuration>\n{properties}</configuration>\n")
+}
+
+fn unwritable(path: &Path, error: &io::Error) -> String {
+    format!("{}: {error}; choose a folder that can be written to", path.display())
+}
