@@ -171,13 +171,15 @@ mod sync;
 #[cfg(feature = "server")]
 mod yarn;
 
+#[cfg(any(feature = "machine", feature = "server"))]
+pub(crate) use config::BadKey;
+#[cfg(feature = "server")]
+pub(crate) use config::Typed;
 pub use config::{
     Acl, AppOrder, BuiltInPlacement, ConfigError, Fallback, HadoopConf, Identity, IntraQueue,
     Preemption, PriorityGrant, Problem, Queue, QueueMapping, QueueOrder, QueueState, Settings,
     Share,
 };
-#[cfg(feature = "server")]
-pub(crate) use config::{BadKey, Typed};
 pub use engine::{
     Acquiring, App, Call, Engine, EngineBuilder, Gang, Job, JobBuilder, Lease, Missed, Node,
     Pending, Subscription,

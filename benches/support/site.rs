@@ -50,7 +50,9 @@ impl Site {
             Kind::Hadoop => Command::new(HADOOP),
         };
         if let Kind::Heddle = kind {
-            command.args(["serve", "--conf"]).env("HEDDLE_LOG", "error");
+            // Hadoop stores nothing by default.
+            command.args(["serve", "--set", "yarn.resourcemanager.recovery.enabled=false"]);
+            command.arg("--conf").env("HEDDLE_LOG", "error");
         }
         let process = command.arg(folder.path()).stdin(Stdio::null()).spawn()?;
         let (mut site, began) = (Self { process, folder }, Instant::now());

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use humantime::format_duration;
 
-use crate::config::BadKey;
+use crate::BadKey;
 use crate::{ConfigError, Devices, Problem};
 
 /// Why a machine's settings or GPUs could not be read.

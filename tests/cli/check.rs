@@ -154,3 +154,33 @@ fn an_empty_file_is_not_taken_for_the_defaults() {
     let (code, _, err) = check("\n", &["conf"]);
     assert!(code == 2 && err.contains("the file is empty"), "{err}");
 }
+
+#[test]
+fn the_exports_of_ambari_and_emr_mean_what_the_xml_means() {
+    let keys = [("queues", "default,flows"), ("default.capacity", "70"), ("flows.capacity", "30")];
+    let queues = |conf: &str| check_json(conf, &[]).1["queues"].clone();
+    let expected = queues(&xml(ROOT, &keys));
+    let map = Value::from_iter(keys.map(|(key, value)| (format!("{ROOT}{key}"), value)));
+    let other = json!({format!("{ROOT}queues"): "elsewhere"});
+    for text in [
+        include_str!("../samples/files/ambari-text.txt").replace("percent=0.4", "percent = 0.1").replace('\n', "\r\n"),
+        json!({"configurations": [{"capacity-scheduler": {"properties": map}}, {"hive-site": other}]}).to_string(),
+        json!({"Blueprints": {}, "configurations": [{"capacity-scheduler": map}]}).to_string(),
+        json!({"items": [{"type": "capacity-scheduler", "properties": map}]}).to_string(),
+        json!([{"Classification": "capacity-scheduler", "Properties": map}, {"Classification": "spark", "Properties": other}]).to_string(),
+        json!({"Cluster": {"Configurations": [{"Classification": "capacity-scheduler", "Properties": map}]}}).to_string(),
+    ] {
+        assert_eq!(queues(&text), expected, "{text}");
+    }
+    for text in [
+        "partitions:\n  - name: default\n",
+        "# YuniKorn\n---\napiVersion: v1\n",
+        "{\"partitions\": []}",
+    ] {
+        let (code, _, err) = check(text, &["conf"]);
+        assert!(
+            code == 2 && ["XML", "Ambari", "EMR", "TOML"].iter().all(|it| err.contains(it)),
+            "{err}"
+        );
+    }
+}

@@ -16,6 +16,8 @@ mod pack;
 #[cfg(feature = "cli")]
 mod pair;
 #[cfg(feature = "cli")]
+mod planning;
+#[cfg(feature = "cli")]
 mod promtool;
 mod recorded;
 mod rest;

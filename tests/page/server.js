@@ -68,7 +68,8 @@ export class Server {
    * @param {Record<string, string>} [keys]
    */
   static async start(options = [], keys = {}) {
-    const all = { ...Object.fromEntries(PORT_KEYS.map((key) => [key, "127.0.0.1:0"])), ...keys };
+    const ports = Object.fromEntries(PORT_KEYS.map((key) => [key, "127.0.0.1:0"]));
+    const all = { ...ports, ...FORGETFUL, ...keys };
     const settings = Object.entries(all).map(([key, value]) => `--set=${key}=${value}`);
     const child = heddle("serve", ...options, ...settings);
     /** @type {string} */

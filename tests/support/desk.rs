@@ -1,7 +1,7 @@
 //! Runs the `heddle` binary in a temporary folder.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
@@ -26,6 +26,23 @@ impl Desk {
         desk
     }
 
+    /// With a copy of a folder of `tests/samples`.
+    pub(crate) fn with_samples(folder: &str) -> Self {
+        let desk = Self::with(&[]);
+        desk.copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples").join(folder), "");
+        desk
+    }
+
+    fn copy(&self, folder: &Path, prefix: &str) {
+        for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+            let name = format!("{prefix}{}", entry.file_name().display());
+            match entry.path().is_dir() {
+                true => self.copy(&entry.path(), &format!("{name}/")),
+                false => self.write(&name, fs::read(entry.path()).unwrap()),
+            }
+        }
+    }
+
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
@@ -43,6 +60,7 @@ impl Desk {
     pub(crate) fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(HEDDLE);
         command.args(arguments.split_whitespace()).current_dir(&self.0);
+        command.env("XDG_STATE_HOME", self.path(".state"));
         command
     }
 

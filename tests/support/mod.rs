@@ -7,6 +7,8 @@ mod conf;
 mod desk;
 pub(crate) mod peers;
 #[cfg(feature = "cli")]
+#[cfg(feature = "cli")]
+pub(crate) mod round_trip;
 mod running;
 
 pub(crate) use self::conf::{on_loopback, write_conf, xml};

@@ -13,13 +13,10 @@ pub(crate) struct Process(pub(crate) Child);
 
 impl Process {
     pub(crate) fn serve(conf: impl Into<PathBuf>, arguments: &[&str]) -> Self {
-        let mut command = Command::new(HEDDLE);
-        command
-            .arg("serve")
-            .arg("--conf")
-            .arg(conf.into())
-            .args(arguments)
-            .env("HEDDLE_LOG", "error");
+        let (mut command, conf) = (Command::new(HEDDLE), conf.into());
+        command.args(["serve", "--conf"]).arg(&conf).args(arguments);
+        // Or a later test on the same port would find this one's applications.
+        command.env("HEDDLE_LOG", "error").env("XDG_STATE_HOME", conf.join("own"));
         Self(command.stdin(Stdio::null()).spawn().unwrap())
     }
 

@@ -46,6 +46,10 @@ pub(super) fn run(args: &Args) -> Outcome {
             [(Output::Jobs, folder.join(JOBS)), (Output::Summary, folder.join(SUMMARY))]
         {
             kind.check(&file)?;
+            if args.output.report.as_ref() == Some(&file) {
+                let cause = "the report would overwrite this result of --out; give it another name";
+                return Err(format!("{}: {cause}", file.display()).into());
+            }
         }
     }
     // A report may go into the folder that is about to be made.

@@ -21,7 +21,7 @@ pub(in crate::cli) struct OutputArgs {
     pub(in crate::cli) json: bool,
     /// Write a report with charts, as one file that needs no network
     #[arg(long, value_name = "FILE.html")]
-    report: Option<PathBuf>,
+    pub(super) report: Option<PathBuf>,
 }
 
 impl OutputArgs {

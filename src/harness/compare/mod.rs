@@ -16,7 +16,7 @@ pub(crate) use self::metric::{Condition, Metric};
 pub(crate) use self::size::{Sizing, Trial};
 use self::variant::Findings;
 pub(crate) use self::variant::{Change, Spread, Variant};
-use super::replay::{Replay, ReplayError, Summary};
+use super::replay::{Pacing, Replay, ReplayError, Summary};
 use super::trace::{Bound, Trace};
 
 /// If a variant made no difference, so many would all agree by chance once in 128 times.
@@ -230,11 +230,15 @@ fn replays(
         (replay.draw.is_shaken, replay.draw.bound) = (is_shaken, bound);
         replay
     };
-    let bounds = [Bound::Shortest, Bound::Longest].into_iter().filter(|_| trace.census.has_bounds);
+    // Short tasks lose so much to heartbeats that they would be no bound with them.
+    let shortest = drawn(seeds.start, false, Some(Bound::Shortest)).pacing(Pacing::None);
+    let bounds = [shortest, drawn(seeds.start, false, Some(Bound::Longest))]
+        .into_iter()
+        .filter(|_| trace.census.has_bounds);
     let shaken = (0..SHAKEN_RUNS).filter(|_| variants > 1);
     [
         seeds.clone().map(|seed| drawn(seed, false, None)).collect(),
-        bounds.map(|bound| drawn(seeds.start, false, Some(bound))).collect(),
+        bounds.collect(),
         shaken.map(|number| drawn(seeds.start + number, true, None)).collect(),
     ]
 }

@@ -16,7 +16,10 @@ use crate::{Label, LabelSelector, QueueShare, Resources};
 const LIKELY_FULL: f64 = 0.8;
 const POSSIBLY_FULL: f64 = 0.4;
 /// A limit that the load passes by this factor was not in force.
-const NOT_IN_FORCE: f64 = 1.5;
+const NOT_IN_FORCE: f64 = 2.0;
+/// Averages also add up to more than there is, so a cluster of unknown size is taken to be as large
+/// as the load that it passed for this part of the time in which applications met.
+const FULL_PART_OF_TIME: f64 = 0.05;
 
 /// In seconds of an application's run.
 #[derive(Debug, Clone, Copy, Default)]
@@ -68,8 +71,11 @@ pub(super) fn starved(runs: &[Run<'_>], conf: &Conf, nodes: &Nodes<'_>) -> Vec<S
         if label.is_none() && total.memory_mb() > 0 {
             let shares = conf.shares(total.with("vcores", total.vcores().max(1.0)));
             for (queue, members) in gauges.groups(pool, |app| &*app.queue) {
-                let share = conf.destination(queue).and_then(|it| shares.get(&it.path));
-                share.into_iter().for_each(|share| gauges.of_queue(&members, share, &total));
+                let Some(share) = conf.destination(queue).and_then(|it| shares.get(&it.path))
+                else {
+                    continue;
+                };
+                gauges.of_queue(&members, share, &total);
             }
         }
     }
@@ -102,20 +108,19 @@ impl<'a> Gauges<'a> {
         groups
     }
 
-    /// Returns the capacity. If that is not `known`, the peak of the load stands in for it, and 0
-    /// where no applications have met.
+    /// Returns the capacity. If that is not `known`, it is told from the load, or is 0.
     fn of_cluster(&mut self, pool: &[usize], name: &str, known: f64) -> f64 {
         let load = self.load(pool, name);
         if known > 0.0 {
             self.against(pool, name, &load, |level| level.amount / known);
             return known;
         }
-        let peak = load.0.iter().map(|level| level.amount).fold(0.0, f64::max);
+        let capacity = load.usual_peak();
         self.against(pool, name, &load, |level| match level.runs {
             ..=1 => POSSIBLY_FULL,
-            _ => (level.amount / peak).max(POSSIBLY_FULL),
+            _ => (level.amount / capacity).max(POSSIBLY_FULL),
         });
-        if load.0.iter().any(|level| level.runs > 1) { peak } else { 0.0 }
+        capacity
     }
 
     fn of_queue(&mut self, members: &[usize], share: &QueueShare, total: &Resources) {
@@ -163,8 +168,7 @@ impl<'a> Gauges<'a> {
         fullness: impl Fn(&Level) -> f64,
     ) {
         let [likely, possibly] =
-            [std::env::var("F").map_or(LIKELY_FULL, |it| it.parse().unwrap()), POSSIBLY_FULL]
-                .map(|it| load.clock(|level| fullness(level) >= it));
+            [LIKELY_FULL, POSSIBLY_FULL].map(|it| load.clock(|level| fullness(level) >= it));
         for &member in members {
             let (run, starved) = (&self.runs[member], &mut self.starved[member]);
             if Amounts::used_by(run.app).get(name) > 0.0 {
@@ -178,6 +182,20 @@ impl<'a> Gauges<'a> {
 }
 
 impl Load {
+    /// 0 if no runs have met.
+    fn usual_peak(&self) -> f64 {
+        let met = self.0.windows(2).filter(|pair| pair[0].runs > 1);
+        let mut levels =
+            Vec::from_iter(met.map(|pair| (pair[0].amount, pair[1].time - pair[0].time)));
+        levels.sort_by(|one, other| other.0.total_cmp(&one.0));
+        let mut left = FULL_PART_OF_TIME * levels.iter().map(|(_, seconds)| seconds).sum::<f64>();
+        let reached = levels.into_iter().find(|(_, seconds)| {
+            left -= seconds;
+            left < 0.0
+        });
+        reached.map_or(0.0, |(amount, _)| amount)
+    }
+
     /// At each level, the seconds for which `counts` has held so far.
     fn clock(&self, counts: impl Fn(&Level) -> bool) -> Vec<f64> {
         let steps = self.0.windows(2).scan(0.0, |sum, pair| {

@@ -13,8 +13,10 @@ use super::crowding::Starved;
 /// An application that is short of room is taken to want so many times what it has.
 const LIKELY_APPETITE: f64 = 2.0;
 const GREATEST_APPETITE: f64 = 20.0;
-/// What the heartbeats add to a run, in seconds.
-const HEARTBEATS: f64 = 5.0;
+/// The seconds that a master may take to get its containers where there is room.
+const STARTUP: f64 = 10.0;
+/// How near a whole number of containers an average must be for that to be no accident.
+const STEADY_WITHIN: f64 = 0.15;
 /// Resource-seconds are cut to whole numbers, so one container can seem a little less than one.
 const SLACK: f64 = 1e-3;
 
@@ -42,8 +44,8 @@ pub(super) struct Shape {
     pub(super) extra_seconds: f64,
     /// For how long the job goes on without a task.
     pub(super) tail_seconds: f64,
-    /// The least and the most that `seconds` may really have been. `None` for a single container.
-    pub(super) bounds: Option<[f64; 2]>,
+    /// The least and the most that `seconds` may really have been.
+    pub(super) bounds: [f64; 2],
 }
 
 impl Shape {
@@ -69,12 +71,19 @@ impl Shape {
         let with = |starved: f64, appetite: f64| {
             longest - (starved - bare).clamp(0.0, longest) * (1.0 - 1.0 / appetite)
         };
-        let appetite = std::env::var("G").map_or(LIKELY_APPETITE, |it| it.parse().unwrap());
-        let likely = if is_one_container { longest } else { with(starved.likely, appetite) };
-        let shortest = (with(starved.possibly, GREATEST_APPETITE) - HEARTBEATS)
-            .max(longest / GREATEST_APPETITE);
-        let [shortest, seconds, longest] =
-            [shortest, likely, longest].map(|it| to_thousandths(it).max(0.001));
+        // A full cluster takes nothing from one that has had the same containers from its start on.
+        // Vcores show that best, since a master's are known better than its memory.
+        let containers = (work.vcores / task.vcores / run - SLACK).ceil();
+        let lacking = containers * run - work.vcores / task.vcores;
+        let is_steady = lacking <= (containers * STARTUP).min(run * STEADY_WITHIN);
+        let appetite = if is_steady { 1.0 } else { LIKELY_APPETITE };
+        let all = match is_one_container {
+            true => [longest; 3],
+            false => {
+                [with(starved.possibly, GREATEST_APPETITE), with(starved.likely, appetite), longest]
+            }
+        };
+        let [shortest, seconds, longest] = all.map(|it| to_thousandths(it).max(0.001));
         let tasks = (serial / seconds + SLACK).floor().max(1.0);
         Self {
             master,
@@ -83,7 +92,7 @@ impl Shape {
             seconds,
             extra_seconds: to_thousandths((serial - tasks * seconds).max(0.0)),
             tail_seconds: to_thousandths(tail),
-            bounds: (!is_one_container).then_some([shortest, longest]),
+            bounds: [shortest, longest],
         }
     }
 

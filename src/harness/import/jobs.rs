@@ -33,7 +33,6 @@ pub(super) struct Job<'a> {
     /// In resource-seconds, as the cluster has counted them.
     pub(super) used: Amounts,
     pub(super) run_seconds: f64,
-    pub(super) starved: Starved,
     pub(super) shape: Shape,
 }
 
@@ -104,9 +103,7 @@ impl<'a> Maker<'a, '_> {
         let shape =
             Shape::estimate(used, seconds, starved, master, &self.limits(app, &destination)?);
         match shape.tasks < MOST_TASKS {
-            true => {
-                Ok(Job { app, queue: destination.path, used, run_seconds: seconds, starved, shape })
-            }
+            true => Ok(Job { app, queue: destination.path, used, run_seconds: seconds, shape }),
             false => Err("it used more than any cluster has"),
         }
     }

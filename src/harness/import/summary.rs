@@ -154,7 +154,7 @@ fn estimates(history: &History, jobs: &[Job<'_>]) -> impl Iterator<Item = String
     let counted = [
         (jobs.len(), "Tasks: of one size and length in each job, from its resource-seconds"),
         (
-            count(&|job| job.starved.likely > 0.0 && job.shape.bounds.is_some()),
+            count(&|job| job.shape.seconds < job.shape.bounds[1]),
             "Tasks: shorter than the job's run, where its queue or the cluster was full",
         ),
         (count(&|job| !job.app.has_ended()), "Work: only that done so far, where a job still ran"),

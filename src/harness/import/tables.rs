@@ -25,8 +25,8 @@ struct JobRow<'a> {
     observed_wait: Option<f64>,
     observed_turnaround: Option<f64>,
     tail: Option<f64>,
-    shortest_duration: Option<f64>,
-    longest_duration: Option<f64>,
+    shortest_duration: f64,
+    longest_duration: f64,
 }
 
 #[derive(Serialize)]
@@ -73,8 +73,8 @@ impl<'a> JobRow<'a> {
                 .has_ended()
                 .then(|| seconds(app.started_time, app.finished_time)),
             tail: Some(shape.tail_seconds).filter(|&it| it > 0.0),
-            shortest_duration: shape.bounds.map(|it| it[0]),
-            longest_duration: shape.bounds.map(|it| it[1]),
+            shortest_duration: shape.bounds[0],
+            longest_duration: shape.bounds[1],
         }
     }
 }

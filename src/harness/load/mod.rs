@@ -114,8 +114,8 @@ impl From<ConfigError> for LoadError {
     }
 }
 
-impl From<crate::config::BadKey> for LoadError {
-    fn from(key: crate::config::BadKey) -> Self {
+impl From<crate::BadKey> for LoadError {
+    fn from(key: crate::BadKey) -> Self {
         ConfigError::from(key).into()
     }
 }

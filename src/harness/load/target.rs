@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 
 use super::LoadError;
 use super::caller::{Caller, Identity};
-use crate::config::Typed;
+use crate::Typed;
 use crate::harness::replay::Levels;
 use crate::yarn::port::Port;
 use crate::yarn::wire::{

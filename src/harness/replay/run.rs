@@ -168,7 +168,7 @@ impl<'a> Run<'a> {
     /// Jobs of one instant go in one by one, so that they keep the order of the trace.
     fn submit_due(&mut self) -> Result<(), ReplayError> {
         while let Some(job) = self.arrivals.take_due(self.now)? {
-            self.submit(job)?;
+            self.submit(job.less_heartbeats(self.setup.master_interval))?;
             self.last_progress = self.now;
             self.engine.settle().wait()?;
             self.read_notices();

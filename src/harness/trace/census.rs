@@ -79,7 +79,8 @@ impl Census {
     fn count_job(&mut self, job: Job, copies: u32) {
         self.jobs += u64::from(copies);
         self.has_jobs_without_queue |= job.queue.is_none();
-        self.has_bounds |= job.duration_bounds.is_some();
+        self.has_bounds |=
+            job.duration_bounds.is_some_and(|[shortest, longest]| shortest < longest);
         self.queues.extend(job.queue);
         self.awaited.extend(job.after);
         self.needs_gpus |= job.executors.is_some_and(|it| it.size.get("gpu") > 0.0);

@@ -153,6 +153,18 @@ impl Job {
         self.lasts.unwrap_or_else(|| stages.fold(Duration::ZERO, through) + self.tail)
     }
 
+    /// Tasks that are estimated from a job's whole run have its heartbeats in them already.
+    pub(crate) fn less_heartbeats(mut self, interval: Duration) -> Self {
+        if self.duration_bounds.is_some() && !interval.is_zero() {
+            let less = |it: &Tasks| Tasks {
+                duration: it.duration - (interval * 3).min(it.duration / 2),
+                ..it.clone()
+            };
+            self.tasks = self.tasks.iter().map(less).collect();
+        }
+        self
+    }
+
     /// The same work in tasks of another length, with a shorter one for what is left over.
     pub(super) fn in_tasks_of(self, duration: Duration) -> Self {
         let like = self.tasks[0].clone();
@@ -162,7 +174,7 @@ impl Job {
         let all = [(count, duration), (u32::from(count == 0 || !rest.is_zero()), rest)];
         let tasks = all.map(|(count, duration)| Tasks { count, duration, ..like.clone() });
         let tail = self.tail.mul_f64(duration.div_duration_f64(like.duration).min(1.0));
-        Self { tasks: tasks.into(), tail, ..self }
+        Self { tasks: tasks.into(), tail, duration_bounds: None, ..self }
     }
 }
 

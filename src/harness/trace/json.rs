@@ -12,6 +12,7 @@ use crate::json::Json;
 const LARGEST_MIB: usize = 256;
 /// A value's lists and objects, each of which a reader may turn into something much larger.
 const MOST_BRACKETS: usize = 1_500_000;
+const DEEPEST: usize = 256;
 const MOST_KEYS: usize = 10_000;
 const CUT_SHORT: &str = "the file is cut short, so copy it again or remove the last entry";
 
@@ -113,6 +114,11 @@ impl Stream {
             let next = self.source.buffer();
             end = extent.end(next);
             let length = end.unwrap_or(next.len());
+            if extent.depth > DEEPEST {
+                return Err(self.error(format!(
+                    "the value is nested more than {DEEPEST} deep; check the file"
+                )));
+            }
             if self.bytes.len() + length > LARGEST_MIB << 20 || extent.brackets > MOST_BRACKETS {
                 let limit = format!("{LARGEST_MIB} MiB, or {MOST_BRACKETS} lists and objects");
                 return Err(

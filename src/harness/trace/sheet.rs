@@ -174,7 +174,7 @@ impl Columns {
             bounds[0].unwrap_or(duration).min(duration),
             bounds[1].unwrap_or(duration).max(duration),
         ];
-        Ok((around[0] < around[1] && !duration.is_zero()).then_some(around))
+        Ok((bounds != [None; 2] && !duration.is_zero()).then_some(around))
     }
 
     /// A size is enough to say that there is one.

@@ -16,7 +16,7 @@ fn number(row: &Row, column: &str) -> f64 {
 fn used(row: &Row, column: &str) -> f64 {
     let [tasks, duration, extra] = ["tasks", "duration", "extra_task"].map(|it| number(row, it));
     let master = if column == "gpus" { 0.0 } else { number(row, &format!("master_{column}")) };
-    number(row, column) * (tasks * duration + extra) + master * duration
+    number(row, column) * (tasks * duration + extra) + master * (duration + number(row, "tail"))
 }
 
 #[test]
@@ -25,7 +25,7 @@ fn a_job_of_equal_containers_is_found_again() {
     says(&desk.import("saved"), "Masters: the size of running ones");
     assert_eq!(
         desk.read("week/jobs.csv").lines().nth(1),
-        Some("application_1_0000,root.a,ana,0.0,100.0,3,,2048,1,,1024,1,0,,2.0,102.0")
+        Some("application_1_0000,root.a,ana,0.0,100.0,3,,2048,1,,1024,1,0,,2.0,102.0,,100.0,100.0")
     );
     desk.replay();
     assert_eq!(desk.times("application_1_0000"), [0.0, 0.0, 100.0]);

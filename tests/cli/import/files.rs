@@ -6,7 +6,9 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::json;
 
-use super::answers::{SCHEDULER, app, apps, apps_in, conf, node, nodes, two_nodes};
+use super::answers::{
+    SCHEDULER, app, apps, apps_in, conf, node, nodes, queue, scheduler, two_nodes,
+};
 use super::says;
 use crate::support::{Desk, xml};
 
@@ -80,6 +82,8 @@ fn a_folder_is_written_over_only_by_force_and_never_over_a_source() {
     desk.write("week/jobs.csv", "mine");
     desk.refuses("import saved --out week", &["week: the folder is not empty", "--force"]);
     assert_eq!(desk.read("week/jobs.csv"), "mine");
+    desk.refuses("import saved --out week --force", &["jobs.csv", "no earlier import"]);
+    std::fs::rename(desk.path("week/jobs.csv"), desk.path("week/notes.md")).unwrap();
     desk.refuses("import saved/0 --out saved --force", &["holds the source saved/0"]);
     desk.refuses("import saved --out saved/0", &["saved/0", "can be written to"]);
 
@@ -105,11 +109,11 @@ fn bad_files_are_refused_with_their_place() {
             ),
         ),
     ]);
-    desk.refuses("import cut --out week", &["apps: EOF", "line 1 column 60", "save it again"]);
-    desk.refuses("import typed --out week", &["typed: invalid type", "many"]);
+    desk.refuses("import cut --out week", &["apps:1:", "never ends", "save it again"]);
+    desk.refuses("import typed --out week", &["typed:1: memorySeconds", "many"]);
     desk.refuses("import apps.xml --out week", &["apps.xml", "Accept: application/json"]);
     desk.refuses("import nodes --out week", &["no answer lists applications"]);
-    desk.refuses("import deep --out week", &["deep: recursion limit"]);
+    desk.refuses("import deep --out week", &["deep:1:", "nested more than"]);
     desk.refuses("import missing.json --out week", &["missing.json", "name saved answers"]);
     desk.refuses("import nodes --out week --since soon", &["--since", "such as 7d"]);
     desk.refuses("simulate week", &["week"]);
@@ -120,4 +124,44 @@ fn a_history_at_the_servers_limit_is_said_to_be_cut() {
     let limit = conf(&[("yarn.resourcemanager.max-completed-applications", "2")]);
     let desk = Desk::with_answers(&[apps_in(&["a", "a"]), limit]);
     says(&desk.import("saved"), "older jobs are probably missing");
+}
+
+#[test]
+fn saved_answers_are_a_trace_with_their_nodes_and_queues() {
+    let mut tree =
+        scheduler([queue("a", &json!({"capacity": "100.0"}), &json!({"type": ["leaf"]}))]);
+    tree["scheduler"]["schedulerInfo"]["type"] = json!(["capacityScheduler"]);
+    let desk = Desk::with_answers(&[
+        apps_in(&["a", "a"]),
+        two_nodes(),
+        tree,
+        json!({"clusterMetrics": {}}),
+    ]);
+    assert_eq!(desk.import("saved")["queues"], "rebuilt");
+    let imported = desk.simulate("week");
+    for trace in ["saved", "saved/0 saved/1 saved/2", "saved/0 saved/2 --nodes saved/1"] {
+        let direct = desk.simulate(trace);
+        assert_eq!(
+            [&direct["queues"], &direct["nodes"]],
+            [&imported["queues"], &imported["nodes"]]
+        );
+    }
+}
+
+#[test]
+fn a_running_application_counts_with_its_work_so_far() {
+    let running = json!({"state": "RUNNING", "finishedTime": 0, "elapsedTime": 102_000});
+    let desk = Desk::with_answers(&[apps([app(0, &running)]), two_nodes()]);
+    says(&desk.import("saved"), "where a job still ran");
+    let job = &desk.rows("week/jobs.csv")[0];
+    assert_eq!([&job["duration"], &job["tasks"], &job["observed_turnaround"]], ["100.0", "3", ""]);
+}
+
+#[test]
+fn times_that_access_lists_hide_get_a_remedy() {
+    let hidden =
+        app(1, &json!({"startedTime": 0, "launchTime": 0, "finishedTime": 0, "memorySeconds": 0}));
+    let desk = Desk::with_answers(&[apps([hidden]), apps_in(&["a"])]);
+    desk.refuses("import saved/0 --out week", &["--user"]);
+    says(&desk.import("saved"), "--user");
 }

@@ -56,7 +56,7 @@ fn broken_json_is_refused_with_its_place_and_cause() {
         (sls("b", r#""am.type": "stream", "job.end.ms": 3e12,"#, TASK), ["jobs:3:", "would run"]),
         (sls("b", "", "{},"), ["jobs:4:", "trailing comma"]),
         (good[..good.len() - 9].into(), ["jobs:4:", "cut short"]),
-        (format!("{{\"job.tasks\": {}", "[".repeat(100_000)), ["jobs:3:", "recursion limit"]),
+        (format!("{{\"job.tasks\": {}", "[".repeat(100_000)), ["jobs:3:", "nested more than"]),
     ] {
         desk.write("jobs", format!("{good}{second}"));
         desk.refuses("simulate jobs", &parts);

@@ -1,6 +1,9 @@
 //! `heddle simulate`, `compare` and `size`, as an operator runs them.
 
 mod formats;
+mod planning;
 mod replay;
 mod sheets;
+mod spellings;
 mod what_if;
+mod workflows;

@@ -43,7 +43,8 @@ fn reduces_follow_the_last_wave_of_maps() {
     // 27 s of the master, 50 s of maps and 7 s of the reduce, in four places for 29 s.
     assert_eq!(summary["used_percent"], 72.41);
     assert!(
-        desk.read("out/jobs.csv").starts_with("id,queue,user,state,submit_s,start_s,finish_s\n")
+        desk.read("out/jobs.csv")
+            .starts_with("id,queue,user,state,submit_s,start_s,finish_s,first_task_s\n")
     );
 }
 
@@ -111,7 +112,7 @@ fn a_job_for_an_unknown_queue_is_rejected_with_the_reason() {
     let counts = json!({"submitted": 2, "finished": 1, "rejected": 1, "failed": 0, "stuck": 0, "stopped": 0});
     assert_eq!(summary["jobs"], counts);
     assert!(summary["unfinished"].to_string().contains("no queue `z`"));
-    assert!(desk.read("out/jobs.csv").contains("bad,z,default,rejected,0.0,,\n"));
+    assert!(desk.read("out/jobs.csv").contains("bad,z,default,rejected,0.0,,,\n"));
 }
 
 #[test]

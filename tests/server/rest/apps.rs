@@ -65,7 +65,7 @@ fn bad_requests_are_told_why() {
         ("priority", json!(1e40), "body.priority must be a whole number"),
         ("reservation-id", json!("reservation_1_1"), "no reservations"),
         ("am-container-spec", json!({"commands": "ls"}), "commands must be an object"),
-        ("am-container-spec", file(json!({"resource": "a.jar"})), "entry[0].value.resource"),
+        ("am-container-spec", file(json!({"resource": "a.jar"})), "local-resources.jar.resource"),
         ("am-container-spec", json!({"credentials": {"tokens": {"t": "fw"}}}), "is no token"),
     ] {
         let body = json!({"application-id": site.new_id(), "unmanaged-AM": true, field: value});
