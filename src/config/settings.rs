@@ -358,3 +358,16 @@ impl Settings {
         Some(self)
     }
 }
+
+#[cfg(feature = "harness")]
+impl Settings {
+    /// How many queues they name, and the labels that they declare.
+    pub(crate) fn breadth(&self) -> (usize, impl Iterator<Item = &Label>) {
+        let (mut count, mut open) = (0, vec![&self.root]);
+        while let Some(queue) = open.pop() {
+            count += 1;
+            open.extend(&queue.children);
+        }
+        (count, self.partitions.declared.keys())
+    }
+}

@@ -1,3 +1,25 @@
+use std::collections::BTreeSet;
+
+use crate::{Label, Settings};
+
+/// Each costs about 4 KiB, most of it in snapshots.
+const MOST_SHARES: usize = 500_000;
+
+/// Refuses a cluster whose queues would have too many shares, one of each label's nodes.
+pub(crate) fn check_shares<'a>(
+    settings: &'a Settings,
+    labels: impl Iterator<Item = &'a Label>,
+) -> Result<(), String> {
+    let (queues, declared) = settings.breadth();
+    let labels = BTreeSet::from_iter(labels.chain(declared).filter(|it| !it.is_default())).len();
+    match queues.saturating_mul(labels) {
+        ..=MOST_SHARES => Ok(()),
+        _ => Err(format!(
+            "{queues} queues times {labels} labels is above the limit of {MOST_SHARES}; use fewer labels"
+        )),
+    }
+}
+
 /// One of the kernel's figures for this process: `VmRSS:` is resident memory, and `VmHWM:` the most
 /// that it has been. Only Linux has them.
 pub(crate) fn memory_mb(figure: &str) -> Option<f64> {

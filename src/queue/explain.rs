@@ -138,7 +138,7 @@ impl Explainer<'_> {
             self.ledger.read(node, |it| it.gathered().find(|it| it.hold.account == own)).flatten()
         };
         let nodes = self.books.holds.get(ask.id).into_iter().flat_map(|holder| holder.nodes());
-        nodes.filter_map(on_node).fold(0.0, |sum, it| sum + in_containers(&it.room.amount()))
+        nodes.filter_map(on_node).fold(0.0, |sum, it| sum + in_containers(it.room.amount()))
     }
 
     fn why_inactive(&self, at: AppAt) -> Option<Cause> {

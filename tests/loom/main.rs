@@ -16,6 +16,8 @@ mod app;
 mod config;
 #[path = "../../src/dispatch/mod.rs"]
 mod dispatch;
+#[path = "../../src/json/mod.rs"]
+mod json;
 #[path = "../../src/ledger/mod.rs"]
 mod ledger;
 #[path = "../../src/model/mod.rs"]

@@ -12,6 +12,8 @@ export const PATIENCE_MS = 60_000;
 export const PORT_KEYS = ["", "scheduler.", "resource-tracker.", "admin.", "webapp."].map(
   (port) => `yarn.resourcemanager.${port}address`,
 );
+// On a fixed port a server would keep its state in the user's home.
+const FORGETFUL = { "yarn.resourcemanager.recovery.enabled": "false" };
 
 const BINARY = process.env.HEDDLE_BIN || assert.fail("set HEDDLE_BIN to the heddle binary's path");
 

@@ -174,7 +174,12 @@ impl Run<'_> {
     }
 
     /// Notes an answer. `is_due` is what the model says of it, if it can tell.
-    fn judge(&mut self, what: String, is_accepted: bool, is_due: Option<bool>) -> bool {
+    fn judge(
+        &mut self,
+        what: impl std::fmt::Display,
+        is_accepted: bool,
+        is_due: Option<bool>,
+    ) -> bool {
         let is_full = self.store.lock().is_full;
         self.story
             .push(format!("{what}: {is_accepted}{}", if is_full { ", while full" } else { "" }));
@@ -273,7 +278,7 @@ impl Run<'_> {
         let (old, new) = (self.model.keys(), &self.model.on_disk);
         let has_same_shape =
             old["queues"] == new["queues"] && leaves(&old).keys().eq(leaves(new).keys());
-        if self.judge("refresh".into(), is_accepted, has_same_shape.then_some(true)) {
+        if self.judge("refresh", is_accepted, has_same_shape.then_some(true)) {
             (self.model.in_force, self.model.changes) = (self.model.on_disk.clone(), Vec::new());
         }
     }

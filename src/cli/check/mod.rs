@@ -10,7 +10,7 @@ use crate::{Engine, HadoopConf, Problem, Resources, Settings, Snapshot, server};
 use clap::value_parser;
 
 use super::{Outcome, Verdict, print, say};
-use crate::harness::advice;
+use crate::harness::{advice, memory};
 
 const MOST_NODES: i64 = 100_000;
 const NODE_MEMORY_MB: u64 = 65_536;
@@ -112,6 +112,7 @@ fn idle_cluster(
     nodes: u32,
     size: &Resources,
 ) -> Result<Snapshot, Box<dyn Error>> {
+    memory::check_shares(settings, [].into_iter())?;
     let engine = Engine::builder().settings(settings.clone()).simulate()?;
     // Nodes that join together cost one recalculation of the tree.
     let join = |number| engine.add_node(&format!("n{number}"), size.clone()).send();

@@ -118,7 +118,7 @@ impl HadoopConf {
     /// What the NodeManager's keys say of a node's size. A real node may take a part of it from its
     /// hardware or its environment instead, which is then left out.
     #[cfg(feature = "harness")]
-    pub(crate) fn node_size(&self) -> crate::Resources {
+    pub(crate) fn node_size(&self) -> crate::model::Resources {
         let stated = self.iter().filter_map(|(key, _)| {
             let name = match key.strip_prefix("yarn.nodemanager.resource")? {
                 ".memory-mb" => "memory",
@@ -128,7 +128,9 @@ impl HadoopConf {
             let amount = super::value::long(self.expanded(key).ok()??.trim()).ok()?;
             (1..=i32::MAX.into()).contains(&amount).then_some((name, amount as f64))
         });
-        stated.fold(crate::Resources::default(), |size, (name, amount)| size.with(name, amount))
+        stated.fold(crate::model::Resources::default(), |size, (name, amount)| {
+            size.with(name, amount)
+        })
     }
 
     pub(super) fn entry(&self, key: &str) -> Option<&Entry> {

@@ -1,6 +1,7 @@
 //! Chooses the applications that can be replayed, and makes a job of each.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use crate::LabelSelector;
@@ -18,6 +19,7 @@ pub(super) const HIDDEN: &str = "Access lists hide the times and the use of othe
 
 /// The limits of a trace.
 const LATEST_MS: i64 = 36_525 * 86_400_000;
+const DATES_IN_SECONDS: Range<i64> = 1_000_000_000..LATEST_MS / 1000;
 const MOST_TASKS: u64 = 10_000_000;
 const USUAL_MASTER: Size = Size { memory: 1024, vcores: 1, gpus: 0 };
 
@@ -113,6 +115,9 @@ impl<'a> Maker<'a, '_> {
         let (start, end) = (app.launch_time.max(app.started_time), app.end_time());
         match () {
             () if !(1..=LATEST_MS).contains(&app.started_time) => Err("its times are missing"),
+            () if DATES_IN_SECONDS.contains(&app.started_time) => {
+                Err("its times are not in milliseconds")
+            }
             () if self.since.is_some_and(|since| date(app.started_time) < since) => {
                 Err("it was submitted before --since")
             }

@@ -56,6 +56,6 @@ fn running<'a>(node: &'a Node, history: &History) -> Option<Running<'a>> {
     let is_sound = [size.memory, size.vcores, size.gpus]
         .iter()
         .all(|amount| (0..=LARGEST_AMOUNT).contains(amount));
-    (node.state == "RUNNING" && !node.id.trim().is_empty() && is_sound && size.memory > 0)
+    (node.is_running() && !node.id.trim().is_empty() && is_sound && size.memory > 0)
         .then_some(Running { node, size, label, is_shared })
 }

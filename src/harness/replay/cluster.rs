@@ -179,8 +179,10 @@ pub(super) fn declare_partitions(
 ) -> Result<Option<String>, Error> {
     let labelled = machines.iter().filter(|machine| !machine.label.is_default());
     let partitions: BTreeMap<_, _> = labelled.map(|it| (it.label.as_str(), it)).collect();
-    let declare = |it: &Machine| engine.add_partition(it.label.clone(), !it.shared).wait();
-    let declared = partitions.into_values().try_for_each(declare);
+    let declare = |it: &Machine| engine.add_partition(it.label.clone(), !it.shared).send();
+    // Those that come together cost one recalculation of the tree.
+    let answers = Vec::from_iter(partitions.into_values().map(declare));
+    let declared = answers.into_iter().try_for_each(crate::Pending::wait);
     match declared {
         Err(Error::BadLabel { reason, .. }) => {
             machines.iter_mut().for_each(|machine| machine.label = Label::default());

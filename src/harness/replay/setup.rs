@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::conf::{Conf, Site};
 use super::fleet::machines;
 use super::{Pacing, Replay, ReplayError};
+use crate::harness::memory::check_shares;
 use crate::harness::trace::{MOST_NODES, Machine, Trace};
 use crate::{Calculator, HadoopConf, Queue, ResourceType, Resources, Settings};
 
@@ -44,6 +45,8 @@ impl Setup {
         };
         let site = &replay.site;
         let (machines, nodes) = machines(replay, trace, site);
+        check_shares(&conf.settings, machines.iter().map(|it| &it.label))
+            .map_err(ReplayError::Usage)?;
         let pacing = replay.pacing.unwrap_or(site.pacing);
         let [node_interval, master_interval] = [site.node_interval, site.master_interval]
             .map(|interval| if pacing == Pacing::None { Duration::ZERO } else { interval });

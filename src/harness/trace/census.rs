@@ -26,6 +26,8 @@ pub(crate) struct Census {
     pub(crate) has_bounds: bool,
     /// The ids of the jobs that others come after.
     pub(super) awaited: BTreeSet<String>,
+    /// Those that hold nobody up, unless another job has the same.
+    pub(super) skipped_ids: HashSet<String>,
     listed: Vec<Machine>,
     listed_places: HashSet<Place>,
     implied: BTreeSet<Place>,
@@ -58,6 +60,10 @@ impl Census {
             }
             Record::SomeNodes(machines) => {
                 self.implied.extend(machines.into_iter().map(|it| it.place))
+            }
+            Record::SkippedJob(reason, id) => {
+                self.skipped_ids.insert(id);
+                return self.count(Record::Skipped(reason), format, place);
             }
             Record::Skipped(reason) => match self.skipped.iter_mut().find(|it| it.reason == reason)
             {

@@ -33,6 +33,12 @@ impl Graph {
         }
     }
 
+    /// Lets others come after a job that was skipped. Returns false if a real one has its id.
+    pub(super) fn waive(&mut self, id: &str) -> bool {
+        let missing = self.0.get_mut(id).filter(|after| after.is_none());
+        missing.map(|after| *after = Some(Vec::new())).is_some()
+    }
+
     /// Leaves only the jobs that can never start: those in a circle, and those behind one.
     pub(super) fn blocked(&self) -> BTreeSet<&str> {
         let (mut followers, mut open) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
@@ -63,7 +69,7 @@ impl Graph {
                 excerpt(id)
             )),
             _ => Err(format!(
-                "after names {}, and no job that can be replayed has that id; write ids with spaces between them",
+                "after names {}, and no job has that id; write ids with spaces between them",
                 excerpt(id)
             )),
         })

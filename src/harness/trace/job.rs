@@ -7,7 +7,8 @@ use crate::{Constraint, Label, LabelSelector, NodeSpec, Resources};
 
 pub(crate) const MOST_COPIES: u32 = 1_000_000;
 pub(crate) const MOST_TASKS: u32 = 10_000_000;
-pub(crate) const MOST_NODES: u32 = 1_000_000;
+/// As many as an engine takes.
+pub(crate) const MOST_NODES: u32 = 1 << 18;
 /// A hundred years.
 pub(crate) const LONGEST: Duration = Duration::from_secs(36_525 * 86_400);
 /// The node attribute that names the model of its GPUs.
@@ -104,6 +105,7 @@ pub(crate) struct Machine {
 
 /// One thing that a reader has found.
 #[derive(Debug, Clone)]
+#[expect(clippy::large_enum_variant, reason = "nearly every record is a job")]
 pub(crate) enum Record {
     /// With the number of its copies.
     Job(Job, u32),
@@ -111,6 +113,8 @@ pub(crate) enum Record {
     /// Nodes to which the hosts that tasks prefer are added.
     SomeNodes(Vec<Machine>),
     Skipped(&'static str),
+    /// The same for a job, with its id, which others may come after.
+    SkippedJob(&'static str, String),
     /// Something that the reader assumes.
     Note(String),
 }

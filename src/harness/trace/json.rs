@@ -13,6 +13,8 @@ const LARGEST_MIB: usize = 256;
 /// A value's lists and objects, each of which a reader may turn into something much larger.
 const MOST_BRACKETS: usize = 1_500_000;
 const DEEPEST: usize = 256;
+const MOST_ITEMS: usize = 500_000;
+const LONGEST_TEXT: usize = 4096;
 const MOST_KEYS: usize = 10_000;
 const CUT_SHORT: &str = "the file is cut short, so copy it again or remove the last entry";
 
@@ -212,8 +214,10 @@ impl<'a> Fields<'a> {
     }
 
     pub(super) fn text(&self, key: &str) -> Result<Option<String>, String> {
-        let text = self.get(key).map(|it| it.text().ok_or_else(|| wrong(key, it, "a string")));
-        Ok(text.transpose()?.map(|it| it.trim().to_owned()).filter(|it| !it.is_empty()))
+        let Some(value) = self.get(key) else { return Ok(None) };
+        let text = Some(value).filter(|it| it.as_str().len() <= LONGEST_TEXT).and_then(Json::text);
+        let text = text.ok_or_else(|| wrong(key, value, "a string of up to 4 KiB"))?;
+        Ok(Some(text.trim().to_owned()).filter(|it| !it.is_empty()))
     }
 
     pub(super) fn number(&self, key: &str) -> Result<Option<f64>, String> {
@@ -229,7 +233,10 @@ impl<'a> Fields<'a> {
     }
 
     pub(super) fn objects(&self, key: &str) -> impl Iterator<Item = Result<Self, String>> {
-        self.list(key).map(move |item| Self::new(key, item))
+        self.list(key).enumerate().map(move |(index, item)| match index {
+            ..MOST_ITEMS => Self::new(key, item),
+            _ => Err(format!("{key} has more than {MOST_ITEMS} entries; split it")),
+        })
     }
 }
 

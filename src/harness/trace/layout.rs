@@ -118,7 +118,10 @@ impl Head {
             let gaps = Vec::from_iter(
                 rule.iter().flat_map(|it| it.match_indices("- ")).map(|(at, _)| at + 1),
             );
-            let first = self.0[line].trim_start().bytes().find(|it| !it.is_ascii_alphanumeric());
+            let text = self.0[line].trim();
+            let first =
+                text.bytes().find(|it| !it.is_ascii_alphanumeric() && !b" _\"".contains(it));
+            let first = first.or(text.contains(' ').then_some(b' '));
             let delimiter = if rule.is_some() { UNIT_SEPARATOR } else { first? };
             // Quotes are a spreadsheet's doing, and that leaves no bars.
             Some(Layout { line, delimiter, has_quotes: DELIMITERS[..3].contains(&delimiter), gaps })

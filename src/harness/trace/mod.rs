@@ -245,9 +245,8 @@ impl Trace {
         import::nodes_csv(&history).map_or(Ok(()), |table| self.add(Part::made(file, table)))
     }
 
-    fn add(&mut self, unread: Part) -> Result<(), TraceError> {
-        let mut part = unread.clone();
-        unread.visit(&self.options, |record, line| {
+    fn add(&mut self, mut part: Part) -> Result<(), TraceError> {
+        part.clone().visit(&self.options, |record, line| {
             if let Record::Job(job, _) = &record {
                 part.note_job(job.submit);
             }
@@ -258,12 +257,14 @@ impl Trace {
     }
 
     /// Only a trace that has any is read again for this.
-    fn check_dependencies(&self) -> Result<(), TraceError> {
+    fn check_dependencies(&mut self) -> Result<(), TraceError> {
         if self.census.awaited.is_empty() {
             return Ok(());
         }
         let mut graph = Graph::new(&self.census.awaited);
         self.visit_jobs(|job| graph.add(job))?;
+        let Census { awaited, skipped_ids, .. } = &mut self.census;
+        awaited.retain(|id| !(skipped_ids.contains(id) && graph.waive(id)));
         let blocked = graph.blocked();
         self.visit_jobs(|job| graph.check(&job, &blocked))
     }

@@ -50,10 +50,15 @@ struct Columns {
 }
 
 pub(super) fn is_header(header: &Header) -> bool {
-    let telling = TELLING.iter().filter(|name| header.has(name)).count();
-    let has_times = ["submit", "start", "end"].iter().any(|name| header.has(name));
+    let telling = TELLING.iter().filter(|name| position(header, name).is_some()).count();
+    let has_times = ["submit", "start", "end"].iter().any(|name| position(header, name).is_some());
     !sheet::has_duration(header)
         && (telling + usize::from(has_times) > 1 || (header.has("start") && header.has("end")))
+}
+
+/// `Alloc TRES` is `AllocTRES` too.
+fn position(header: &Header, name: &str) -> Option<usize> {
+    header.0.iter().position(|title| title.split('_').flat_map(str::bytes).eq(name.bytes()))
 }
 
 pub(super) fn reader(table: Table) -> Result<Box<dyn Reader>, TraceError> {
@@ -91,9 +96,7 @@ fn regroup(column: &str, so_far: &str, next: &str) -> bool {
 impl Columns {
     fn find(table: &Table) -> Result<Self, TraceError> {
         let all = |names: &[&str]| {
-            Vec::from_iter(
-                names.iter().filter_map(|name| table.header.0.iter().position(|it| it == name)),
-            )
+            Vec::from_iter(names.iter().filter_map(|name| position(&table.header, name)))
         };
         let clocks = |names: &[&str]| {
             let clock = |index| Ok((index, Clock::settle(table, Measured { index, unit: None })?));

@@ -94,14 +94,19 @@ impl Columns {
 
     fn job(&self, row: Row<'_>, clock: Clock, number: u64) -> Result<Record, String> {
         let submit = clock.read(row)?;
+        let id = row.literal(self.id).map_or_else(|| number.to_string(), String::from);
+        let skipped = |reason| match self.after {
+            Some(_) => Record::SkippedJob(reason, id.clone()),
+            None => Record::Skipped(reason),
+        };
         if row.known(self.duration.index).is_none() {
-            return Ok(Record::Skipped("the job has no duration"));
+            return Ok(skipped("the job has no duration"));
         }
         let duration = length(row, self.duration)?;
         let count = job::count("tasks", row.whole(self.tasks)?.unwrap_or(1.0), MOST_TASKS)?;
         let size = self.size.asked(row)?;
         if count == 0 {
-            return Ok(Record::Skipped("the job has no tasks"));
+            return Ok(skipped("the job has no tasks"));
         }
         let (gang, gpu_busy) = (yes(row, self.gang)?, fraction(row, self.gpu_busy)?);
         let tasks = Tasks { count, duration, size, gang, gpu_busy, ..Tasks::default() };
@@ -109,7 +114,7 @@ impl Columns {
         let extra = extra.map(|duration| Tasks { count: 1, duration, ..tasks.clone() });
         let after = row.literal(self.after).unwrap_or_default().split_whitespace();
         let job = Job {
-            id: row.literal(self.id).map_or_else(|| number.to_string(), String::from),
+            id,
             queue: row.literal(self.queue).map(String::from),
             user: row.literal(self.user).map(String::from),
             submit,

@@ -257,7 +257,7 @@ fn split_catalog(entries: &Entries) -> Result<(Catalog, QueueChanges, Batch), St
     let whole = entries.get(CATALOG_KEY).map(|json| serde_json::from_slice(json)).transpose();
     let Whole { catalog, queue_keys: keys } =
         whole.map_err(|error| damaged(CATALOG_KEY, &error))?.unwrap_or_default();
-    let change = (!keys.is_empty()).then(|| (1, QueueChange { keys, files: None }));
+    let change = (!keys.is_empty()).then_some((1, QueueChange { keys, files: None }));
     let changes = QueueChanges::from_iter(change);
     let batch = catalog::catalog(&Catalog::read(entries)?, &catalog)
         .then(catalog::queue_changes(&QueueChange::read(entries)?, &changes));

@@ -40,9 +40,10 @@ impl Catalog {
         let label = if names.is_empty() { Label::default() } else { self.known(&names.join("&"))? };
         let key = if node.port == 0 { node.host.clone() } else { node.to_string() };
         if node.port == 0 {
-            let own =
-                self.node_labels.extract_if(format!("{key}:")..format!("{key};"), |_, _| true);
-            own.for_each(drop);
+            let own = self.node_labels.range(format!("{key}:")..format!("{key};"));
+            for node in Vec::from_iter(own.map(|(node, _)| node.clone())) {
+                self.node_labels.remove(&node);
+            }
         }
         self.node_labels.insert(key, label.to_string());
         Ok(())

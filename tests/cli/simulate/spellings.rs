@@ -117,6 +117,7 @@ fn slurms_accounting_is_read_with_any_columns_and_separator() {
     for text in [
         text.clone(),
         text.replace('\n', "|\r\n"),
+        text.replace('|', " | ").replace("AllocTRES", "Alloc TRES").replace("JobID", "Job ID"),
         printed(&all, ",", 0),
         printed(&all, ";", 0),
         printed(&all, "~", 0),
@@ -161,4 +162,25 @@ fn what_unpacks_to_too_much_is_refused() {
         desk.write("jobs", zipped.finish().unwrap());
         desk.refuses("simulate jobs", &[limit]);
     }
+}
+
+#[test]
+fn a_cluster_that_is_too_large_is_refused() {
+    let each = |count, line: fn(u32) -> String| String::from_iter((0..count).map(line));
+    let queues = each(2000, |it| format!("[queues.q{it}]\n"));
+    let desk = Desk::with(&[
+        (
+            "jobs.csv",
+            &format!("submit,duration,queue\n{}", each(2000, |it| format!("0,1,q{it}\n"))),
+        ),
+        (
+            "nodes.csv",
+            &format!("node,memory,label\n{}", each(1000, |it| format!("n{it},4096,l{it}\n"))),
+        ),
+        ("conf.toml", &(queues + &each(1000, |it| format!("[partitions.l{it}]\n")))),
+    ]);
+    for command in ["simulate jobs.csv --nodes nodes.csv", "check conf.toml"] {
+        desk.refuses(command, &["2001 queues times 1000 labels"]);
+    }
+    desk.refuses("simulate jobs.csv --nodes 1000000", &["262144 nodes"]);
 }

@@ -74,3 +74,11 @@ fn preemption_costs_the_time_that_its_victims_had_run() {
     let gate = "simulate jobs.csv --conf conf.toml --nodes 1 --fail-if a:preempted_hours>19";
     assert_eq!(desk.run(gate).code, 1);
 }
+
+#[test]
+fn a_job_that_is_skipped_holds_nobody_up() {
+    let desk =
+        Desk::with(&[("jobs.csv", &format!("{HEADER}a,0,,1,,,\nb,0,5,1,,,\nc,0,5,1,,a b,\n"))]);
+    desk.simulate("jobs.csv");
+    assert_eq!(desk.times("c"), [5.0, 5.0, 10.0]);
+}

@@ -70,7 +70,7 @@ struct Usage {
 pub(super) struct Node {
     pub(super) id: String,
     pub(super) rack: String,
-    pub(super) state: String,
+    state: String,
     pub(super) node_labels: Vec<String>,
     total_resource: Option<Size>,
     used_resource: Size,
@@ -127,7 +127,7 @@ struct Amount {
 
 impl App {
     pub(super) fn has_ended(&self) -> bool {
-        matches!(&*self.state, "FINISHED" | "FAILED" | "KILLED")
+        ["FINISHED", "FAILED", "KILLED"].iter().any(|state| is(&self.state, state))
     }
 
     /// Hadoop has words such as `<Not set>` for none.
@@ -139,7 +139,7 @@ impl App {
     /// When it ended, or else when it was seen running.
     pub(super) fn end_time(&self) -> Option<i64> {
         let is_at_work =
-            self.state == "RUNNING" && self.elapsed_time > 0 && self.memory_seconds > 0;
+            is(&self.state, "RUNNING") && self.elapsed_time > 0 && self.memory_seconds > 0;
         let seen = is_at_work.then(|| self.started_time.saturating_add(self.elapsed_time));
         if self.has_ended() { Some(self.finished_time) } else { seen }
     }
@@ -169,6 +169,10 @@ impl App {
     }
 }
 
+fn is(written: &str, state: &str) -> bool {
+    written.trim().eq_ignore_ascii_case(state)
+}
+
 fn text_bytes<'a>(texts: impl Iterator<Item = &'a String>) -> usize {
     texts.map(|text| TEXT_BYTES + text.len()).sum()
 }
@@ -189,6 +193,10 @@ impl From<Usages> for MasterSize {
 }
 
 impl Node {
+    pub(super) fn is_running(&self) -> bool {
+        is(&self.state, "RUNNING")
+    }
+
     pub(super) fn text_bytes(&self) -> usize {
         let own = [&self.id, &self.id, &self.rack, &self.state];
         text_bytes(own.into_iter().chain(&self.node_labels))
