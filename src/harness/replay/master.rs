@@ -1,5 +1,6 @@
 //! A job's plan in the engine's terms, as a state machine that knows nothing of its handles.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
@@ -16,11 +17,15 @@ pub(super) struct Master {
     plan: Plan,
     /// `None` if each task has a container of its own.
     pool: Option<Pool>,
+    /// When each running task will tell of its end. `None` if only the engine does.
+    reports: Option<BTreeSet<(Duration, ContainerId)>>,
+    /// The part of the first lead that has gone by at the first turn. It is taken then.
+    head_start: Option<Duration>,
     first_task: Option<Duration>,
     /// What the engine has not accepted yet.
     unsent: Option<Allocate>,
     running: FxHashMap<ContainerId, Launch>,
-    /// For each of the tasks that has been launched, the size of its containers.
+    /// For each of the tasks that has been launched, the size of its containers. Executors share one.
     sizes: Vec<Option<Levels>>,
 }
 
@@ -49,12 +54,26 @@ impl Stay {
 impl Master {
     /// It makes one call in each `interval`.
     pub(super) fn new(job: &Job, interval: Duration) -> Self {
-        let (running, sizes) = (FxHashMap::default(), vec![None; job.tasks.len()]);
-        // The news of an end, the next ask and its answer take two and a half calls on average.
-        let slack = interval * 5 / 2;
-        let pool = job.executors.clone().map(|spec| Pool::new(spec, slack));
-        let plan = Plan::new(job, if pool.is_some() { Duration::ZERO } else { slack });
-        Self { plan, pool, first_task: None, unsent: None, running, sizes }
+        // On average an ask waits half a call to be made, and one for its answer. The news of an
+        // end takes another, if it comes through the engine.
+        let asking = interval * 3 / 2;
+        let (slack, kinds) = match (&job.executors, job.tasks_report) {
+            (Some(_), _) => (Duration::ZERO, 1),
+            (None, true) => (asking, job.tasks.len()),
+            (None, false) => (asking + interval, job.tasks.len()),
+        };
+        let hears_tasks = job.tasks_report || job.executors.is_some();
+        Self {
+            plan: Plan::new(job, slack),
+            pool: job.executors.clone().map(|spec| Pool::new(spec, asking)),
+            reports: (job.tasks_report && job.executors.is_none()).then(BTreeSet::new),
+            // The call before the first turn registers the master.
+            head_start: (hears_tasks && job.master.is_some()).then_some(interval),
+            first_task: None,
+            unsent: None,
+            running: FxHashMap::default(),
+            sizes: vec![None; kinds],
+        }
     }
 
     /// How many more containers it wants.
@@ -71,9 +90,21 @@ impl Master {
         self.pool.as_ref().map_or(self.first_task, |pool| pool.first_task)
     }
 
-    /// Each turn begins with this. Returns how many tasks have completed in executors meanwhile.
+    /// Each turn begins with this. Returns how many tasks have told of their completion meanwhile.
     pub(super) fn catch_up(&mut self, now: Duration) -> u64 {
-        self.pool.as_mut().map_or(0, |pool| pool.catch_up(&mut self.plan, now))
+        if let Some(head_start) = self.head_start.take() {
+            self.plan.release(now.saturating_sub(head_start));
+        }
+        let mut completed = self.pool.as_mut().map_or(0, |it| it.catch_up(&mut self.plan, now));
+        while let Some(reports) = &mut self.reports
+            && let Some(&(end, container)) = reports.first().filter(|&&(end, _)| end <= now)
+        {
+            reports.pop_first();
+            self.plan.ended(self.running[&container].task as usize, true);
+            self.plan.release(end);
+            completed += 1;
+        }
+        completed
     }
 
     pub(super) fn is_done(&self, now: Duration) -> bool {
@@ -85,7 +116,10 @@ impl Master {
         match &self.pool {
             _ if self.unsent.is_some() => Some(now),
             Some(pool) => pool.next_call(&self.plan, now),
-            None => self.plan.next_call(now),
+            None => {
+                let report = self.reports.iter().flatten().next().map(|&(end, _)| end);
+                self.plan.next_call(now).into_iter().chain(report).min()
+            }
         }
     }
 
@@ -113,21 +147,28 @@ impl Master {
         node: usize,
         since: Duration,
     ) -> (Levels, Option<Duration>) {
-        let task = match &mut self.pool {
+        let (task, duration, gpu_busy) = match &mut self.pool {
             Some(pool) => {
                 pool.add(container.id, since);
-                0
+                (0, None, None)
             }
-            None => self.plan.launch(container.ask).expect("no more is granted than asked for"),
+            None => {
+                let task = self.plan.launch(container.ask);
+                let task = task.expect("no more is granted than asked for");
+                let tasks = self.plan.tasks(task);
+                (task, Some(tasks.duration), tasks.gpu_busy)
+            }
         };
         self.first_task.get_or_insert(since);
-        let tasks = self.plan.tasks(task);
+        if let Some((reports, duration)) = self.reports.as_mut().zip(duration) {
+            reports.insert((since + duration, container.id));
+        }
         let size = self.sizes[task].get_or_insert_with(|| {
             let size = Levels::of(&container.size);
-            Levels { busy_gpus: size.gpus * tasks.gpu_busy.unwrap_or(0.0), ..size }
+            Levels { busy_gpus: size.gpus * gpu_busy.unwrap_or(0.0), ..size }
         });
         self.running.insert(container.id, Launch { since, node: node as u32, task: task as u32 });
-        (*size, self.pool.is_none().then_some(tasks.duration))
+        (*size, duration)
     }
 
     /// Takes note of a container's end, and tells `left` of it and of all that end with it.
@@ -141,11 +182,14 @@ impl Master {
         let Some(launch) = self.running.remove(&container) else { return };
         left(self.stay(launch));
         if exit == Exit::SUCCESS {
-            figures.tasks.completed += 1;
-            return self.plan.ended(launch.task as usize, true);
+            if self.take_unreported(container, launch) {
+                figures.tasks.completed += 1;
+                self.plan.ended(launch.task as usize, true);
+            }
+            return;
         }
         let (tasks, mut time) = self.undo(container, launch, now);
-        if self.plan.tasks(launch.task as usize).gang {
+        if self.pool.is_none() && self.plan.tasks(launch.task as usize).gang {
             for (member, launch) in self.take(|other| other.task == launch.task) {
                 left(self.stay(launch));
                 time += self.undo(member, launch, now).1;
@@ -176,13 +220,22 @@ impl Master {
 
     /// Makes what a container ran due again. Returns the number of tasks, and the time that is lost.
     fn undo(&mut self, container: ContainerId, launch: Launch, now: Duration) -> (u64, Duration) {
-        match &mut self.pool {
-            Some(pool) => pool.remove(&mut self.plan, container, now),
-            None => {
-                self.plan.ended(launch.task as usize, false);
-                (1, now - launch.since)
-            }
+        if let Some(pool) = &mut self.pool {
+            return pool.remove(&mut self.plan, container, now);
         }
+        if !self.take_unreported(container, launch) {
+            return (0, Duration::ZERO);
+        }
+        self.plan.ended(launch.task as usize, false);
+        (1, now - launch.since)
+    }
+
+    /// Whether a container's task has yet to tell of its end. It no longer will.
+    fn take_unreported(&mut self, container: ContainerId, launch: Launch) -> bool {
+        self.reports.as_mut().is_none_or(|reports| {
+            let end = launch.since + self.plan.tasks(launch.task as usize).duration;
+            reports.remove(&(end, container))
+        })
     }
 
     fn take(&mut self, chosen: impl Fn(&Launch) -> bool) -> Vec<(ContainerId, Launch)> {

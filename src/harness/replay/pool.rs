@@ -16,6 +16,8 @@ pub(super) struct Pool {
     spec: Arc<Executors>,
     /// Heartbeats take this much of an executor's start.
     slack: Duration,
+    /// The fewest that it wants: the initial number, until a task starts or an executor idles out.
+    floor: u32,
     executors: BTreeMap<ContainerId, Executor>,
     /// Those that have a free slot. The oldest is filled first, so that the others fall idle.
     free: BTreeSet<ContainerId>,
@@ -44,16 +46,26 @@ enum Event {
 
 impl Pool {
     pub(super) fn new(spec: Arc<Executors>, slack: Duration) -> Self {
-        let (executors, free, events, spent) = Default::default();
-        let (booked, clock, asked, first_task) = (0, None, 0, None);
-        Self { spec, slack, executors, free, events, booked, clock, asked, spent, first_task }
+        Self {
+            floor: spec.least.max(spec.initial),
+            spec,
+            slack,
+            executors: BTreeMap::new(),
+            free: BTreeSet::new(),
+            events: BTreeMap::new(),
+            booked: 0,
+            clock: None,
+            asked: 0,
+            spent: Vec::new(),
+            first_task: None,
+        }
     }
 
     /// How many more executors the job wants.
     pub(super) fn wanted(&self, plan: &Plan) -> u32 {
-        let Executors { slots, least, most, .. } = *self.spec;
+        let Executors { slots, most, .. } = *self.spec;
         let filled = (plan.wanted() + plan.running()).div_ceil(slots.into());
-        (filled.max(least.into()).min(most.into()) as u32)
+        (filled.max(self.floor.into()).min(most.into()) as u32)
             .saturating_sub(self.executors.len() as u32)
     }
 
@@ -151,6 +163,7 @@ impl Pool {
                 self.free.remove(&container);
             }
             self.first_task.get_or_insert(now);
+            self.floor = self.spec.least;
             self.book(
                 now + plan.tasks(task).duration,
                 container,
@@ -177,6 +190,7 @@ impl Pool {
                     self.executors.remove(&container);
                     self.free.remove(&container);
                     self.spent.push(container);
+                    self.floor = self.spec.least;
                 }
                 return;
             }

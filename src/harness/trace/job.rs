@@ -30,6 +30,8 @@ pub(crate) struct Job {
     pub(crate) max_parallel: Option<u32>,
     /// Without these, each task has a container of its own.
     pub(crate) executors: Option<Arc<Executors>>,
+    /// Whether its tasks tell the master of their ends at once, as MapReduce's do.
+    pub(crate) tasks_report: bool,
     /// For how long it goes on after its last task.
     pub(crate) tail: Duration,
     /// The ids of the jobs that must finish before it is submitted.
@@ -50,6 +52,8 @@ pub(crate) struct Executors {
     /// The job wants as many as its due tasks fill, within these bounds. `most` is at least 1.
     pub(crate) least: u32,
     pub(crate) most: u32,
+    /// How many it asks for before any task is due.
+    pub(crate) initial: u32,
     /// From a container's grant until it takes tasks.
     pub(crate) startup: Duration,
     /// One that has been idle for so long is given back, unless it is among the least.

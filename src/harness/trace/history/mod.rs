@@ -1,22 +1,34 @@
 //! The histories that MapReduce and Spark write of one job each, with its real tasks.
 
+mod attempts;
+mod codec;
+mod input;
+mod mapreduce;
+mod spark;
+mod stamp;
+
 use std::path::Path;
 use std::sync::Arc;
 
+pub(super) use self::spark::is_rolled_log;
 use super::job::Record;
 use super::{Format, TraceError};
 
 /// [`Format::Jhist`] or [`Format::Spark`], if the file is one. `head` is from `Source::head`.
-pub(super) fn format_of(_file: &Path, _head: &[u8]) -> Option<Format> {
-    None
-}
-
-/// Whether this is a folder that holds the parts of one of Spark's event logs.
-pub(super) fn is_rolled_log(_path: &Path) -> bool {
-    false
+pub(super) fn format_of(file: &Path, head: &[u8]) -> Option<Format> {
+    match () {
+        () if mapreduce::is_history(file, head) => Some(Format::Jhist),
+        () if spark::is_log(file, head) => Some(Format::Spark),
+        () => None,
+    }
 }
 
 /// The job, or why it is skipped, and any notes. Its `submit` counts from 1970.
-pub(super) fn read(_format: Format, path: &Arc<Path>) -> Result<Vec<Record>, TraceError> {
-    Err(TraceError::new(path, None, "this is no history of a job; check --format"))
+pub(super) fn read(format: Format, path: &Arc<Path>) -> Result<Vec<Record>, TraceError> {
+    if format == Format::Jhist { mapreduce::read(path) } else { spark::read(path) }
+}
+
+/// The notes whose conditions hold.
+fn notes<const N: usize>(notes: [(bool, &str); N]) -> impl Iterator<Item = Record> {
+    notes.into_iter().filter(|&(holds, _)| holds).map(|(_, note)| Record::Note(note.into()))
 }
