@@ -8,6 +8,8 @@ mod config;
 mod crashes;
 mod embedder;
 #[cfg(feature = "cli")]
+mod histories;
+#[cfg(feature = "cli")]
 mod import;
 #[cfg(feature = "cli")]
 mod load;

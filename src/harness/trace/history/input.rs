@@ -11,7 +11,7 @@ use crate::harness::trace::TraceError;
 use crate::harness::trace::source::Source;
 
 const LONGEST_LINE_MIB: u64 = 64;
-/// How many times its size a file may unpack to. Real histories stay below a fifth of this.
+/// How many times its size a file may unpack to. Real event logs reach about 40.
 const MOST_GROWTH: u64 = 500;
 /// What any file may unpack to, however small it is.
 const FREE_BYTES: u64 = 16 << 20;
