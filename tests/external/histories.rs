@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::recorded::shared;
-use crate::support::{Desk, Ran};
+use crate::support::{Desk, HEDDLE, Ran};
 
 fn longest(summary: &Value, figure: &str) -> f64 {
     summary[figure]["max"].as_f64().unwrap()
@@ -20,8 +20,9 @@ fn the_histories_of_old_versions_replay() {
         ("failed.jhist", 1, 27.01),
         ("spark-event-log", 10, 55.273),
     ] {
-        let mut command = Desk::with(&[]).command("simulate --json");
-        let ran = Ran::of(command.current_dir(shared("data/history")).arg(file));
+        let mut command = Command::new(HEDDLE);
+        let ran =
+            Ran::of(command.args(["simulate", "--json"]).arg(shared("data/history").join(file)));
         assert_eq!(ran.code, 0, "{ran:?}");
         let summary = ran.json();
         assert_eq!(

@@ -15,6 +15,7 @@ const LONGEST_LINE_MIB: u64 = 64;
 const MOST_GROWTH: u64 = 500;
 /// What any file may unpack to, however small it is.
 const FREE_BYTES: u64 = 16 << 20;
+const MOST_BLANK_LINES: u32 = 10_000;
 const BUFFER_BYTES: usize = 1 << 16;
 
 pub(super) struct Input {
@@ -57,7 +58,7 @@ impl Input {
 
     /// Goes to the next line that is not blank. `false` at the end.
     pub(super) fn advance(&mut self) -> Result<bool, TraceError> {
-        loop {
+        for _ in 0..MOST_BLANK_LINES {
             match self.read_line() {
                 Ok(0) => return Ok(false),
                 Ok(_) if self.line().is_empty() => {}
@@ -68,6 +69,7 @@ impl Input {
                 Err(error) => return Err(self.failure(Some(self.line_number), &error)),
             }
         }
+        Err(self.error(format!("there are {MOST_BLANK_LINES} blank lines in a row; remove them")))
     }
 
     pub(super) fn line(&self) -> &[u8] {

@@ -31,6 +31,8 @@ fn a_broken_event_is_refused_with_its_line_and_cause() {
     refuses(good.replace(&end, "\"soon\""), &["history:4:", "column", "invalid type"]);
     refuses(good.replace(&end, "-5"), &["history:4:", "cannot be negative"]);
     refuses(good.replace(&end, "1e18"), &["history:4:", "100 years"]);
+    refuses(good.replace(&end, "1700000009"), &["history:4:", "not milliseconds"]);
+    refuses(good.replace("application_1_1", &"x".repeat(1001)), &["skipped", "1,000 bytes"]);
     refuses(&good[..good.len() - 5], &["history:4:", "cut short"]);
     refuses(good.replace(',', ",\n"), &["history:1:", "on one line"]);
     refuses(log(&[("executor.memory", "lots")], &[], 9), &["history:1:", "`lots`", "memory"]);
@@ -90,6 +92,7 @@ fn a_bomb_is_refused() {
     let blanks = gzip(&[b' '; 1 << 20]);
     let bomb = [gzip(log(&[], &[], 9).as_bytes()), blanks.repeat(40)].concat();
     refuses(bomb, &["history:5:", "500 times its size"]);
+    refuses(log(&[], &[], 9) + &"\n".repeat(20_000), &["history:10004:", "blank lines"]);
 }
 
 #[test]

@@ -9,6 +9,7 @@ use super::settings::Settings;
 use super::stages::Stages;
 use crate::harness::trace::history::attempts::MOST_ENTRIES;
 use crate::harness::trace::history::notes;
+use crate::harness::trace::history::stamp::EARLIEST;
 use crate::harness::trace::job::{Job, Observed, Record};
 
 /// The longest that it takes to upload an application and start its master, on a cluster that has
@@ -49,7 +50,10 @@ impl Application {
 
     pub(super) fn add(&mut self, event: Event) {
         let time = match event {
-            Event::Environment(environment) => return self.settings = environment.settings,
+            Event::Environment(environment) => {
+                self.settings = environment.settings;
+                None
+            }
             Event::ApplicationStart(start) => self.start.insert(start).time.0,
             Event::ApplicationEnd(end) => {
                 self.ended = end.time.0;
@@ -140,7 +144,7 @@ impl Application {
         }
     }
 
-    /// When it was submitted, and how long it waited for its master if the log tells.
+    /// When the application was submitted, and how long it waited for its master if the log tells.
     fn arrival(
         &self,
         mode: Mode,
@@ -148,7 +152,7 @@ impl Application {
         is_retry: bool,
     ) -> (Duration, Option<Duration>) {
         let submitted = self.settings.submit_time.map(|it| Duration::from_millis(it.0));
-        let submitted = submitted.filter(|&time| !is_retry && !time.is_zero() && time <= started);
+        let submitted = submitted.filter(|&time| !is_retry && (EARLIEST..=started).contains(&time));
         let (submit, running) = match (mode, submitted) {
             (Mode::Cluster, Some(submit)) => (submit, Some(started)),
             (Mode::YarnClient, _) => (started, self.ready),
