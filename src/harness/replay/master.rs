@@ -25,7 +25,7 @@ pub(super) struct Master {
     /// What the engine has not accepted yet.
     unsent: Option<Allocate>,
     running: FxHashMap<ContainerId, Launch>,
-    /// For each of the tasks that has been launched, the size of its containers. Executors share one.
+    /// The size of the containers of each of the tasks that has been launched, or of executors.
     sizes: Vec<Option<Levels>>,
 }
 
@@ -90,7 +90,7 @@ impl Master {
         self.pool.as_ref().map_or(self.first_task, |pool| pool.first_task)
     }
 
-    /// Each turn begins with this. Returns how many tasks have told of their completion meanwhile.
+    /// Each turn begins with this. Returns how many tasks have told of their ends meanwhile.
     pub(super) fn catch_up(&mut self, now: Duration) -> u64 {
         if let Some(head_start) = self.head_start.take() {
             self.plan.release(now.saturating_sub(head_start));

@@ -72,7 +72,10 @@ fn declared_lengths_are_not_trusted() {
 
 #[test]
 fn a_schema_cannot_make_endless_work() {
-    let record = |name: &str, of: &str| json!({"type": "record", "name": name, "fields": [{"name": "x", "type": of}]});
+    let record = |name: &str, of: &str| {
+        let fields = json!([{"name": "x", "type": of}]);
+        json!({"type": "record", "name": name, "fields": fields})
+    };
     let chain = (0..100).map(|level| match level {
         0 => record("r0", "int"),
         _ => record(&format!("r{level}"), &format!("r{}", level - 1)),

@@ -21,7 +21,8 @@ fn history(attempts: &[Attempt], last: &[Value]) -> String {
     ];
     for &(id, start, end, ending) in attempts {
         let kind = if id.starts_with('m') { "MAP_ATTEMPT" } else { "REDUCE_ATTEMPT" };
-        let fields = json!({"attemptId": format!("attempt_1_1_{id}"), "startTime": at(start), "finishTime": at(end)});
+        let fields = json!({"attemptId": format!("attempt_1_1_{id}"),
+            "startTime": at(start), "finishTime": at(end)});
         events.extend(["STARTED", ending].map(|it| event(&format!("{kind}_{it}"), &fields)));
     }
     format!("Avro-Json\n{{}}\n{}{}", lines(&events), lines(last))
@@ -117,7 +118,10 @@ fn sizes_come_from_the_counters_or_else_the_settings() {
     desk.write("job_1_1_conf.xml", xml("", &settings));
     assert_eq!(held(), 2048.0 + 2048.0);
 
-    let counts = |mb: u64| json!([{"name": "MILLIS_MAPS", "value": 10_000}, {"name": "MB_MILLIS_MAPS", "value": mb * 10_000}]);
+    let counts = |mb: u64| {
+        json!([{"name": "MILLIS_MAPS", "value": 10_000},
+            {"name": "MB_MILLIS_MAPS", "value": mb * 10_000}])
+    };
     let groups = json!([
         {"name": "org.apache.hadoop.mapreduce.JobCounter", "counts": counts(6144)},
         {"name": "the user's own", "counts": counts(1)},

@@ -1,4 +1,4 @@
-//! MapReduce's histories and Spark's event logs. `tests/histories/README.md` describes the real ones.
+//! MapReduce's histories and Spark's event logs. `tests/histories` has the real ones.
 
 mod damaged;
 mod executors;

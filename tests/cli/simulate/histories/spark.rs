@@ -25,7 +25,8 @@ pub(super) fn log(settings: &[(&str, &str)], stages: &[(u64, &[Attempt])], end: 
         let info = json!({"Stage ID": stage, "Submission Time": at(submitted)});
         events.push(event("StageSubmitted", json!({"Stage Info": info})));
         for &(index, start, end, reason) in attempts {
-            let info = json!({"Task ID": events.len(), "Index": index, "Launch Time": at(start), "Finish Time": at(end)});
+            let info = json!({"Task ID": events.len(), "Index": index,
+                "Launch Time": at(start), "Finish Time": at(end)});
             let reason = json!({"Reason": reason, "Exit Caused By App": false});
             events.push(event(
                 "TaskEnd",

@@ -29,7 +29,7 @@ impl Conf {
         read.map_err(|error| TraceError::io(&file, None, &error))?;
         if memmem::rfind(&xml, b"</configuration>").is_none() {
             let sentence = format!(
-                "there is no </configuration> within {LONGEST_MIB} MiB; copy the file again, or remove it"
+                "there is no </configuration> within {LONGEST_MIB} MiB; copy it again, or remove it"
             );
             return Err(TraceError::new(&file, None, sentence));
         }

@@ -14,7 +14,8 @@ use crate::harness::trace::job::{Job, Observed, Record, Tasks};
 /// longer gap in a history was a wait, which the replay works out for itself.
 const LAUNCH: Duration = Duration::from_secs(3);
 
-const NO_CONF: &str = "MapReduce: without a job's _conf.xml, its master has the default size, as have tasks without counters";
+const NO_CONF: &str = "MapReduce: without a job's _conf.xml, its master has the default size, \
+    as have tasks without counters";
 const EARLY_REDUCES: &str =
     "MapReduce: reduces that started before the maps were done count only from then on";
 const UNSUCCESSFUL: &str = "MapReduce: jobs that failed or were killed run as far as they got";

@@ -40,7 +40,8 @@ pub(super) fn read(file: &Arc<Path>) -> Result<Vec<Record>, TraceError> {
     let encoding = input.line().to_vec();
     if ![JSON, BINARY].contains(&&*encoding) {
         return Err(input.error(
-            "the first line is neither Avro-Json nor Avro-Binary; give a .jhist of Hadoop 0.23 or later",
+            "the first line is neither Avro-Json nor Avro-Binary; give a .jhist of Hadoop 0.23 \
+             or later",
         ));
     }
     if !input.advance()? || input.line().len() > LONGEST_SCHEMA {

@@ -24,7 +24,8 @@ use super::notes;
 use crate::harness::trace::TraceError;
 use crate::harness::trace::job::Record;
 
-const COMPACTED: &str = "Spark: compaction has dropped the tasks of finished jobs from some logs, so their time counts as idle";
+const COMPACTED: &str = "Spark: compaction has dropped the tasks of finished jobs from some logs, \
+    so their time counts as idle";
 
 pub(super) fn is_log(file: &Path, head: &[u8]) -> bool {
     let is_json = matches!(head.trim_ascii_start(), [b'{' | b'[', ..]);

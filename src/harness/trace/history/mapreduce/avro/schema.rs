@@ -38,7 +38,7 @@ type Nested = (Rc<Type>, usize);
 
 #[derive(Default)]
 struct Parser<'a> {
-    /// By their names without the namespace. Each is entered once it is whole, so none holds itself.
+    /// By name, without the namespace. Each is entered once it is whole, so none holds itself.
     named: HashMap<&'a str, Nested>,
 }
 
