@@ -187,6 +187,8 @@ pub use engine::{
 pub use ledger::{
     AskView, GpuMix, LeastBusy, LeastFragmentation, NodeView, Pack, Placement, Spread,
 };
+#[cfg(feature = "cli")]
+pub(crate) use model::Printable;
 pub use model::{
     AppId, Calculator, Constraint, ContainerId, Devices, Exit, Label, LabelError, LabelSelector,
     NodeId, ResourceError, ResourceType, Resources, Scope,

@@ -8,7 +8,7 @@ use tracing_subscriber::EnvFilter;
 use tracing_subscriber::field::MakeExt;
 use tracing_subscriber::fmt::format;
 
-use crate::model::Printable;
+use crate::Printable;
 
 /// Writes a line of results. A reader that has had enough, such as `head`, is no error.
 pub(super) fn print(text: impl Display) -> io::Result<()> {

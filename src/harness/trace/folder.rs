@@ -43,7 +43,12 @@ fn gather(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<(), T
 }
 
 fn is_trace(file: &Path, depth: usize) -> bool {
-    if file.extension().is_some_and(|end| NOT_TRACES.iter().any(|it| end == *it)) {
+    let name = file.to_string_lossy();
+    if name
+        .trim_end_matches(".gz")
+        .rsplit_once('.')
+        .is_some_and(|(_, end)| NOT_TRACES.contains(&end))
+    {
         return false;
     }
     // A file that cannot be read is left for its reader to complain of.
