@@ -130,13 +130,19 @@ impl Model {
         }
         let keys = self.keys();
         self.created.clear();
-        for app in self.apps.values_mut().filter(|app| !app.is_killed) {
+        let mut live = Vec::from_iter(self.apps.iter_mut().filter(|(_, app)| !app.is_killed));
+        live.sort_by_key(|(id, _)| (id.cluster_timestamp, id.id));
+        // A queue that the files no longer have is what its oldest application needs it to be.
+        let mut gone = BTreeMap::new();
+        for (_, app) in live {
             let names = Vec::from_iter(app.admitted_to.split('.'));
+            let is_parent = match list(&keys, "queues").contains(&names[1]) {
+                true => is_parent(&keys, names[1]),
+                false => *gone.entry(names[1].to_owned()).or_insert(names.len() > 2),
+            };
             app.queue = match names[1..] {
-                [name] if is_parent(&keys, name) => format!("root.{name}.draining"),
-                [name, child] if leaves(&keys).contains_key(&format!("root.{name}")) => {
-                    format!("root.{name}-{child}-draining")
-                }
+                [name] if is_parent => format!("root.{name}.draining"),
+                [name, child] if !is_parent => format!("root.{name}-{child}-draining"),
                 _ => app.admitted_to.clone(),
             };
             self.created.extend(app.queue.starts_with("root.made.u").then(|| app.queue.clone()));
