@@ -125,7 +125,8 @@ fn text(comparison: &Comparison, lines: &[Line]) -> String {
     for variant in &comparison.variants {
         let (name, run) = (&variant.name, &variant.runs[0]);
         let (nodes, load, pacing) = (run.nodes, run.load, run.pacing);
-        text.push(format!("  {name}: {nodes} nodes, load {load}, pacing {pacing}"));
+        let plural = if nodes == 1 { "" } else { "s" };
+        text.push(format!("  {name}: {nodes} node{plural}, load {load}, pacing {pacing}"));
         let is_news = |it: &&String| name == BASELINE || !runs[0].assumptions.contains(it);
         text.extend(run.assumptions.iter().filter(is_news).map(|it| format!("    {it}")));
     }

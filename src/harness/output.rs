@@ -11,7 +11,7 @@ pub(crate) enum Output {
     Report,
     Jobs,
     Summary,
-    /// The `README.md` of an imported folder, which stands for all of that folder's files.
+    /// The `README.md` of an imported folder, which has the checksums of that folder's other files.
     Import,
     /// A failure that the checker has found.
     Failure,
@@ -46,6 +46,9 @@ impl Output {
 
     /// Refuses a place where something would be lost. An empty file or a device has nothing.
     pub(crate) fn check(self, path: &Path) -> Result<(), String> {
+        if path.is_dir() {
+            return Err(unwritable(path, &"this is a folder"));
+        }
         let has_contents = path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
         if !has_contents || self.is_at(path) {
             return Ok(());

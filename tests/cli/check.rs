@@ -166,13 +166,21 @@ fn the_exports_of_ambari_and_emr_mean_what_the_xml_means() {
         include_str!("../samples/files/ambari-text.txt").replace("percent=0.4", "percent = 0.1").replace('\n', "\r\n"),
         json!({"configurations": [{"capacity-scheduler": {"properties": map}}, {"hive-site": other}]}).to_string(),
         json!({"Blueprints": {}, "configurations": [{"capacity-scheduler": map}]}).to_string(),
+        json!({"capacity-scheduler": {"properties": {"capacity-scheduler":
+            keys.map(|(key, value)| format!("{ROOT}{key}={value}")).join("\n")}}}).to_string(),
         json!({"items": [{"type": "capacity-scheduler", "properties": map}]}).to_string(),
         json!([{"Classification": "capacity-scheduler", "Properties": map}, {"Classification": "spark", "Properties": other}]).to_string(),
         json!({"Cluster": {"Configurations": [{"Classification": "capacity-scheduler", "Properties": map}]}}).to_string(),
     ] {
         assert_eq!(queues(&text), expected, "{text}");
     }
+    let change =
+        json!([{"Classification": "yarn-site", "Properties": {"yarn.acl.enable": "false"}}]);
+    let lone = xml(ROOT, &[("queues", "default"), ("default.capacity", "100")]);
+    assert_eq!(queues(&change.to_string()), queues(&lone));
     for text in [
+        "- name: default\n  queues: []\n",
+        "ClusterName=x\nPartitionName=debug Nodes=n[1-2]\n",
         "partitions:\n  - name: default\n",
         "# YuniKorn\n---\napiVersion: v1\n",
         "{\"partitions\": []}",

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::conf::{HadoopConf, ROOT_QUEUES};
 use super::source::Source;
 use super::xml::{self, Property};
 use crate::config::error::{ConfigError, Problem};
@@ -63,6 +64,16 @@ pub(super) fn properties(source: &Source) -> Result<Vec<(Property, Origin)>, Con
     }
 }
 
+/// EMR's classifications give only changes to a cluster that has the one queue `default`.
+pub(super) fn implied_queues(source: &Source) -> HadoopConf {
+    let mut keys = HadoopConf::new();
+    if Form::of(source) == Form::Json && source.text.to_lowercase().contains("\"classification\"") {
+        keys.set(ROOT_QUEUES, "default");
+        keys.set("yarn.scheduler.capacity.root.default.capacity", "100");
+    }
+    keys
+}
+
 /// The lines that are neither empty nor comments, each with its offset.
 fn statements(source: &Source) -> impl Iterator<Item = (usize, &str)> {
     let lines = source.text.split_inclusive(['\n', '\r']).scan(0, |next, line| {
@@ -101,13 +112,24 @@ fn from_json(source: &Source) -> Result<Vec<(Property, Origin)>, ConfigError> {
         ));
     }
     found.sort_by_key(|&(file, _)| file);
-    let property = |(_, (name, value)): (_, Pair<'_>)| {
-        // EMR's users write the rules of a mapping as an object.
-        let value = value.text().unwrap_or_else(|| value.as_str().into()).into();
-        let property = Property { name: name.trim().into(), value, ..Property::default() };
+    let property = |(name, value): (&str, &str)| {
+        let property =
+            Property { name: name.trim().into(), value: value.into(), ..Property::default() };
         (property, Origin { file: source.file.clone(), line: None })
     };
-    Ok(found.into_iter().filter(|(_, (_, value))| !value.is_null()).map(property).collect())
+    let mut properties = Vec::new();
+    for (_, (name, value)) in found.into_iter().filter(|(_, (_, value))| !value.is_null()) {
+        // EMR's users write the rules of a mapping as an object.
+        let value = value.text().unwrap_or_else(|| value.as_str().into());
+        match &*name {
+            // Ambari may keep the whole of its `key=value` text in this one property.
+            "capacity-scheduler" => {
+                properties.extend(value.lines().filter_map(|it| it.split_once('=')).map(property))
+            }
+            name => properties.push(property((name, &value))),
+        }
+    }
+    Ok(properties)
 }
 
 /// Finds the keys below a value, each with the position in `FILES` of the file that it is for.

@@ -58,7 +58,11 @@ impl Settings {
         if Form::of(&source) == Form::Toml {
             return Ok((toml::read(&source)?, None));
         }
-        let conf = earlier.cloned().unwrap_or_default().overlaid(HadoopConf::from_source(&source)?);
+        let mut conf =
+            earlier.cloned().unwrap_or_default().overlaid(HadoopConf::from_source(&source)?);
+        if conf.get(conf::ROOT_QUEUES).is_none() {
+            conf = exports::implied_queues(&source).overlaid(conf);
+        }
         Ok((conf.settings()?, Some(conf)))
     }
 

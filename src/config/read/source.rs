@@ -29,6 +29,9 @@ impl Source {
             .and_then(|file| file.take((MAX_FILE_MIB << 20) as u64 + 1).read_to_end(&mut bytes))
             .map_err(|error| unreadable(failed(error)))?;
         check_size(bytes.len()).map_err(unreadable)?;
+        if bytes.starts_with(&[0x1f, 0x8b]) {
+            return Err(unreadable(Problem::new("the file is gzipped", "unpack it with gunzip")));
+        }
         let declared = xml::declared_encoding(&bytes).map_err(unreadable)?;
         let (text, encoding, malformed) = declared.unwrap_or(UTF_8).decode(&bytes);
         let source = Self::new(Some(path.into()), text.into_owned())?;

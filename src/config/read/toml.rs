@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use toml::de::DeTable;
 
+use super::exports::FORMS;
 use super::source::Source;
 use super::table::{Findings, Table};
 use super::value::{Parsed, expected};
@@ -32,7 +33,11 @@ macro_rules! apply {
 pub(super) fn read(source: &Source) -> Result<Settings, ConfigError> {
     let document = DeTable::parse(&source.text).map_err(|error| {
         let offset = error.span().map_or(0, |span| span.start);
-        source.unreadable(offset, error.message(), "correct the TOML")
+        let remedy = match source.file.is_none() || source.has_extension("toml") {
+            true => "correct the TOML".into(),
+            false => format!("correct the TOML, or if it is none, {FORMS}"),
+        };
+        source.unreadable(offset, error.message(), &remedy)
     })?;
     let findings = Findings { source, origins: Default::default(), errors: Default::default() };
     let mut top = Table::top(document.into_inner(), &findings);

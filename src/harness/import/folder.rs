@@ -1,9 +1,10 @@
 //! The files that an import writes.
 
-use std::fs;
-use std::io::{self, ErrorKind};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
+use flate2::CrcReader;
 use quick_xml::escape::escape;
 
 use super::{Import, Summary};
@@ -39,26 +40,43 @@ impl<'a> Folder<'a> {
 
     pub(crate) fn write(&self, import: &Import<'_>) -> Result<Summary, String> {
         let (summary, keys) = (Summary::new(self.0, import), &import.conf.keys);
+        let files = [
+            (SCHEDULER, Some(xml(keys.of_scheduler()).into_bytes())),
+            (SITE, Some(xml(keys.of_site()).into_bytes())),
+            (JOBS, Some(import.jobs_csv())),
+            (NODES, super::nodes_csv(import.history)),
+        ];
+        let entries = files.iter().filter_map(|(name, bytes)| entry(name, bytes.as_deref()?).ok());
+        let readme =
+            format!("{}\n## Checksums\n\n{}", summary.readme(), String::from_iter(entries));
         self.make("conf", |path| fs::create_dir_all(path))?;
         // It comes first, so that an import that was cut off is known for one.
-        self.make(README, |path| fs::write(path, summary.readme()))?;
-        self.make(SCHEDULER, |path| fs::write(path, xml(keys.of_scheduler())))?;
-        self.make(SITE, |path| fs::write(path, xml(keys.of_site())))?;
-        self.make(JOBS, |path| fs::write(path, import.jobs_csv()))?;
-        self.make(NODES, |path| match super::nodes_csv(import.history) {
-            Some(table) => fs::write(path, table),
-            // One from an earlier import would be taken for this cluster's.
-            None if path.exists() => fs::remove_file(path),
-            None => Ok(()),
-        })?;
+        self.make(README, |path| fs::write(path, readme))?;
+        for (name, bytes) in files {
+            self.make(name, |path| match bytes {
+                Some(bytes) => fs::write(path, bytes),
+                // One from an earlier import would be taken for this cluster's.
+                None if path.exists() => fs::remove_file(path),
+                None => Ok(()),
+            })?;
+        }
         Ok(summary)
     }
 
-    /// Refuses a folder in which a file that is no earlier import's would be replaced.
+    /// Refuses a folder in which a file would be lost that is not as an earlier import left it.
     fn holding_nothing_else(self) -> Result<Self, String> {
-        if !Output::Import.is_at(&self.0.join(README)) {
-            let names = [README, JOBS, NODES, SCHEDULER, SITE];
-            names.iter().try_for_each(|name| Output::Import.check(&self.0.join(name)))?;
+        Output::Import.check(&self.0.join(README))?;
+        let readme = fs::read_to_string(self.0.join(README)).unwrap_or_default();
+        for name in [JOBS, NODES, SCHEDULER, SITE] {
+            let path = self.0.join(name);
+            let found = File::open(&path).and_then(|file| entry(name, file));
+            if path.exists() && !found.is_ok_and(|entry| readme.contains(&entry)) {
+                let cause = "no earlier import wrote this file as it is now";
+                return Err(format!(
+                    "{}: {cause}; choose another --out, or remove the file",
+                    path.display()
+                ));
+            }
         }
         Ok(self)
     }
@@ -67,6 +85,13 @@ impl<'a> Folder<'a> {
         let path = self.0.join(name);
         write(&path).map_err(|error| unwritable(&path, &error))
     }
+}
+
+/// A file's line in the README.
+fn entry(name: &str, contents: impl Read) -> io::Result<String> {
+    let mut contents = CrcReader::new(contents);
+    io::copy(&mut contents, &mut io::sink())?;
+    Ok(format!("- {name}: {:08x}\n", contents.crc().sum()))
 }
 
 fn xml<'a>(keys: impl Iterator<Item = (&'a str, &'a str)>) -> String {

@@ -122,7 +122,7 @@ impl<'a> Maker<'a, '_> {
                 Err("it was submitted before --since")
             }
             () if end.is_none() => Err("it is still running or waiting"),
-            () if app.memory_seconds <= 0 && app.launch_time <= 0 => Err("it never started"),
+            () if app.memory_seconds <= 0 && !app.was_launched() => Err("it never started"),
             () if app.memory_seconds <= 0 => Err("no use of resources is recorded for it"),
             () => match end.filter(|end| (start.saturating_add(1)..=LATEST_MS).contains(end)) {
                 Some(end) => Ok((end - start) as f64 / 1e3),

@@ -28,7 +28,7 @@ impl SizeColumns {
         let amounts = [
             ("memory", memory),
             ("vcores", row.decimal(self.vcores)?),
-            ("gpu", row.decimal(self.gpus)?),
+            ("gpu", row.decimal(row.given(self.gpus))?),
         ];
         let mut stated = amounts.into_iter().filter_map(|(name, amount)| Some((name, amount?)));
         stated.try_fold(Resources::default(), |size, (name, amount)| {
@@ -38,7 +38,7 @@ impl SizeColumns {
 
     /// Leaves out 0 GPUs, as a cluster without any need not know the type.
     pub(super) fn asked(&self, row: Row<'_>) -> Result<Resources, String> {
-        let gpus = if row.decimal(self.gpus)? == Some(0.0) { None } else { self.gpus };
+        let gpus = if row.decimal(row.given(self.gpus))? == Some(0.0) { None } else { self.gpus };
         Self { gpus, ..*self }.stated(row)
     }
 }
@@ -65,26 +65,34 @@ pub(super) fn optional_length(
     column.filter(|it| row.known(it.index).is_some()).map(|it| length(row, it)).transpose()
 }
 
-/// Hours, minutes and seconds, after any days: `1-` as Slurm writes them, or `1 day, ` as Python does.
+/// Hours, minutes and seconds, after any days: `1-` as Slurm writes them, `1 day, ` as Python
+/// does, or `1.` as .NET does. After days, the seconds may be left out.
 pub(super) fn clock_seconds(text: &str) -> Option<f64> {
-    let (days, clock) = match (text.rsplit_once(' '), text.split_once('-')) {
-        (Some((days, clock)), _) => (worded_seconds(days.trim_end_matches(','))?, clock),
-        (None, Some((days, clock))) => (f64::from(days.parse::<u32>().ok()?) * 86_400.0, clock),
-        (None, None) => (0.0, text),
+    let marked = text.split_once(['-', '.']).filter(|(days, _)| !days.contains(':'));
+    let (days, clock) = match (text.rsplit_once(' '), marked) {
+        (Some((days, clock)), _) => (Some(worded_seconds(days.trim_end_matches(','))?), clock),
+        (None, Some((days, clock))) => {
+            (Some(f64::from(days.parse::<u32>().ok()?) * 86_400.0), clock)
+        }
+        (None, None) => (None, text),
     };
     let part =
         |part: &str| part.replace(',', ".").parse().ok().filter(|it: &f64| it.is_sign_positive());
-    match clock.split(':').map(part).collect::<Vec<_>>()[..] {
-        [Some(hours), Some(minutes), Some(seconds)] => {
-            Some(days + hours * 3600.0 + minutes * 60.0 + seconds)
+    match clock.split(':').map(part).collect::<Option<Vec<_>>>()?[..] {
+        [hours, minutes, seconds] => {
+            Some(days.unwrap_or(0.0) + hours * 3600.0 + minutes * 60.0 + seconds)
         }
+        [hours, minutes] if !text.contains('.') => Some(days? + hours * 3600.0 + minutes * 60.0),
         _ => None,
     }
 }
 
-/// `1h 30m`, or ISO's `PT1H30M`.
+/// `1h 30m`, or ISO's `P1DT1H30M`.
 fn worded_seconds(text: &str) -> Option<f64> {
-    let iso = || Some(text.parse::<jiff::SignedDuration>().ok()?.as_secs_f64());
+    let iso = || {
+        let days = jiff::SpanRelativeTo::days_are_24_hours();
+        Some(text.parse::<jiff::Span>().ok()?.to_duration(days).ok()?.as_secs_f64())
+    };
     humantime::parse_duration(&text.to_lowercase()).ok().map(|it| it.as_secs_f64()).or_else(iso)
 }
 

@@ -9,7 +9,7 @@ use jiff::tz::Offset;
 use super::job::LONGEST;
 
 const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
-const CLOCKS: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p"];
+const CLOCKS: [&str; 5] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p", "%I%p"];
 
 /// Which comes first in a date such as `01/02/2025`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,12 +23,33 @@ pub(crate) enum Doubt {
     NoDate,
     /// It is one date in each order.
     Order,
+    /// Its time of day or its zone cannot be read.
+    Clock,
 }
 
 /// Whether this is meant as a date, and not as a number or a length of time.
 pub(super) fn is_date(text: &str) -> bool {
-    let words = Written::new(text).map_or(0, |it| it.words.len());
-    words == 3 && text.parse::<f64>().is_err() && !is_grouped_number(text)
+    let is_written = Written::new(text).words.len() == 3 && !is_grouped_number(text);
+    text.parse::<f64>().is_err() && (is_written || of_digits(text).is_some())
+}
+
+/// ISO's basic form: `20250127`, `20250127T060000Z`, or that without its letters.
+pub(super) fn of_digits(text: &str) -> Option<Duration> {
+    let (day, clock) = text.split_at_checked(8).filter(|it| it.0.starts_with("20"))?;
+    let clock = clock.trim_start_matches(['T', ' ']).trim_end_matches('Z');
+    let day = Date::strptime("%Y%m%d", day).ok().filter(|_| day.parse::<u32>().is_ok())?;
+    let time = match clock.len() {
+        0 => Time::MIN,
+        4 => Time::strptime("%H%M", clock).ok()?,
+        6 => Time::strptime("%H%M%S", clock).ok()?,
+        _ => return None,
+    };
+    since_1970(day, time, Offset::UTC)
+}
+
+fn since_1970(date: Date, time: Time, offset: Offset) -> Option<Duration> {
+    let moment = offset.to_timestamp(date.to_datetime(time)).ok()?;
+    Duration::try_from(moment.as_duration()).ok().filter(|&since| since <= LONGEST)
 }
 
 /// The order that this date shows, if it can be read in only one.
@@ -45,13 +66,17 @@ pub(super) fn order(text: &str) -> Option<Order> {
 /// Whether dates that are written like this one can be read in either order.
 pub(super) fn may_differ(text: &str) -> bool {
     let is_short = |word: &&str| word.len() <= 2 && word.starts_with(char::is_numeric);
-    Written::new(text)
-        .is_some_and(|it| it.mark != Some('.') && it.words.iter().take(2).all(is_short))
+    let written = Written::new(text);
+    written.mark != Some('.') && written.words.iter().take(2).all(is_short)
 }
 
 /// The time since 1970.
 pub(crate) fn parse(text: &str, order: Option<Order>) -> Result<Duration, Doubt> {
-    let written = Written::new(text).ok_or(Doubt::NoDate)?;
+    if let Some(since) = of_digits(text) {
+        return Ok(since);
+    }
+    let written = Written::new(text);
+    let (time, offset) = written.clock.ok_or(Doubt::Clock)?;
     let date = match order {
         Some(order) => written.date(order),
         None => match [Order::DayFirst, Order::MonthFirst].map(|order| written.date(order)) {
@@ -59,11 +84,7 @@ pub(crate) fn parse(text: &str, order: Option<Order>) -> Result<Duration, Doubt>
             [one, other] => one.or(other),
         },
     };
-    let since = || {
-        let moment = written.offset.to_timestamp(date?.to_datetime(written.time)).ok()?;
-        Duration::try_from(moment.as_duration()).ok().filter(|&since| since <= LONGEST)
-    };
-    since().ok_or(Doubt::NoDate)
+    date.and_then(|date| since_1970(date, time, offset)).ok_or(Doubt::NoDate)
 }
 
 /// A date whose parts have been told apart, but not the order of those.
@@ -72,15 +93,17 @@ struct Written<'a> {
     words: Vec<&'a str>,
     /// What stands between the first two.
     mark: Option<char>,
-    time: Time,
-    offset: Offset,
+    /// `None` if that cannot be read.
+    clock: Option<(Time, Offset)>,
 }
 
 impl<'a> Written<'a> {
-    fn new(text: &'a str) -> Option<Self> {
+    fn new(text: &'a str) -> Self {
         let start_of_hour =
-            |colon: usize| text[..colon].trim_end_matches(|it: char| it.is_ascii_digit()).len();
-        let (date, clock) = text.split_at(text.find(':').map_or(text.len(), start_of_hour));
+            |end: usize| text[..end].trim_end_matches(|it: char| it.is_ascii_digit()).len();
+        let bare_hour = ["AM", "PM", "am", "pm"].iter().find_map(|it| text.strip_suffix(it));
+        let end_of_hour = text.find(':').or(bare_hour.map(|it| it.trim_end().len()));
+        let (date, clock) = text.split_at(end_of_hour.map_or(text.len(), start_of_hour));
         // Java and `date` put the year last.
         let year =
             clock.rsplit_once(' ').filter(|it| it.1.len() == 4 && it.1.starts_with(['1', '2']));
@@ -96,9 +119,8 @@ impl<'a> Written<'a> {
                 || WEEKDAYS.iter().any(|it| it.eq_ignore_ascii_case(start))
         };
         let words = date.split(|it: char| !it.is_alphanumeric()).filter(|it| !is_filler(it));
-        let (time, offset) = time_of_day(clock)?;
         let mark = date.chars().find(|it| matches!(it, '.' | '-' | '/'));
-        Some(Self { words: words.chain(year).take(4).collect(), mark, time, offset })
+        Self { words: words.chain(year).take(4).collect(), mark, clock: time_of_day(clock) }
     }
 
     fn date(&self, order: Order) -> Option<Date> {
@@ -128,11 +150,17 @@ fn time_of_day(clock: &str) -> Option<(Time, Offset)> {
     if clock.is_empty() {
         return Some((Time::MIN, Offset::UTC));
     }
+    // Java, JavaScript and Go name the zone again after its offset.
+    let sign = clock.find(['+', '-']).unwrap_or(clock.len());
+    let named = clock[sign..].find(|it: char| it.is_alphabetic() || "[(".contains(it));
+    let clock = &clock[..named.map_or(clock.len(), |at| sign + at)];
     let clock = clock.replace(char::is_whitespace, "").replace(',', ".").to_uppercase();
+    let clock = clock.replace(".M.", "M");
     let (clock, offset) = clock.split_at(clock.find(['+', '-']).unwrap_or(clock.len()));
     let clock = ["Z", "UTC", "GMT"].iter().fold(clock, |clock, zone| clock.trim_end_matches(zone));
     let offset = match offset {
         "" => Offset::UTC,
+        _ if offset.len() == 2 => Offset::from_hours(offset.parse().ok()?).ok()?,
         _ => ["%:z", "%z", "%:::z"]
             .iter()
             .find_map(|it| strtime::parse(it, offset).ok()?.offset())?,
@@ -175,6 +203,13 @@ mod tests {
             "Monday, January 27th, 2025 at 6:00 AM",
             "Mon Jan 27 06:00:00 UTC 2025",
             "Mon, 27 Jan 2025 06:00:00 GMT",
+            "20250127T060000Z",
+            "1/27/2025 6 AM",
+            "1/27/2025 6:00 a.m.",
+            "2025-01-27 07:00 UTC+1",
+            "2025-01-27 07:00:00 +0100 CET",
+            "2025-01-27T07:00:00+01:00[Europe/Paris]",
+            "Mon Jan 27 2025 07:00:00 GMT+0100 (Central European Standard Time)",
         ] {
             assert_eq!((is_date(text), parse(text, None)), (true, Ok(MONDAY_AT_SIX)), "{text}");
         }
@@ -184,11 +219,23 @@ mod tests {
     fn what_is_in_doubt_is_no_guess() {
         assert_eq!(parse("01/02/2025", None), Err(Doubt::Order));
         assert_eq!(parse("01.02.2025", None), parse("2025-02-01", None));
-        for text in ["25-01-27", "31/02/2025", "2025-01-27 06:00 CET", "1969-01-01", "é:", "1/2/3:"]
-        {
+        for text in ["2025-01-27 06:00 CST", "2025-01-27 25:00", "é:", "1/2/3:"] {
+            assert_eq!(parse(text, None), Err(Doubt::Clock), "{text}");
+        }
+        for text in ["25-01-27", "31/02/2025", "1969-01-01", "20251327"] {
             assert_eq!(parse(text, None), Err(Doubt::NoDate), "{text}");
         }
-        for text in ["1.5", "1,234,567", "1 234,5", "1:30:00", "1-02:00:00", "1d 2h 3m", "1.5e-3"] {
+        for text in [
+            "1.5",
+            "1,234,567",
+            "1 234,5",
+            "1:30:00",
+            "1-02:00:00",
+            "1d 2h 3m",
+            "1.5e-3",
+            "1.02:00:00",
+            "1d 2h 3:00",
+        ] {
             assert!(!is_date(text), "{text}");
         }
     }

@@ -6,9 +6,9 @@ use super::job::{self, MOST_NODES, Machine, Place, Record};
 use super::table::{Header, Row, Table};
 use super::{Reader, TraceError};
 
-const NAME: [&str; 4] = ["node", "host", "hostname", "node_name"];
+const NAME: [&str; 6] = ["node", "host", "hostname", "node_name", "host_name", "name"];
 /// How the states of YARN, Slurm and Kubernetes begin.
-const UP: [&str; 14] = [
+const UP: [&str; 18] = [
     "running",
     "new",
     "up",
@@ -23,6 +23,10 @@ const UP: [&str; 14] = [
     "mix",
     "comp",
     "normal",
+    "reserved",
+    "resv",
+    "planned",
+    "plnd",
 ];
 const DOWN: [&str; 16] = [
     "decom",
@@ -89,7 +93,7 @@ impl Columns {
             return Err(row.missing(memory.index));
         }
         let mut size = self.size.stated(row)?;
-        if self.size.gpus.is_some_and(|column| row.text(column).is_none()) {
+        if self.size.gpus.is_some_and(|column| row.known(column).is_none()) {
             size = size.with("gpu", 0.0);
         }
         let like = Machine {
@@ -116,7 +120,8 @@ impl Columns {
     /// Slurm and Kubernetes join several states, of which one is enough to keep work away.
     fn is_up(&self, row: Row<'_>) -> Result<bool, String> {
         let Some((column, state)) = self.state.zip(row.text(self.state)) else { return Ok(true) };
-        let state = state.to_lowercase().replace("schedulingdisabled", "drain");
+        let state =
+            state.to_lowercase().replace(['_', '-'], " ").replace("schedulingdisabled", "drain");
         let has = |starts: &[&str]| {
             state.split(['+', ',']).any(|it| starts.iter().any(|start| it.starts_with(start)))
         };

@@ -25,6 +25,7 @@ mod rumen;
 mod sacct;
 mod sheet;
 mod sls;
+mod slurm;
 mod source;
 mod swf;
 mod swim;
@@ -304,6 +305,6 @@ pub(crate) fn read_nodes(path: &Path) -> Result<NodeList, TraceError> {
         return Err(TraceError::new(&file, None, sentence));
     }
     let skipped =
-        skipped.iter().map(|it| format!("Nodes: {} rows left out, as {}", it.count, it.reason));
+        skipped.iter().map(|it| format!("Nodes: {} left out, as {}", it.count, it.reason));
     Ok(NodeList { file, machines, notes: notes.into_iter().chain(skipped).collect() })
 }

@@ -6,6 +6,7 @@ use super::cells::{Measured, clock_seconds, megabytes};
 use super::clock::Clock;
 use super::error::excerpt;
 use super::job::{self, Job, MOST_NODES, Observed, Record, Tasks};
+use super::slurm::{count_hosts, has_come, regroup};
 use super::table::{Header, Row, Table};
 use super::{Reader, TraceError, sheet};
 use crate::Resources;
@@ -25,13 +26,16 @@ const TELLING: [&str; 12] = [
     "timelimit",
     "exitcode",
 ];
-/// What `sacct` prints for a time that has not come.
-const NEVER: [&str; 3] = ["unknown", "none", "n/a"];
+/// The names that Slurm gives to a job's own steps.
+const STEPS: [&str; 3] = ["batch", "extern", "interactive"];
 
 /// Of several columns for one thing, the first that has a value counts.
 struct Columns {
     id: Vec<usize>,
+    name: Vec<usize>,
     user: Vec<usize>,
+    /// Those that are filled in for every job, and for no step.
+    of_jobs: Vec<usize>,
     queue: Vec<usize>,
     state: Vec<usize>,
     /// When it could first have started.
@@ -39,8 +43,12 @@ struct Columns {
     start: Vec<(usize, Clock)>,
     end: Vec<(usize, Clock)>,
     elapsed: Vec<usize>,
+    suspended: Vec<usize>,
+    /// The run time multiplied by the CPUs.
+    cpu_time: Vec<usize>,
     time_limit: Vec<usize>,
     nodes: Vec<usize>,
+    hosts: Vec<usize>,
     cpus: Vec<usize>,
     memory: Vec<usize>,
     /// Lists such as `cpu=8,mem=32G,gres/gpu=2`.
@@ -80,19 +88,6 @@ pub(super) fn reader(table: Table) -> Result<Box<dyn Reader>, TraceError> {
     }))
 }
 
-/// Whether a cell is the rest of the one before it, since `sacct` quotes nothing.
-fn regroup(column: &str, so_far: &str, next: &str) -> bool {
-    let key = |item: &str| item.split_once('=').map(|(key, _)| key.to_owned());
-    match column {
-        _ if so_far.matches('[').count() > so_far.matches(']').count() => true,
-        _ if column.contains("tres") => {
-            key(next).is_some_and(|next| so_far.split(',').filter_map(key).all(|it| it != next))
-                && !so_far.is_empty()
-        }
-        _ => false,
-    }
-}
-
 impl Columns {
     fn find(table: &Table) -> Result<Self, TraceError> {
         let all = |names: &[&str]| {
@@ -104,13 +99,18 @@ impl Columns {
         };
         let columns = Self {
             id: all(&["jobid", "jobidraw"]),
+            name: all(&["jobname"]),
             user: all(&["user", "uid"]),
+            of_jobs: all(&["user", "uid", "partition", "timelimit"]),
             queue: all(&["partition", "qos", "account"]),
             state: all(&["state"]),
             ready: clocks(&["eligible", "submit"])?,
             start: clocks(&["start"])?,
             end: clocks(&["end"])?,
             elapsed: all(&["elapsedraw", "elapsed"]),
+            suspended: all(&["suspended"]),
+            cpu_time: all(&["cputimeraw", "cputime"]),
+            hosts: all(&["nodelist"]),
             time_limit: all(&["timelimit"]),
             nodes: all(&["nnodes", "allocnodes", "reqnodes"]),
             cpus: all(&["alloccpus", "ncpus", "reqcpus"]),
@@ -118,9 +118,12 @@ impl Columns {
             tres: all(&["alloctres", "reqtres"]),
             gres: all(&["allocgres", "reqgres"]),
         };
-        let Self { ready, start, end, elapsed, .. } = &columns;
+        let Self { ready, start, end, elapsed, cpu_time, cpus, .. } = &columns;
         let has_moment = [ready, start, end].iter().any(|it| !it.is_empty());
-        if !has_moment || (elapsed.is_empty() && (start.is_empty() || end.is_empty())) {
+        let has_length = !elapsed.is_empty()
+            || (!start.is_empty() && !end.is_empty())
+            || (!cpu_time.is_empty() && !cpus.is_empty());
+        if !has_moment || !has_length {
             let remedy = "give sacct at least --format=JobID,Submit,Elapsed,AllocTRES";
             return Err(table.error(format!(
                 "the columns do not say when each job came and how long it ran; {remedy}"
@@ -132,17 +135,13 @@ impl Columns {
     fn job(&self, row: Row<'_>, number: u64) -> Result<Record, String> {
         let text = |columns: &[usize]| columns.iter().find_map(|&it| row.text(it));
         let id = text(&self.id).map_or_else(|| number.to_string(), String::from);
-        // Without ids, a step is known by its lack of a user.
-        if id.contains('.')
-            || (self.id.is_empty() && !self.user.is_empty() && text(&self.user).is_none())
-        {
+        if self.is_step(row) {
             return Ok(Record::Skipped("it is a step, which its job's allocation covers"));
         }
         let (ready, start, end) =
             (moment(row, &self.ready)?, moment(row, &self.start)?, moment(row, &self.end)?);
         let state = text(&self.state).unwrap_or_default().to_uppercase();
-        let span = start.zip(end).and_then(|(start, end)| end.checked_sub(start));
-        let duration = match length(row, &self.elapsed)?.or(span) {
+        let duration = match self.run_time(row, start.zip(end))? {
             None if state.starts_with("TIMEOUT") => length(row, &self.time_limit)?,
             known => known,
         };
@@ -174,6 +173,34 @@ impl Columns {
         Ok(Record::Job(job, 1))
     }
 
+    fn is_step(&self, row: Row<'_>) -> bool {
+        let text = |columns: &[usize]| columns.iter().find_map(|&it| row.text(it));
+        match text(&self.id) {
+            Some(id) if id.contains('.') => true,
+            // A column of fixed width may have cut the id before its dot.
+            Some(id) if !id.ends_with('+') => false,
+            _ if self.of_jobs.is_empty() => text(&self.name).is_some_and(|it| STEPS.contains(&it)),
+            _ => text(&self.of_jobs).is_none(),
+        }
+    }
+
+    fn run_time(
+        &self,
+        row: Row<'_>,
+        span: Option<(Duration, Duration)>,
+    ) -> Result<Option<Duration>, String> {
+        if let Some(elapsed) = length(row, &self.elapsed)? {
+            return Ok(Some(elapsed));
+        }
+        if let Some((start, end)) = span {
+            return Ok(end.checked_sub(start + length(row, &self.suspended)?.unwrap_or_default()));
+        }
+        let cpus = self.cpus.iter().find_map(|&it| quantity(row.text(it)?));
+        Ok(length(row, &self.cpu_time)?
+            .zip(cpus)
+            .and_then(|(all, cpus)| all.checked_div(cpus as u32)))
+    }
+
     /// The number of nodes, and the job's part of each.
     fn allocation(&self, row: Row<'_>) -> Result<(u32, Resources), String> {
         // A column of fixed width ends in `+` where it is cut.
@@ -197,7 +224,8 @@ impl Columns {
             let counts = texts.map(|text| quantity(text).ok_or_else(|| wrong(name, text)));
             Ok::<_, String>(counts.collect::<Result<Vec<_>, _>>()?.into_iter().find(|&it| it > 0.0))
         };
-        let nodes = count("node", &self.nodes)?.unwrap_or(1.0);
+        let hosts = || self.hosts.iter().find_map(|&it| count_hosts(row.text(it)?));
+        let nodes = count("node", &self.nodes)?.or_else(hosts).unwrap_or(1.0);
         let cpus = count("cpu", &self.cpus)?.unwrap_or(nodes);
         let mut size =
             Resources::default().with("vcores", job::amount("cpu", (cpus / nodes).ceil())?);
@@ -230,7 +258,6 @@ impl Columns {
 }
 
 fn moment(row: Row<'_>, columns: &[(usize, Clock)]) -> Result<Option<Duration>, String> {
-    let has_come = |text: &str| !NEVER.iter().any(|word| word.eq_ignore_ascii_case(text));
     let known = columns.iter().find(|&&(column, _)| row.text(column).is_some_and(has_come));
     known.map(|(_, clock)| clock.read(row)).transpose()
 }

@@ -7,7 +7,7 @@ use super::clock::Clock;
 use super::columns::{Finder, MEBIBYTES, SECONDS};
 use super::job::{self, Job, MOST_TASKS, Observed, Record, Tasks};
 use super::table::{Header, Row, Table};
-use super::{Reader, TraceError, dates};
+use super::{Reader, TraceError};
 use crate::Resources;
 
 const SUBMIT: &[&str] = &["submit", "submit_time", "arrival"];
@@ -72,7 +72,7 @@ impl Columns {
             observed_turnaround: time("observed_turnaround")?,
             submit: finder.measured(SUBMIT, SECONDS)?.ok_or_else(|| missing("submit"))?,
             duration: finder.measured(DURATION, SECONDS)?.ok_or_else(|| missing("duration"))?,
-            id: finder.column(&["id", "job_id", "job"])?,
+            id: finder.column(&["id", "job_id", "jobid", "job"])?,
             queue: finder.column(&["queue"])?,
             user: finder.column(&["user"])?,
             tasks: finder.column(&["tasks", "containers"])?,
@@ -93,16 +93,17 @@ impl Columns {
     }
 
     fn job(&self, row: Row<'_>, clock: Clock, number: u64) -> Result<Record, String> {
-        let submit = clock.read(row)?;
         let id = row.literal(self.id).map_or_else(|| number.to_string(), String::from);
         let skipped = |reason| match self.after {
             Some(_) => Record::SkippedJob(reason, id.clone()),
             None => Record::Skipped(reason),
         };
         if row.known(self.duration.index).is_none() {
+            // A line whose submit is no time is no job either, and must not be counted as one.
+            row.known(self.submit.index).map(|_| clock.read(row)).transpose()?;
             return Ok(skipped("the job has no duration"));
         }
-        let duration = length(row, self.duration)?;
+        let (submit, duration) = (clock.read(row)?, length(row, self.duration)?);
         let count = job::count("tasks", row.whole(self.tasks)?.unwrap_or(1.0), MOST_TASKS)?;
         let size = self.size.asked(row)?;
         if count == 0 {
@@ -112,13 +113,13 @@ impl Columns {
         let tasks = Tasks { count, duration, size, gang, gpu_busy, ..Tasks::default() };
         let extra = optional_length(row, self.extra_task)?.filter(|it| !it.is_zero());
         let extra = extra.map(|duration| Tasks { count: 1, duration, ..tasks.clone() });
-        let after = row.literal(self.after).unwrap_or_default().split_whitespace();
+        let after = row.literal(row.given(self.after)).unwrap_or_default().split_whitespace();
         let job = Job {
             id,
             queue: row.literal(self.queue).map(String::from),
             user: row.literal(self.user).map(String::from),
             submit,
-            priority: row.whole(self.priority)?.map(|priority| priority as i32),
+            priority: row.whole(row.given(self.priority))?.map(|priority| priority as i32),
             label: label(row, self.label)?,
             master: self.master(row)?,
             max_parallel: self.max_parallel(row, &tasks)?,
@@ -137,7 +138,8 @@ impl Columns {
     }
 
     fn max_parallel(&self, row: Row<'_>, tasks: &Tasks) -> Result<Option<u32>, String> {
-        let Some((column, most)) = self.max_parallel.zip(row.whole(self.max_parallel)?) else {
+        let Some((column, most)) = self.max_parallel.zip(row.whole(row.given(self.max_parallel))?)
+        else {
             return Ok(None);
         };
         match job::count("max_parallel", most, u32::MAX)? {
@@ -156,13 +158,13 @@ impl Columns {
         clock: Clock,
         submit: Duration,
     ) -> Result<Option<Duration>, String> {
-        let Some(column) =
-            self.deadline.filter(|it| row.text(it.index).is_some_and(dates::is_date))
-        else {
-            return optional_length(row, self.deadline);
+        let Some(column) = self.deadline.filter(|it| row.known(it.index).is_some()) else {
+            return Ok(None);
         };
-        let left =
-            clock.like(column).read(row)?.checked_sub(submit).filter(|_| job::is_date(submit));
+        let Some(end) = clock.date_beside(row, column)? else {
+            return length(row, column).map(Some);
+        };
+        let left = end.checked_sub(submit).filter(|_| job::is_date(submit));
         left.map(Some)
             .ok_or_else(|| row.wrong(column.index, "give a time from its submit, such as 6h"))
     }

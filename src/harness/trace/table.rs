@@ -17,8 +17,8 @@ use super::{Reader, TraceError};
 const BLANKS: [&str; 9] = ["-", "–", "n/a", "#n/a", "na", "nan", "null", "none", "unknown"];
 const CLOSE_IT: &str = "close the quote, or write it as \"\" inside a quoted cell";
 
-/// Is shown a column's name, its text so far and the next cell, and says if that continues the text.
-type Regroup = fn(&str, &str, &str) -> bool;
+/// From the header, a row with more cells than that and the delimiter, makes one cell for each column.
+type Regroup = fn(&[String], &[&str], &str) -> Option<Vec<String>>;
 
 pub(super) struct Table {
     rows: csv::Reader<BufReader<Lines>>,
@@ -101,7 +101,9 @@ impl Table {
                 return Err(self.error(format!("{cause}; the file is cut short, so copy it again")));
             }
             if let Some(regroup) = self.regroup.filter(|_| cells > columns) {
-                self.cells = self.joined(regroup);
+                let delimiter = char::from(self.layout.delimiter).to_string();
+                let joined = regroup(&self.header.0, &Vec::from_iter(&self.cells), &delimiter);
+                joined.into_iter().for_each(|cells| self.cells = cells.into());
             }
             return Ok(Some(Row { table: self }));
         }
@@ -123,19 +125,6 @@ impl Table {
 
     fn lines(&self) -> &Lines {
         self.rows.get_ref().get_ref()
-    }
-
-    fn joined(&self, regroup: Regroup) -> StringRecord {
-        let mut cells: Vec<String> = Vec::new();
-        for next in &self.cells {
-            match self.header.0.get(cells.len().wrapping_sub(1)).zip(cells.last_mut()) {
-                Some((column, text)) if regroup(column, text, next) => {
-                    text.extend([self.layout.delimiter.into()].into_iter().chain(next.chars()));
-                }
-                _ => cells.push(next.into()),
-            }
-        }
-        cells.into()
     }
 
     fn advance(&mut self) -> Result<bool, TraceError> {
@@ -231,6 +220,11 @@ impl<'a> Row<'a> {
     /// The text, unless it only says that there is no value.
     pub(super) fn known(self, column: usize) -> Option<&'a str> {
         self.text(column).filter(|text| !BLANKS.iter().any(|it| it.eq_ignore_ascii_case(text)))
+    }
+
+    /// The column, unless its cell is empty or says that there is no value.
+    pub(super) fn given(self, column: Option<usize>) -> Option<usize> {
+        column.filter(|&it| self.known(it).is_some())
     }
 
     /// A name, without the `'` that keeps a spreadsheet from taking it for a formula.

@@ -91,6 +91,13 @@ fn a_folder_is_written_over_only_by_force_and_never_over_a_source() {
     assert_eq!(desk.replay()["nodes"], 2);
     says(&desk.import("saved/0"), "give the replay --nodes");
     assert_eq!(desk.replay()["nodes"], 20);
+
+    for name in ["week/nodes.csv", "week/conf/yarn-site.xml"] {
+        desk.write(name, "mine");
+        desk.refuses("import saved/0 --out week --force", &[name, "no earlier import"]);
+        assert_eq!(desk.read(name), "mine");
+        std::fs::remove_file(desk.path(name)).unwrap();
+    }
 }
 
 #[test]

@@ -31,7 +31,13 @@ fn a_column_settles_how_its_dates_are_written() {
         ["1737957600000", "1738562400000"],
         ["1737957600", "1738562400"],
         ["45684,2569444444", "45691,2569444444"],
+        ["20250127", "20250203"],
+        ["20250127060000", "20250203060000"],
+        ["2025-01-27", "1738540800"],
         ["0", "7-00:00:00"],
+        ["0", "6-24:00"],
+        ["0", "7.00:00:00"],
+        ["0", "P6DT24H"],
         ["0", "7 days, 0:00:00"],
     ] {
         assert_eq!(span_of(&desk, pair), 604_800.0, "{pair:?}");
@@ -39,6 +45,9 @@ fn a_column_settles_how_its_dates_are_written() {
     for (cells, parts) in [
         ("01/02/2025,1\n03/02/2025,1", ["jobs.csv:2:", "day or the month"]),
         ("27/01/2025,1\n01/28/2025,1", ["jobs.csv:3:", "have the day first"]),
+        ("2025-01-27,1\n45691,1", ["jobs.csv:3:", "mixes dates"]),
+        ("0,1\n2025-01-27,1", ["jobs.csv:3:", "mixes dates"]),
+        ("2025-01-27 06:00 CST,1", ["jobs.csv:2:", "zone as +01:00"]),
         ("45684,1\n45691.5,1", ["jobs.csv:2:", "submit_s or submit_days"]),
     ] {
         desk.write("jobs.csv", format!("submit,duration\n{cells}\n"));
@@ -60,6 +69,48 @@ fn a_row_of_units_counts_and_a_job_without_a_duration_is_skipped() {
 }
 
 #[test]
+fn a_unit_counts_however_it_is_spelt_or_is_named_as_ignored() {
+    let desk = Desk::with(&[]);
+    let replay = |units: &str| {
+        desk.write(
+            "jobs.csv",
+            format!("id,submit,duration,memory,tasks,gpus\n{units}\na,5,2,6,2,-\nb,,,,,\n"),
+        );
+        desk.simulate("jobs.csv --nodes 1")
+    };
+    for units in [
+        ",s,m,G",
+        ",s since 1970,minutes per task,GB per task",
+        ",[s],[min],[Gi],[-]",
+        ",,min,gigabytes",
+    ] {
+        assert_eq!(replay(units)["simulated_seconds"], 245.0, "{units}");
+    }
+    assert!(
+        replay(",s,weeks,GB")["assumptions"]
+            .to_string()
+            .contains("ignored: the unit weeks of duration")
+    );
+}
+
+#[test]
+fn a_deadline_may_be_a_date_that_is_written_as_the_submit_is() {
+    for [submit, deadline] in [
+        ["1737957600", "1737961200"],
+        ["1737957600000", "1737961200000"],
+        ["45684.2569444", "45684.2986111"],
+        ["20250127060000", "20250127070000"],
+        ["27/01/2025 06:00", "27/01/2025 07:00"],
+        ["45684.2569444", "3600"],
+    ] {
+        let rows =
+            format!("submit,duration,deadline\n{submit},59m,{deadline}\n{submit},61m,{deadline}\n");
+        let summary = Desk::with(&[("jobs.csv", &rows)]).simulate("jobs.csv");
+        assert_eq!(summary["missed_deadlines"], 1, "{deadline}");
+    }
+}
+
+#[test]
 fn an_open_quote_is_an_error_with_its_line() {
     let desk = Desk::with_samples("files");
     desk.refuses("simulate stray-quote.csv", &["stray-quote.csv:3:", "quote"]);
@@ -78,7 +129,7 @@ fn a_list_of_nodes_means_what_it_says() {
     desk.write("gpus.csv", "id,submit,duration,tasks,gpus\na,0,1h,32,1\n");
     desk.write(
         "noted.csv",
-        "Host,Memory (GB),Status,Owner\nw1,64,mixed,ana\nw2,64,idle+drain,bob\n",
+        "Host,Memory (GB),Status,Owner\nw1,64,IN_SERVICE,ana\nw2,64,idle+drain,bob\n",
     );
     for (list, nodes, hours) in [
         ("nodes-blank-gpus", 4, 4.0),
@@ -147,6 +198,32 @@ fn slurms_accounting_is_read_with_any_columns_and_separator() {
     );
     desk.write("jobs.txt", printed(&[0, 3, 4, 10], "|", 0));
     desk.refuses("simulate jobs.txt", &["jobs.txt:1:", "--format=JobID,Submit"]);
+}
+
+/// In each, `ana` has one job, of an hour on three nodes. A `@` stands for its submission.
+#[test]
+fn slurms_cells_may_hold_the_delimiter_and_its_steps_may_lack_ids() {
+    for text in [
+        "JobID,JobName,User,Submit,Elapsed,NNodes\n1,sweep,1,2,ana,@,01:00:00,3",
+        "JobID|Submit|Elapsed|JobName|User|NNodes|\n1|@|01:00:00|a|b|ana|3|",
+        "JobID,JobName,User,NodeList,Submit,Elapsed\n1,a,b,ana,n[1,3],g7,@,01:00:00",
+        "JobID,NodeList,User,Submit,Elapsed,JobName\n1,n1,g[7-8],ana,@,01:00:00,a,b",
+        "JobID,JobName,User,Partition,State,Submit,Elapsed,NNodes\n\
+         1,a,b,ana,cpu,COMPLETED,@,01:00:00,3\n2,a,ana,cpu,gpu,PENDING,@,00:00:00,1",
+        "JobID,User,Submit,Elapsed,ReqTRES,AllocTRES\n1,ana,@,01:00:00,cpu=2,node=1,cpu=3,node=3",
+        "JobID|User|Submit|CPUTimeRAW|NCPUS|NodeList\n1|ana|@|21600|6|n[01-03]",
+        "JobID|User|Start|End|Suspended|NNodes\n1|ana|@|2026-01-15T10:30:00|00:30:00|3",
+        "JobID|User|Submit|Elapsed|NNodes\n12345678_100|ana|@|01:00:00|3\n12345678_10+||@|01:00:00|1",
+        "JobName|Submit|Elapsed|NNodes\nsim|@|01:00:00|3\nbatch|@|01:00:00|1\nextern|@|01:00:00|3",
+    ] {
+        let desk = Desk::with(&[("jobs.txt", &(text.replace('@', "2026-01-15T09:00:00") + "\n"))]);
+        let summary = desk.run("simulate jobs.txt --json --out out").json();
+        assert!(
+            summary["tasks"]["completed"] == 3 && summary["simulated_seconds"] == 3600.0,
+            "{text}"
+        );
+        assert_eq!(desk.read("out/jobs.csv").contains(",ana,"), text.contains("User"), "{text}");
+    }
 }
 
 #[test]

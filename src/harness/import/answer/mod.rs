@@ -130,6 +130,11 @@ impl App {
         ["FINISHED", "FAILED", "KILLED"].iter().any(|state| is(&self.state, state))
     }
 
+    /// Old releases have no launch time, but only an application that ran can be `FINISHED`.
+    pub(super) fn was_launched(&self) -> bool {
+        self.launch_time > 0 || is(&self.state, "FINISHED")
+    }
+
     /// Hadoop has words such as `<Not set>` for none.
     pub(super) fn label(&self) -> Option<&str> {
         Some(self.app_node_label_expression.trim())
