@@ -1,9 +1,11 @@
+//! What keeps a run within its memory, and what it has used.
+
 use std::collections::BTreeSet;
 
 use crate::{Label, Settings};
 
-/// Each costs about 4 KiB, most of it in snapshots.
-const MOST_SHARES: usize = 500_000;
+/// A share costs about 5 KiB, most of it in snapshots, so these take half a gigabyte.
+const MOST_SHARES: usize = 100_000;
 
 /// Refuses a cluster whose queues would have too many shares, one of each label's nodes.
 pub(crate) fn check_shares<'a>(

@@ -1,7 +1,6 @@
 //! Chooses the applications that can be replayed, and makes a job of each.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use crate::LabelSelector;
@@ -12,14 +11,13 @@ use super::crowding::{self, Run, Starved};
 use super::estimate::{Amounts, Limits, Shape};
 use super::history::History;
 use super::nodes::Nodes;
-use crate::harness::trace::Skipped;
+use crate::harness::trace::{DATES_IN_SECONDS, Skipped};
 
 pub(super) const HIDDEN: &str = "Access lists hide the times and the use of other users' \
     applications; ask as an administrator with --user, or with ?user.name= in a saved answer's URL";
 
 /// The limits of a trace.
 const LATEST_MS: i64 = 36_525 * 86_400_000;
-const DATES_IN_SECONDS: Range<i64> = 1_000_000_000..LATEST_MS / 1000;
 const MOST_TASKS: u64 = 10_000_000;
 const USUAL_MASTER: Size = Size { memory: 1024, vcores: 1, gpus: 0 };
 

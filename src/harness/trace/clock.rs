@@ -39,6 +39,7 @@ impl Clock {
             (table.again()?, Self { column, order: None, numbers: Numbers::Plain, is_dated: None });
         let (mut first, mut varies, mut is_fine) = (None, false, false);
         let mut has_digits = false;
+        ahead.units()?;
         // A broken row is left for the reader to complain of, in its turn.
         while let Ok(Some(row)) = ahead.next() {
             let Some(text) = row.text(column.index).filter(|it| it.contains(char::is_numeric))

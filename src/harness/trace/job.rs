@@ -1,5 +1,6 @@
 //! What every format is read into.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,10 +8,12 @@ use crate::{Constraint, Label, LabelSelector, NodeSpec, Resources};
 
 pub(crate) const MOST_COPIES: u32 = 1_000_000;
 pub(crate) const MOST_TASKS: u32 = 10_000_000;
-/// As many as an engine takes.
-pub(crate) const MOST_NODES: u32 = 1 << 18;
+/// An engine takes about 2^18, and refuses the first a little sooner.
+pub(crate) const MOST_NODES: u32 = 250_000;
 /// A hundred years.
 pub(crate) const LONGEST: Duration = Duration::from_secs(36_525 * 86_400);
+/// Seconds since 1970, from 2001 on. As milliseconds they would be the first weeks of 1970.
+pub(crate) const DATES_IN_SECONDS: Range<i64> = 1_000_000_000..LONGEST.as_secs() as i64;
 /// The node attribute that names the model of its GPUs.
 pub(crate) const MODEL: &str = "gpu-model";
 

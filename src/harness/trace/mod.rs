@@ -45,7 +45,7 @@ pub use self::error::TraceError;
 pub use self::format::Format;
 use self::job::Record;
 pub(crate) use self::job::{
-    Executors, Job, MODEL, MOST_NODES, Machine, Place, Tasks, model_constraint,
+    DATES_IN_SECONDS, Executors, Job, MODEL, MOST_NODES, Machine, Place, Tasks, model_constraint,
 };
 pub(crate) use self::json::Stream;
 use self::part::Part;

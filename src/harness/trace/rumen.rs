@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::job::{self, Job, Place, Record, Tasks};
+use super::job::{self, DATES_IN_SECONDS, Job, Place, Record, Tasks};
 use super::json::Fields;
 use crate::Resources;
 
@@ -35,6 +35,10 @@ pub(super) fn job(object: &Fields<'_>) -> Result<Record, String> {
 
 /// -1 means unknown.
 fn date(object: &Fields<'_>, key: &str) -> Result<Option<Duration>, String> {
-    let millis = object.number(key)?.filter(|&millis| millis != -1.0);
-    millis.map(|millis| job::time(key, millis, 1e-3)).transpose()
+    match object.number(key)?.filter(|&millis| millis != -1.0) {
+        Some(number) if DATES_IN_SECONDS.contains(&(number as i64)) => {
+            Err(format!("{key} is {number}, which is a date in seconds; give milliseconds"))
+        }
+        millis => millis.map(|millis| job::time(key, millis, 1e-3)).transpose(),
+    }
 }

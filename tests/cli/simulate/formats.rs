@@ -104,6 +104,8 @@ fn rumen_counts_from_the_first_job_and_takes_the_last_attempt() {
     let desk = Desk::with(&[("history", &format!("{}{}", job("late", 60_000), job("early", 0)))]);
     assert_eq!(desk.simulate("history")["nodes"], 2);
     assert_eq!([desk.times("early"), desk.times("late")], [[0.0, 0.0, 6.0], [60.0, 60.0, 66.0]]);
+    desk.write("history", json!({"jobID": "a", "submitTime": EPOCH / 1000}).to_string());
+    desk.refuses("simulate history", &["history:1:", "a date in seconds"]);
 }
 
 #[test]

@@ -259,5 +259,5 @@ fn a_cluster_that_is_too_large_is_refused() {
     for command in ["simulate jobs.csv --nodes nodes.csv", "check conf.toml"] {
         desk.refuses(command, &["2001 queues times 1000 labels"]);
     }
-    desk.refuses("simulate jobs.csv --nodes 1000000", &["262144 nodes"]);
+    desk.refuses("simulate jobs.csv --nodes 1000000", &["250000 nodes"]);
 }
