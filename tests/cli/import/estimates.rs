@@ -108,7 +108,7 @@ fn resource_seconds_and_run_times_are_preserved() {
 fn what_cannot_be_replayed_is_counted_by_reason() {
     let cases = [
         (json!({"state": "ACCEPTED"}), "it is still running or waiting"),
-        (json!({"launchTime": 0, "memorySeconds": 0}), "it never started"),
+        (json!({"state": "KILLED", "launchTime": 0, "memorySeconds": 0}), "it never started"),
         (json!({"memorySeconds": i64::MAX}), "it used more than any cluster has"),
         (json!({"startedTime": START - 1}), "it was submitted before --since"),
         (json!({"queue": "root.gone"}), "its queue is not in the settings"),
@@ -132,4 +132,11 @@ fn what_cannot_be_replayed_is_counted_by_reason() {
         json!({"reason": reason, "count": 1, "first": format!("application_1_{number:04}")})
     });
     assert_eq!((&summary["jobs"], &summary["skipped"]), (&json!(1), &Value::from_iter(wanted)));
+}
+
+#[test]
+fn a_finished_application_of_a_release_without_resource_seconds_did_start() {
+    let old = app(1, &json!({"launchTime": null, "memorySeconds": null, "vcoreSeconds": null}));
+    Desk::with_answers(&[apps([old])])
+        .refuses("simulate saved", &["no use of resources is recorded"]);
 }
