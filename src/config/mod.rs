@@ -38,4 +38,6 @@ pub(crate) use mapping::{Found, QueueDirectory};
 pub(crate) use plan::*;
 pub(crate) use policies::*;
 #[cfg(any(feature = "machine", feature = "server"))]
-pub(crate) use read::{BadKey, Typed};
+pub(crate) use read::BadKey;
+#[cfg(feature = "server")]
+pub(crate) use read::Typed;

@@ -20,7 +20,9 @@ use std::path::Path;
 
 pub use conf::HadoopConf;
 #[cfg(any(feature = "machine", feature = "server"))]
-pub(crate) use typed::{BadKey, Typed};
+pub(crate) use typed::BadKey;
+#[cfg(feature = "server")]
+pub(crate) use typed::Typed;
 
 use super::error::{ConfigError, Problem};
 use super::plan::Acl;

@@ -1,5 +1,6 @@
 //! Typed values of the keys that are no scheduler's: a server's, a client's and a node's.
 
+#[cfg(any(feature = "machine", feature = "server"))]
 use std::fmt::Display;
 #[cfg(feature = "server")]
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ pub(crate) type Typed<T> = Result<T, BadKey>;
 
 impl HadoopConf {
     /// A complaint about a key.
+    #[cfg(any(feature = "machine", feature = "server"))]
     pub(crate) fn refuse(&self, key: &str, cause: impl Display, remedy: impl Display) -> BadKey {
         self.locate(key, Problem::new(cause.to_string(), remedy.to_string()))
     }
@@ -33,6 +35,7 @@ impl HadoopConf {
         Ok(value::list(&self.text(key)?.unwrap_or_default()).map(Into::into).collect())
     }
 
+    #[cfg(any(feature = "machine", feature = "server"))]
     pub(crate) fn flag(&self, key: &str) -> Typed<Option<bool>> {
         self.parsed(key, value::flag)
     }
