@@ -20,7 +20,9 @@ use std::path::Path;
 
 pub use conf::HadoopConf;
 #[cfg(any(feature = "machine", feature = "server"))]
-pub(crate) use typed::{BadKey, Typed};
+pub(crate) use typed::BadKey;
+#[cfg(feature = "server")]
+pub(crate) use typed::Typed;
 
 use super::error::{ConfigError, Problem};
 use super::plan::Acl;
@@ -58,7 +60,11 @@ impl Settings {
         if Form::of(&source) == Form::Toml {
             return Ok((toml::read(&source)?, None));
         }
-        let conf = earlier.cloned().unwrap_or_default().overlaid(HadoopConf::from_source(&source)?);
+        let mut conf =
+            earlier.cloned().unwrap_or_default().overlaid(HadoopConf::from_source(&source)?);
+        if conf.get(conf::ROOT_QUEUES).is_none() {
+            conf = exports::implied_queues(&source).overlaid(conf);
+        }
         Ok((conf.settings()?, Some(conf)))
     }
 
