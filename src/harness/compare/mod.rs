@@ -18,6 +18,7 @@ use self::variant::Findings;
 pub(crate) use self::variant::{Change, Spread, Variant};
 use super::replay::{Pacing, Replay, ReplayError, Summary};
 use super::trace::{Bound, Trace};
+use crate::harness::trace::MOST_NODES;
 
 /// If a variant made no difference, so many would all agree by chance once in 128 times.
 const SHAKEN_RUNS: u64 = 8;
@@ -67,7 +68,11 @@ impl Comparison {
             variants.iter().map(|(_, it)| replays(trace, it, &seeds, variants.len())),
         );
         let replays = Vec::from_iter(plans.iter().flatten().flatten());
-        let mut summaries = in_parallel(&replays, |replay| replay.watch(trace, |_| on_job()));
+        // Together the runs have no more nodes than one may, which bounds their memory.
+        let nodes = replays.iter().filter_map(|it| it.chosen_nodes()).fold(1, usize::max);
+        let mut summaries = in_parallel(&replays, MOST_NODES as usize / nodes, |replay| {
+            replay.watch(trace, |_| on_job())
+        });
         let variant = |((name, _), plan): (&(String, _), &[Vec<Replay>; 3])| {
             let [runs, bounds, shaken] = plan
                 .each_ref()
@@ -246,12 +251,13 @@ fn replays(
 /// The results come in the order of the items.
 fn in_parallel<T: Sync, R: Send>(
     items: &[T],
+    most_threads: usize,
     work: impl Fn(&T) -> R + Sync,
 ) -> impl Iterator<Item = R> {
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let (next, results) = (AtomicUsize::new(0), parking_lot::Mutex::new(BTreeMap::new()));
     thread::scope(|scope| {
-        for _ in 0..cores.min(items.len()) {
+        for _ in 0..cores.min(items.len()).min(most_threads.max(1)) {
             scope.spawn(|| {
                 let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
                 for index in indices.take_while(|&index| index < items.len()) {
