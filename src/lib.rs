@@ -181,8 +181,8 @@ pub use config::{
     Share,
 };
 pub use engine::{
-    Acquiring, App, Call, Engine, EngineBuilder, Gang, Job, JobBuilder, Lease, Missed, Node,
-    Pending, Subscription,
+    Acquiring, App, Call, Engine, EngineBuilder, Gang, GangChange, Job, JobBuilder, Lease, Missed,
+    Node, Pending, Subscription,
 };
 pub use ledger::{
     AskView, GpuMix, LeastBusy, LeastFragmentation, NodeView, Pack, Placement, Spread,
@@ -190,15 +190,18 @@ pub use ledger::{
 #[cfg(feature = "cli")]
 pub(crate) use model::Printable;
 pub use model::{
-    AppId, Calculator, Constraint, ContainerId, Devices, Exit, Label, LabelError, LabelSelector,
-    NodeId, ResourceError, ResourceType, Resources, Scope,
+    AppId, Calculator, Constraint, ContainerId, Devices, Domain, Exit, Label, LabelError,
+    LabelSelector, NodeId, ResourceError, ResourceType, Resources, Scope,
 };
 pub use protocol::{
     Allocate, Allocation, AppReport, AppSpec, AppState, Ask, AttemptState, Audit, Cause,
     Completion, Container, ContainerReport, ContainerState, Departure, Error, Heartbeat,
-    HoldReport, NodeReport, NodeSpec, NodeState, Notice, NoticeKind, Orders, Outcome,
+    HoldReport, Members, NodeReport, NodeSpec, NodeState, Notice, NoticeKind, Orders, Outcome,
     PartitionReport, QueueReport, QueueSettings, QueueShare, Resumed, Snapshot, Utilization, Wait,
+    Wanted,
 };
+#[cfg(feature = "harness")]
+pub(crate) use protocol::{Lineup, Placing, Tenure};
 pub use runtime::{EventStats, LaneStats, Stats};
 
 /// Compiles and runs the samples in the guides.

@@ -13,14 +13,14 @@ use std::process::{Command, ExitCode};
 enum Net {
     Loom,
     Checker,
-    /// The checker, by this law of guarantees and no other invariant.
+    /// The checker, by this law and no other invariant.
     Law(&'static str),
 }
 
 /// What the bug is, what should catch it, the file, the shipped text, and what replaces it.
 type Bug = (&'static str, Net, &'static str, &'static str, &'static str);
 
-const BUGS: [Bug; 22] = [
+const BUGS: [Bug; 28] = [
     (
         "a lane goes to sleep without a last look at its inbox",
         Net::Loom,
@@ -81,8 +81,8 @@ const BUGS: [Bug; 22] = [
         "held room is granted without a look at what is left of it",
         Net::Loom,
         "ledger/mod.rs",
-        "if !(fits && slot.suits(shape)",
-        "if !(slot.suits(shape)",
+        "if !(fits && slot.suits(shape, rules)",
+        "if !(slot.suits(shape, rules)",
     ),
     (
         "a grant that crosses a cancelled lease is not released",
@@ -136,7 +136,7 @@ const BUGS: [Bug; 22] = [
     (
         "an ask that fits no node stops all that are behind it",
         Net::Law("no idle room"),
-        "queue/pass.rs",
+        "queue/pass/passing.rs",
         "_ if is_contested => self.pass(pick, Some(obstacle)),",
         "",
     ),
@@ -158,8 +158,8 @@ const BUGS: [Bug; 22] = [
         "the room of victims is left to whoever is next",
         Net::Law("no kill is wasted"),
         "queue/rescue.rs",
-        "let is_granted = grants::pin(",
-        "let is_granted = killed == 0 && grants::pin(",
+        "let is_granted = grants::pin_seats(",
+        "let is_granted = killed == 0 && grants::pin_seats(",
     ),
     (
         "a large ask holds no room while small ones pass it",
@@ -174,6 +174,48 @@ const BUGS: [Bug; 22] = [
         "queue/explain.rs",
         "None if has_donors => Remedy::PREEMPTION,",
         "_ if has_donors => Remedy::PREEMPTION,",
+    ),
+    (
+        "a gang's first choice of nodes is its only one",
+        Net::Law("no idle room"),
+        "queue/layout/search.rs",
+        "if self.retries > MOST_RETRIES || !advance(&mut counts, &places) {",
+        "if true {",
+    ),
+    (
+        "a gang goes on without a member of its core",
+        Net::Law("a role holds none or at least its least"),
+        "app/gangs.rs",
+        "gang.broken = gang.broken.or(is_core.then_some((cx.now + gang.repair, exit)));",
+        "",
+    ),
+    (
+        "extras are the last to be preempted",
+        Net::Law("no core is taken while extras would do"),
+        "queue/preemption/candidates.rs",
+        "is_needed: !group.is_extra,",
+        "is_needed: group.is_extra,",
+    ),
+    (
+        "held room is lent for longer than its gang has to wait",
+        Net::Law("backfilled work delays no gang"),
+        "queue/backfill.rs",
+        "(id, start_of(books, id, ledger))",
+        "(id, start_of(books, id, ledger) + Duration::from_secs(7200))",
+    ),
+    (
+        "extras may leave their gang's rack",
+        Net::Law("a gang keeps to its topology"),
+        "queue/demand.rs",
+        "Part::Extra { zone, .. } => filter.zone.clone_from(zone),",
+        "Part::Extra { .. } => {}",
+    ),
+    (
+        "a least run time protects nobody",
+        Net::Law("protection and time limits hold"),
+        "queue/preemption/candidates.rs",
+        "let is_spared = is_safe || now < matures;",
+        "let is_spared = is_safe;",
     ),
 ];
 
@@ -196,7 +238,7 @@ fn caught_by(net: Net, copy: &Path) -> Option<String> {
             copy,
             &["test", "--no-default-features", "--test", "loom", "--", "--test-threads=1"],
         ),
-        Net::Checker | Net::Law(_) => cargo(copy, &["run", "--", "explore", "--seeds", "3000"]),
+        Net::Checker | Net::Law(_) => cargo(copy, &["run", "--", "explore", "--seeds", "20000"]),
     };
     assert!(!output.contains("could not compile"), "{output}");
     let name = |line: &str| match net {

@@ -6,7 +6,7 @@ use super::AppActor;
 use super::asks::Purpose;
 use crate::ledger::AskKey;
 use crate::model::Exit;
-use crate::protocol::{AdoptedAt, Ask, Container, Context, Demand, Error, Responder};
+use crate::protocol::{AdoptedAt, Ask, Container, Context, Demand, Error, Responder, Tenure};
 
 impl AppActor {
     pub(super) fn adopt(
@@ -38,7 +38,9 @@ impl AppActor {
         let label = ask.terms.label.as_ref().or(self.spec.label.as_ref());
         let label = label.or(self.terms.default_label.as_ref()).cloned().unwrap_or_default();
         let asked = ask.terms.clone();
-        Ok(Demand { id: ask.id, size, label, asked, site: Some(site) })
+        // Its age is not known, so it has no time limit, and its least run time begins again.
+        let tenure = Tenure { time_limit: None, ..self.terms.tenure(ask, self.spec.tenure) };
+        Ok(Demand { site: Some(site), tenure, ..Demand::new(ask.id, size, label, asked) })
     }
 
     pub(super) fn adopted(&mut self, key: AskKey, container: Container, cx: &mut Context<'_>) {

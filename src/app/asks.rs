@@ -37,6 +37,10 @@ pub(super) enum Purpose {
     Work,
     Lease,
     Adoption,
+    /// More members for a gang that runs.
+    Extra,
+    /// What a container is to grow by.
+    Growth,
 }
 
 impl Asks {
@@ -90,8 +94,7 @@ impl Asks {
             let is_master = demand.site.is_some_and(|site| site.is_master);
             cx.out.tell_queues(QueueEvent::Opened { app, ask: key, demand, count, is_master });
         }
-        let origin =
-            Arc::new(Origin { key, id: demand.id, size: cx.plan.types.resources(&demand.size) });
+        let origin = Arc::new(Origin::new(key, &demand, &demand.size, cx));
         let is_gang = demand.asked.is_gang();
         let ask = OpenAsk {
             demand,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::AppActor;
-use super::asks::Purpose;
+use super::asks::{OpenAsk, Purpose};
 use super::held::Stage;
 use super::lifecycle::Step;
 use crate::ledger::AskKey;
@@ -23,6 +23,11 @@ impl AppActor {
                 cx.out.reply(reply, answer);
             }
             AppCall::Acquire(acquire) => self.acquire(acquire, cx),
+            AppCall::Resize(resize) => self.resize(resize, cx),
+            AppCall::Replace(lost, reply) => {
+                let answer = self.replace(lost, cx);
+                cx.out.reply(reply, answer);
+            }
             AppCall::Adopt(ask, site, reply) => self.adopt(&ask, site, reply, cx),
             AppCall::SetLifetime(_, reply) if self.state().has_ended() => {
                 reply.now(Err(self.wrong_state("live longer")));
@@ -96,6 +101,11 @@ impl AppActor {
         }
     }
 
+    pub(super) fn vet(&self, ask: &Ask, cx: &Context<'_>) -> Result<Demand, Error> {
+        let demand = self.terms.vet(ask, self.spec.label.as_ref(), cx.plan)?;
+        Ok(Demand { tenure: self.terms.tenure(ask, self.spec.tenure), ..demand })
+    }
+
     pub(super) fn wrong_state(&self, action: &'static str) -> Error {
         Error::WrongState { app: self.id, state: self.state(), action }
     }
@@ -132,9 +142,7 @@ impl AppActor {
         let vetted = asks.iter().map(|ask| match self.unchanged(ask) {
             _ if ask.count == 0 => Ok(None),
             Some((_, demand)) => Ok(Some(Arc::clone(demand))),
-            None => {
-                self.terms.vet(ask, self.spec.label.as_ref(), cx.plan).map(|it| Some(Arc::new(it)))
-            }
+            None => self.vet(ask, cx).map(|it| Some(Arc::new(it))),
         });
         let demands: SmallVec<[_; 4]> = vetted.collect::<Result<_, Error>>()?;
         self.attempt.last_heard = cx.now;
@@ -149,7 +157,11 @@ impl AppActor {
             cx.out.tell_queues(QueueEvent::Blacklist { app: self.id, places });
         }
         if withdraw_all {
-            let work = self.asks.iter().filter(|(_, ask)| ask.purpose == Purpose::Work);
+            let is_own = |ask: &OpenAsk| {
+                ask.purpose == Purpose::Work
+                    || (ask.purpose == Purpose::Extra && !self.leases.has(ask.demand.id))
+            };
+            let work = self.asks.iter().filter(|(_, ask)| is_own(ask));
             let keys: Vec<_> = work.map(|(key, _)| key).collect();
             keys.into_iter().for_each(|key| self.withdraw(key, cx));
         }
@@ -188,8 +200,9 @@ impl AppActor {
         if let Some(replaced) = self.asks.key_of(ask.id) {
             self.withdraw(replaced, cx);
         }
-        if let Some(demand) = demand {
-            self.asks.open(demand, ask.count, Purpose::Work, cx);
+        match demand {
+            Some(demand) => _ = self.asks.open(demand, ask.count, Purpose::Work, cx),
+            None => self.withdraw_extras(ask.id, cx),
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::ledger::AskKey;
 use crate::model::{ContainerId, Devices, Exit, NodeId, Time};
 use crate::protocol::{
     Allocation, Container, ContainerEvent, ContainerReport, ContainerState, Context, Items,
-    NodeEvent, NoticeKind,
+    MemberNews, NodeEvent, NoticeKind, Part,
 };
 
 impl AppActor {
@@ -76,6 +76,9 @@ impl AppActor {
         let mut held = Held { node, devices, origin, stage: Stage::Assembling };
         if ask.is_gang || purpose != Purpose::Work {
             self.held.insert(id, held);
+            if purpose == Purpose::Extra {
+                return self.join(id, key, cx);
+            }
             ask.assembling.push(id);
             if ask.wanted == 0 {
                 self.hand_over(key, cx);
@@ -84,6 +87,9 @@ impl AppActor {
         }
         cx.notify(|| NoticeKind::Granted { container: held.container(id) });
         held.stage = Stage::Allocated;
+        if held.origin.is_tied {
+            self.limit_time(id, &held.origin.demand, cx);
+        }
         self.held.insert(id, held);
         self.news.grant(id);
         self.repeat_early_warning(id, cx);
@@ -99,26 +105,38 @@ impl AppActor {
 
     /// Makes a master, a lease or a whole gang known to whoever asked for it.
     fn hand_over(&mut self, key: AskKey, cx: &mut Context<'_>) {
-        let Some(ask) = self.asks.close(key, cx.out) else { return };
+        let Some(mut ask) = self.asks.close(key, cx.out) else { return };
+        self.cast(key, &ask.demand, &mut ask.assembling, cx);
         let stage = match ask.purpose {
-            Purpose::Work => Stage::Allocated,
+            Purpose::Work | Purpose::Extra => Stage::Allocated,
             Purpose::Master => Stage::acquired(cx.now),
-            Purpose::Lease => Stage::Leased,
+            Purpose::Lease | Purpose::Growth => Stage::Leased,
             Purpose::Adoption => Stage::Running,
         };
         let mut containers = Vec::new();
         for &id in &ask.assembling {
             let held = self.held.get_mut(id).expect("a member is held");
             held.stage = stage;
-            cx.notify(|| NoticeKind::Granted { container: held.container(id) });
+            if !held.origin.is_growth() {
+                cx.notify(|| NoticeKind::Granted { container: held.container(id) });
+            }
             containers.push(held.container(id));
+            self.limit_time(id, &ask.demand, cx);
         }
         match ask.purpose {
-            Purpose::Work => ask.assembling.iter().for_each(|&id| self.news.grant(id)),
+            Purpose::Work | Purpose::Extra => {
+                ask.assembling.iter().for_each(|&id| self.news.grant(id))
+            }
             Purpose::Master => self.master_granted(containers.remove(0), cx),
             Purpose::Lease => self.leases.grant(containers, cx),
             Purpose::Adoption => self.adopted(key, containers.remove(0), cx),
+            Purpose::Growth => {
+                if let Part::Growth(container, _) = ask.demand.part {
+                    self.grown(container, &containers[0], cx);
+                }
+            }
         }
+        self.form(key, &ask.demand, &ask.assembling, ask.purpose == Purpose::Lease, cx);
         ask.assembling.into_iter().for_each(|id| self.repeat_early_warning(id, cx));
     }
 
@@ -136,8 +154,12 @@ impl AppActor {
         }
     }
 
-    fn on_warned(&mut self, id: ContainerId, cx: &mut Context<'_>) {
-        let held = match self.held.get(id) {
+    pub(super) fn on_warned(&mut self, id: ContainerId, cx: &mut Context<'_>) {
+        let held = self.held.get(id);
+        if let Some(&Part::Growth(container, _)) = held.map(|held| &held.origin.demand.part) {
+            return self.on_warned(container, cx);
+        }
+        let held = match held {
             Some(held) if held.state().is_some() => held,
             Some(Held { stage: Stage::Leaving { .. }, .. }) => return,
             _ => {
@@ -146,13 +168,19 @@ impl AppActor {
             }
         };
         cx.notify(|| NoticeKind::Warned { container: id });
+        let is_extra = held.origin.gang().is_some_and(|gang| self.gangs.is_extra(gang, id));
         match held.stage {
+            Stage::Leased if is_extra => {
+                self.leases.tell(held.origin.id, MemberNews::Warned(id), cx)
+            }
             Stage::Leased => self.leases.warn(held.origin.id),
             _ => self.news.warn(id),
         }
+        let extras = held.origin.gang().map(|gang| self.gangs.dependants(gang, id));
+        extras.into_iter().flatten().for_each(|extra| self.on_warned(extra, cx));
     }
 
-    fn repeat_early_warning(&mut self, id: ContainerId, cx: &mut Context<'_>) {
+    pub(super) fn repeat_early_warning(&mut self, id: ContainerId, cx: &mut Context<'_>) {
         if !self.warned_early.is_empty() && self.warned_early.remove(&id) {
             self.on_warned(id, cx);
         }
@@ -174,13 +202,16 @@ impl AppActor {
             Stage::Leaving { state, announced } => (state, announced),
             _ => (held.state().unwrap_or(ContainerState::Allocated), held.state().is_some()),
         };
-        if announced {
+        if announced && !held.origin.is_growth() {
             cx.notify(|| NoticeKind::Ended { container: id, exit });
         }
         if held.stage != Stage::Leased && lifecycle::needs_stopping(state, exit) {
             cx.out.tell_node(held.node, NodeEvent::Stop(id));
         }
         let key = held.origin.key;
+        if !self.resizes.is_empty() {
+            self.cancel_resize(id, "the container has ended", cx);
+        }
         match held.stage {
             Stage::Assembling => self.ask_again(key, cx),
             Stage::Allocated if self.asks.get(key).is_some() => self.asks.restore(key, cx.out),
@@ -189,11 +220,17 @@ impl AppActor {
                 self.news.grant_gone(held.container(id));
                 self.news.end(id, exit);
             }
+            // Its gang or its resize decides what comes of that.
+            Stage::Leased if held.origin.demand.part != Part::Whole => {}
             Stage::Leased => self.revoke_lease(held.origin.id, exit, cx),
             _ if id.is_master() => self.master_ended(id, held.node, exit, cx),
             Stage::Leaving { state: ContainerState::Allocated, .. } => {}
             _ if id.attempt() < self.attempt.number && !self.spec.keep_containers => {}
             _ => self.news.end(id, exit),
+        }
+        if held.origin.is_tied {
+            self.time_limits.remove(id);
+            held.origin.gang().into_iter().for_each(|gang| self.lose_member(gang, id, exit, cx));
         }
     }
 

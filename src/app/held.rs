@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::ledger::AskKey;
-use crate::model::{ContainerId, Devices, NodeId, Resources, Time};
-use crate::protocol::{Container, ContainerState};
+use crate::model::{ContainerId, Devices, NodeId, Resources, Time, Vector};
+use crate::protocol::{Container, ContainerState, Context, Demand, Part};
 
 pub(super) struct Held {
     pub(super) node: NodeId,
@@ -18,6 +18,38 @@ pub(super) struct Origin {
     pub(super) key: AskKey,
     pub(super) id: u64,
     pub(super) size: Resources,
+    pub(super) role: u8,
+    /// Whether its end concerns a gang, a time limit or a resize.
+    pub(super) is_tied: bool,
+    pub(super) demand: Arc<Demand>,
+}
+
+impl Origin {
+    pub(super) fn new(key: AskKey, demand: &Arc<Demand>, size: &Vector, cx: &Context<'_>) -> Self {
+        Self {
+            key,
+            id: demand.id,
+            size: cx.plan.types.resources(size),
+            role: if let Part::Extra { role, .. } = demand.part { role } else { 0 },
+            is_tied: demand.part != Part::Whole || demand.tenure.time_limit.is_some(),
+            demand: Arc::clone(demand),
+        }
+    }
+
+    /// Whether it only holds the room that another container grows by. No notice tells of it.
+    #[inline]
+    pub(super) fn is_growth(&self) -> bool {
+        self.is_tied && matches!(self.demand.part, Part::Growth(..))
+    }
+
+    /// The key under which its gang is followed, if it is a member of one.
+    pub(super) fn gang(&self) -> Option<AskKey> {
+        match self.demand.part {
+            Part::Core(_) => Some(self.key),
+            Part::Extra { gang, .. } => Some(gang),
+            Part::Whole | Part::Growth(..) => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,7 +79,7 @@ impl Stage {
 impl Held {
     pub(super) fn container(&self, id: ContainerId) -> Container {
         let (node, ask, devices) = (self.node, self.origin.id, self.devices);
-        Container { id, node, ask, size: self.origin.size.clone(), devices }
+        Container { id, node, ask, size: self.origin.size.clone(), devices, role: self.origin.role }
     }
 
     /// `None` for a container that is not, or no longer, the application's to use.

@@ -133,10 +133,15 @@ mod tests {
     use crate::app::held::{Origin, Stage};
     use crate::ledger::AskKey;
     use crate::model::{AppId, Devices, NodeId, Resources};
+    use crate::protocol::{Ask, Demand};
 
     #[test]
     fn it_agrees_with_a_plain_map_in_whatever_order_containers_come_and_go() {
-        let origin = Arc::new(Origin { key: AskKey(0), id: 0, size: Resources::default() });
+        let (key, size) = (AskKey(0), Resources::default());
+        let demand =
+            Demand::new(0, Default::default(), Default::default(), Ask::new(size.clone()).terms)
+                .into();
+        let origin = Arc::new(Origin { key, id: 0, size, role: 0, is_tied: false, demand });
         for seed in 0..100 {
             let mut dice = fastrand::Rng::with_seed(seed);
             let (spread, mut table, mut plain) =

@@ -8,9 +8,10 @@ use rustc_hash::FxHashMap;
 
 use super::AppActor;
 use super::asks::Purpose;
+use super::held::Stage;
 use crate::ledger::AskKey;
 use crate::model::{ContainerId, Exit, Time};
-use crate::protocol::{Acquire, Container, Context, Error, LeaseWatchers, Responder};
+use crate::protocol::{Acquire, Container, Context, Error, LeaseWatchers, MemberNews, Responder};
 
 /// By the id of their ask, which the handle makes unique.
 #[derive(Default)]
@@ -45,6 +46,17 @@ impl Leases {
         }
     }
 
+    pub(super) fn has(&self, id: u64) -> bool {
+        self.all.contains_key(&id)
+    }
+
+    /// Like a reply, this goes out behind the events that it is about.
+    pub(super) fn tell(&self, id: u64, news: MemberNews, cx: &mut Context<'_>) {
+        if let Some(members) = self.all.get(&id).and_then(|lease| lease.watchers.members.clone()) {
+            cx.out.replies.push(Box::new(move || _ = members.unbounded_send(news)));
+        }
+    }
+
     pub(super) fn next_deadline(&self) -> Time {
         self.deadlines.first().map_or(Time::NEVER, |&(deadline, _)| deadline)
     }
@@ -64,13 +76,12 @@ impl AppActor {
         let Acquire { ask, site, timeout, reply, watchers } = acquire;
         let vetted = self.may_ask().and_then(|()| match site {
             Some(site) => self.adoptable(&ask, site, cx),
-            None => self.terms.vet(&ask, self.spec.label.as_ref(), cx.plan),
+            None if ask.count == 0 => {
+                Err(Error::BadAsk { reason: "a gang needs at least one member".into() })
+            }
+            None => self.vet(&ask, cx),
         });
         let demand = match vetted {
-            Ok(_) if ask.count == 0 => {
-                return reply
-                    .now(Err(Error::BadAsk { reason: "a gang needs at least one member".into() }));
-            }
             Ok(demand) => Arc::new(demand),
             Err(error) => return reply.now(Err(error)),
         };
@@ -91,6 +102,7 @@ impl AppActor {
         let Some(lease) = self.leases.all.remove(&id) else { return };
         self.leases.deadlines.remove(&(lease.deadline, id));
         self.withdraw(lease.ask, cx);
+        self.disband(lease.ask, exit, cx);
         lease.containers.into_iter().for_each(|container| self.release(container, exit, cx));
         if let Some(reply) = lease.reply {
             cx.out.reply(reply, Err(error));
@@ -104,6 +116,12 @@ impl AppActor {
         if let Some(lease) = self.leases.all.get_mut(&id) {
             mem::take(&mut lease.watchers).revoke(exit, cx);
         }
+    }
+
+    /// The lease that a container is held under.
+    pub(super) fn lease_of(&self, id: ContainerId) -> Option<u64> {
+        let held = self.held.get(id).filter(|held| held.stage == Stage::Leased)?;
+        (!held.origin.is_growth()).then_some(held.origin.id)
     }
 
     pub(super) fn end_all_leases(&mut self, cx: &mut Context<'_>) {

@@ -4,12 +4,15 @@ mod adoption;
 mod asks;
 mod calls;
 mod containers;
+mod gangs;
 mod held;
 mod held_table;
 mod leases;
 mod lifecycle;
 mod news;
 mod node_set;
+mod resizes;
+mod time_limits;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -19,12 +22,15 @@ use std::{iter, mem};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::asks::{Asks, Purpose};
+use self::gangs::Gangs;
 use self::held::{Held, Stage};
 use self::held_table::HeldTable;
 use self::leases::Leases;
 use self::lifecycle::Step;
 use self::news::News;
 use self::node_set::NodeSet;
+use self::resizes::Resizes;
+use self::time_limits::TimeLimits;
 use crate::ledger::AskKey;
 use crate::model::{AppId, ContainerId, Exit, Name, NodeId, Time, prefetch_from};
 use crate::protocol::{
@@ -47,6 +53,7 @@ pub(crate) struct AppActor {
     ran_on: NodeSet,
     ended: Option<Time>,
     launch_check: Time,
+    resizes: Resizes,
     asks: Asks,
     attempt: Attempt,
 
@@ -65,6 +72,8 @@ pub(crate) struct AppActor {
     awaiting_master: Vec<Responder<Container>>,
     blacklist: BTreeSet<Name>,
     leases: Leases,
+    gangs: Gangs,
+    time_limits: TimeLimits,
     adoptions: FxHashMap<AskKey, Responder<Container>>,
 }
 
@@ -132,6 +141,9 @@ impl AppActor {
             news: News::default(),
             launch_check: Time::NEVER,
             leases: Leases::default(),
+            gangs: Gangs::default(),
+            time_limits: TimeLimits::default(),
+            resizes: Resizes::default(),
             adoptions: FxHashMap::default(),
             ran_on: NodeSet::default(),
         };
@@ -155,6 +167,9 @@ impl AppActor {
             AppEvent::Priority(priority) => self.priority = priority,
             AppEvent::Disowned(ask) => self.disown(ask, cx),
             AppEvent::LetGo(lease) => self.end_lease(lease, Exit::Released, Error::TimedOut, cx),
+            AppEvent::SettleResize { container, number, is_taken } => {
+                self.settle_resize(container, number, is_taken, cx)
+            }
             AppEvent::Close => drop(self.finish(Outcome::Succeeded, cx)),
             #[cfg(feature = "harness")]
             AppEvent::Panic => std::panic::resume_unwind(Box::new("an injected fault")),
@@ -175,6 +190,8 @@ impl AppActor {
             self.expire_unlaunched(cx);
         }
         self.time_out_leases(cx);
+        self.enforce_time_limits(cx);
+        self.end_broken_gangs(cx);
         self.arm(cx);
     }
 
@@ -205,7 +222,7 @@ impl AppActor {
         let types = &cx.plan.types;
         let live = || self.held.iter().map(|(_, held)| held).filter(|held| held.state().is_some());
         let mut counts = FxHashMap::<_, (&Held, i64)>::default();
-        live().for_each(|held| counts.entry(held.origin.key).or_insert((held, 0)).1 += 1);
+        live().for_each(|held| counts.entry(Arc::as_ptr(&held.origin)).or_insert((held, 0)).1 += 1);
         let sizes = counts
             .values()
             .filter_map(|&(held, count)| Some(types.vector(&held.origin.size).ok()?.times(count)));
@@ -322,6 +339,7 @@ impl AppActor {
     }
 
     fn withdraw_all(&mut self, cx: &mut Context<'_>) {
+        self.cancel_all_resizes(cx);
         let keys: Vec<_> = self.asks.iter().map(|(key, _)| key).collect();
         keys.into_iter().for_each(|key| self.withdraw(key, cx));
     }
@@ -355,7 +373,13 @@ impl AppActor {
 
     fn arm(&self, cx: &mut Context<'_>) {
         if self.ended.is_none() {
-            let deadlines = [self.expires, self.master_deadline(cx), self.launch_check];
+            let deadlines = [
+                self.expires,
+                self.master_deadline(cx),
+                self.launch_check,
+                self.time_limits.next_deadline(),
+                self.gangs.next_deadline(),
+            ];
             cx.out.wake_at(deadlines.into_iter().fold(self.leases.next_deadline(), Time::min));
         }
     }

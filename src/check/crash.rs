@@ -4,6 +4,7 @@ use super::Violation;
 use super::laws::Journal;
 use super::run::{Run, Stop};
 use super::watch::History;
+use crate::Wanted;
 use crate::harness::scenario::act::Act;
 use crate::harness::scenario::restart::Revival;
 
@@ -34,7 +35,10 @@ pub(super) fn crash(run: &mut Run<'_>) -> Result<(), Stop> {
             run.unanswered.push(cluster.send(Act::Allocate(client, blacklist))?);
         }
     }
-    for wait in waits {
+    // Gangs are adopted member by member, so nothing is left to join or to grow.
+    for wait in
+        waits.iter().filter(|it| matches!(it.wanted, Wanted::Containers | Wanted::Core { .. }))
+    {
         if let Some((app, ask)) = wait.ask.and_then(|id| run.masters.repeat(id, wait.count as u32))
         {
             run.ask(&app, ask)?;

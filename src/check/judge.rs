@@ -119,7 +119,11 @@ pub(super) fn waits(snapshot: &Snapshot, waits: &[Wait]) -> Result<(), Violation
         }
     }
     // Which partition an ask is for, and how free GPUs are divided, is not reported.
-    let plain = |wait: &&Wait| snapshot.partitions.len() == 1 && wait.size.get("gpu") == 0.0;
+    let plain = |wait: &&Wait| {
+        snapshot.partitions.len() == 1
+            && wait.size.get("gpu") == 0.0
+            && wait.wanted == crate::Wanted::Containers
+    };
     for wait in
         waits.iter().filter(plain).filter(|wait| matches!(wait.cause, Cause::Fragmentation { .. }))
     {

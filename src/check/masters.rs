@@ -86,11 +86,16 @@ impl Masters {
         self.asks.values().map(|it| it.terms.longest_delay(settings)).max().unwrap_or_default()
     }
 
+    pub(super) fn has_time_limits(&self) -> bool {
+        self.asks.values().any(|it| it.terms.tenure().time_limit.is_some())
+    }
+
     pub(super) fn asked(&self, clients: &[Client]) -> BTreeMap<AppId, Asked> {
         let asked = |client: &Client| {
             let own = self.asks.iter().filter(|(_, request)| request.app == client.name);
             Asked {
                 label: client.spec.label.clone(),
+                tenure: client.spec.tenure,
                 blacklist: self.blacklists.get(&client.name).cloned().unwrap_or_default(),
                 asks: own.map(|(&id, request)| (id, request.terms.clone())).collect(),
             }

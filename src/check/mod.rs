@@ -30,6 +30,7 @@ mod advise;
 mod crash;
 mod ending;
 mod fault;
+mod gangs;
 mod generate;
 mod judge;
 mod laws;

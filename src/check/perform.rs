@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::crash::crash;
 use super::run::{MOST_ROUNDS, Run, Stop};
 use super::step::Step;
+use super::terms::Terms;
 use crate::harness::scenario::act::{Act, Sent};
 use crate::harness::scenario::command::{AppOrder, Command};
 use crate::{Ask, Engine, Heartbeat, Label, Node, Resources};
@@ -183,9 +184,9 @@ impl Run<'_> {
     /// its grants not yet.
     pub(super) fn note_ask(&mut self, app: &str, ask: &Ask) -> Result<(), Stop> {
         self.masters.note_ask(app, ask);
-        if let Some(members) = ask.gang_size() {
+        if ask.gang_size().is_some() {
             let client = self.world.cluster()?.client(app).ok_or(Stop::Skipped)?;
-            self.history.expect_gang(client.app.id(), ask.id, members);
+            self.history.gangs.expect(client.app.id(), ask.id, Terms::new(ask.clone()));
         }
         Ok(())
     }

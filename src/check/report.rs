@@ -34,6 +34,12 @@ pub struct Coverage {
     pub gangs: u64,
     /// A gang gave back what it had gathered.
     pub gang_rollbacks: u64,
+    /// A gang that ran was granted another member.
+    pub extras: u64,
+    /// A container grew or shrank.
+    pub resizes: u64,
+    /// Work with a time limit was granted on a node that a gang held, and went on holding.
+    pub backfills: u64,
     /// A container was preempted.
     pub preemptions: u64,
     /// A queue was removed.
@@ -110,6 +116,9 @@ impl Report {
         paths.reservations += run.reservations;
         paths.refunds += run.refunds;
         paths.gangs += run.gangs;
+        paths.extras += run.extras;
+        paths.resizes += run.resizes;
+        paths.backfills += run.backfills;
         paths.gang_rollbacks += run.gang_rollbacks;
         paths.preemptions += run.preemptions;
         paths.queue_removals += run.queue_removals;

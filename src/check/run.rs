@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::fault::Targets;
-use super::laws::{Journal, View};
+use super::laws::{Ages, Journal, Promises, View};
 use super::masters::Masters;
 use super::step::Step;
 use super::tape::{Mode, Source, Tape};
@@ -72,6 +72,8 @@ pub(super) struct Run<'c> {
     pub(super) sentry: Arc<Mutex<SentryLog>>,
     pub(super) history: History,
     pub(super) journal: Journal,
+    /// As of the last rest.
+    promises: Promises,
     pub(super) masters: Masters,
     /// The last state at rest, unless a limit may have been lowered since.
     pub(super) baseline: Option<Reports>,
@@ -123,6 +125,7 @@ impl<'c> Run<'c> {
             sentry,
             history: History::default(),
             journal: Journal::default(),
+            promises: Promises::default(),
             masters: Masters::default(),
             baseline: None,
             is_advised: false,
@@ -244,7 +247,7 @@ impl<'c> Run<'c> {
             if let Some(victim) = self.journal.follow(&notice) {
                 self.masters.note_victim(victim);
             }
-            self.history.follow(notice.kind, &mut self.coverage)?;
+            self.history.follow(&notice, &mut self.coverage)?;
         }
         self.sentry.lock().violation.take().map_or(Ok(()), Err)
     }
@@ -261,6 +264,7 @@ impl<'c> Run<'c> {
                 ))
             })?;
         self.follow()?;
+        self.history.gangs.at_rest(&snapshot, engine.now())?;
         self.history.at_rest()?;
         judge::totals(&snapshot, &containers, &self.history)?;
         judge::waits(&snapshot, &waits)?;
@@ -282,12 +286,18 @@ impl<'c> Run<'c> {
             .filter(|queue| queue.leaf)
             .map(|queue| queue.path.clone())
             .collect();
+        let may_lend =
+            self.masters.has_time_limits() && snapshot.nodes.iter().any(|it| !it.holds.is_empty());
         self.baseline = Some(Reports { snapshot, containers, waits });
-        if self.journal.has_kills() {
+        let promises = std::mem::take(&mut self.promises);
+        if self.journal.has_kills() || may_lend {
             let view = self.view()?;
             self.journal.judge(&view)?;
+            self.coverage.backfills += promises.judge(&view, &self.journal)?;
+            self.promises = Promises::of(&view);
         }
-        self.journal.turn_page();
+        let now = self.engine()?.now();
+        self.journal.turn_page(now);
         Ok(())
     }
 
@@ -298,7 +308,9 @@ impl<'c> Run<'c> {
         if self.journal.has_kills() {
             return self.judge();
         }
-        self.journal.turn_page();
+        self.promises = Promises::default();
+        let now = self.engine()?.now();
+        self.journal.turn_page(now);
         Ok(())
     }
 
@@ -325,10 +337,11 @@ impl<'c> Run<'c> {
 
     /// The last rest as the laws see it. That rest must not be over.
     pub(super) fn view(&mut self) -> Result<View, Stop> {
-        let waits = self.all_waits()?;
+        let (waits, now) = (self.all_waits()?, self.engine()?.now());
+        let ages = Ages { now, starts: self.journal.starts(), joined: self.history.gangs.joined() };
         let Reports { snapshot, containers, .. } = self.baseline.as_ref().ok_or(Stop::Skipped)?;
         let cluster = self.world.cluster()?;
         let asked = self.masters.asked(&cluster.clients);
-        Ok(View::read(Rc::clone(&cluster.settings), snapshot, containers, waits, asked))
+        Ok(View::read(Rc::clone(&cluster.settings), snapshot, containers, waits, asked, ages))
     }
 }

@@ -1,12 +1,33 @@
 //! An ask as the checker made it, with the questions that the laws put to it.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::{Ask, LabelSelector, Resources, Scope, Settings};
+use crate::{Ask, Domain, LabelSelector, Lineup, Resources, Scope, Settings, Tenure};
 
 #[derive(Debug, Clone)]
 pub(super) struct Terms(Rc<Ask>);
+
+/// How many members of a gang have one role.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Role {
+    pub(super) least: usize,
+    pub(super) most: usize,
+    pub(super) per_node: usize,
+}
+
+/// The group of a domain that a node is in.
+pub(super) fn zone<'n>(
+    domain: &Domain,
+    rack: &'n str,
+    attributes: &'n BTreeMap<String, String>,
+) -> Option<&'n str> {
+    match domain {
+        Domain::Rack => Some(rack),
+        Domain::Attribute(name) => attributes.get(name).map(String::as_str),
+    }
+}
 
 impl Terms {
     pub(super) fn new(ask: Ask) -> Self {
@@ -25,17 +46,83 @@ impl Terms {
     /// The same ask for containers of another size.
     pub(super) fn resized(&self, size: Resources) -> Ask {
         let mut ask = self.to_ask();
+        let roles = ask.terms.placing.iter_mut().flat_map(|it| &mut it.lineup.roles);
+        roles.for_each(|role| role.size = size.clone());
         ask.terms.size = size;
+        ask
+    }
+
+    /// The same gang, anywhere and with any number of members on a node.
+    pub(super) fn spread(&self) -> Ask {
+        self.changed(|placing| {
+            (placing.lineup.domain, placing.lineup.is_confined, placing.lineup.per_node) =
+                Default::default();
+            placing.lineup.roles.iter_mut().for_each(|role| role.per_node = None);
+        })
+    }
+
+    /// One member of the gang, on its own.
+    pub(super) fn alone(&self) -> Ask {
+        let ask = self.changed(|placing| (placing.gang, placing.lineup) = Default::default());
+        // An extra prefers its gang's rack, and here only the delay for that matters.
+        let ask = if self.prefers_a_rack() { ask.rack("") } else { ask };
+        ask.count(self.most_members())
+    }
+
+    pub(super) fn with_tenure(&self, tenure: Tenure) -> Ask {
+        self.changed(|placing| placing.tenure = tenure)
+    }
+
+    pub(super) fn tenure(&self) -> Tenure {
+        self.0.terms.tenure()
+    }
+
+    pub(super) fn lineup(&self) -> Option<&Lineup> {
+        self.0.terms.lineup()
+    }
+
+    /// An ask that names no roles has one.
+    pub(super) fn roles(&self) -> Vec<Role> {
+        let usual = self.lineup().and_then(|it| it.per_node);
+        let role = |members: crate::Members, per_node: Option<u32>| Role {
+            least: members.least as usize,
+            most: members.most as usize,
+            per_node: per_node.or(usual).unwrap_or(u32::MAX) as usize,
+        };
+        match self.lineup().map_or(&[][..], |it| &it.roles) {
+            [] => vec![role(self.0.gang_size().unwrap_or(1).into(), None)],
+            named => named.iter().map(|it| role(it.members, it.per_node)).collect(),
+        }
+    }
+
+    /// The domain to one group of which it must keep.
+    pub(super) fn confinement(&self) -> Option<&Domain> {
+        self.lineup().filter(|it| it.is_confined)?.domain.as_ref()
+    }
+
+    /// For how long it may lack a member of its core.
+    pub(super) fn repair(&self) -> Duration {
+        self.lineup().map_or(Duration::ZERO, |it| it.repair)
+    }
+
+    fn prefers_a_rack(&self) -> bool {
+        self.lineup().is_some_and(|it| !it.is_confined && it.domain == Some(Domain::Rack))
+            && self.0.terms.placing.iter().all(|it| !it.strict)
+    }
+
+    fn most_members(&self) -> u32 {
+        self.roles().iter().map(|role| role.most as u32).fold(self.0.count, u32::max)
+    }
+
+    fn changed(&self, change: impl FnOnce(&mut crate::Placing)) -> Ask {
+        let mut ask = self.to_ask();
+        change(ask.terms.placing.get_or_insert_default());
         ask
     }
 
     /// The same ask without its places and its constraint.
     pub(super) fn relaxed(&self) -> Ask {
-        let mut ask = self.to_ask();
-        if let Some(placing) = &mut ask.terms.placing {
-            (placing.hosts, placing.racks, placing.strict, placing.constraint) = Default::default();
-        }
-        ask
+        self.changed(|it| (it.hosts, it.racks, it.strict, it.constraint) = Default::default())
     }
 
     pub(super) fn label(&self) -> Option<&LabelSelector> {
@@ -92,11 +179,13 @@ impl Terms {
     /// How long the ask may wait for places that it prefers: the delay on a cluster of one node.
     pub(super) fn longest_delay(&self, settings: &Settings) -> Duration {
         let mut placing = self.0.terms.placing.iter();
-        if !placing.any(|it| !it.strict && it.hosts.len() + it.racks.len() > 0) {
+        if !self.prefers_a_rack()
+            && !placing.any(|it| !it.strict && it.hosts.len() + it.racks.len() > 0)
+        {
             return Duration::ZERO;
         }
         let locality = settings.locality;
-        let heartbeats = locality.rack_delay.unwrap_or(self.0.count);
+        let heartbeats = locality.rack_delay.unwrap_or(self.most_members());
         locality.heartbeat_interval.saturating_mul(locality.host_delay.saturating_add(heartbeats))
     }
 }

@@ -1,5 +1,7 @@
 //! Keeps the cluster busy with a stream of later asks, to see whether a waiting one starves.
 
+use std::time::Duration;
+
 use super::laws::{View, Vigil};
 use super::run::{Run, Stop};
 use crate::{ContainerId, Heartbeat};
@@ -12,6 +14,11 @@ pub(super) fn demand_that_nobody_starves(run: &mut Run<'_>, mut view: View) -> R
     let Some(mut vigil) = Vigil::begin(&view, run.world.cluster()?.asks + 1) else { return Ok(()) };
     for _ in 0..MOST_TURNOVERS {
         let Some(all_were_renewed) = turn_over(run, &vigil, &view)? else { break };
+        // While time stood still, renewals with a time limit could be lent held room for ever.
+        if run.masters.has_time_limits() {
+            let engine = run.engine()?;
+            engine.jump_to(engine.now() + Duration::from_secs(1))?;
+        }
         run.rest()?;
         view = run.view()?;
         let Some(next) = vigil.after_turnover(&view, all_were_renewed)? else { break };

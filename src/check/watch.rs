@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::gangs::Gangs;
 use super::{Coverage, Violation};
 use crate::{
-    AppId, AppState, AskView, AttemptState, ContainerId, Exit, NodeId, NodeState, NodeView,
+    AppId, AppState, AskView, AttemptState, ContainerId, Exit, NodeId, NodeState, NodeView, Notice,
     NoticeKind, Placement,
 };
 
@@ -21,6 +22,7 @@ pub(super) struct History {
     apps: HashMap<AppId, AppHistory>,
     pub(super) live: BTreeMap<ContainerId, NodeId>,
     pub(super) recently_ended: Vec<(ContainerId, NodeId)>,
+    pub(super) gangs: Gangs,
     pub(super) notices: u64,
     pub(super) grants: u64,
     pub(super) kills: u64,
@@ -35,8 +37,6 @@ struct AppHistory {
     attempt: Option<(u32, AttemptState)>,
     granted: BTreeSet<ContainerId>,
     warned: BTreeSet<ContainerId>,
-    /// By ask id: how many members it should have, and has.
-    gangs: BTreeMap<u64, (u32, u32)>,
 }
 
 fn require(holds: bool, invariant: &str, detail: impl FnOnce() -> String) -> Result<(), Violation> {
@@ -51,17 +51,19 @@ impl History {
         Self { follows_a_restart: true, ..Self::default() }
     }
 
-    pub(super) fn expect_gang(&mut self, app: AppId, ask: u64, members: u32) {
-        self.apps.entry(app).and_modify(|app| _ = app.gangs.insert(ask, (members, 0)));
-    }
-
     pub(super) fn follow(
         &mut self,
-        notice: NoticeKind,
+        notice: &Notice,
         coverage: &mut Coverage,
     ) -> Result<(), Violation> {
         self.notices += 1;
-        match notice {
+        self.note(&notice.kind, coverage)?;
+        self.gangs.follow(notice, coverage);
+        Ok(())
+    }
+
+    fn note(&mut self, notice: &NoticeKind, coverage: &mut Coverage) -> Result<(), Violation> {
+        match *notice {
             NoticeKind::Node { node, state, .. } => {
                 let before = self.nodes.insert(node, state);
                 if state.has_left() {
@@ -73,10 +75,10 @@ impl History {
             }
             NoticeKind::App { app, state, .. } => {
                 let before = self.apps.get(&app).map(|history| history.state);
-                let (granted, warned, gangs) = Default::default();
+                let (granted, warned) = Default::default();
                 self.apps
                     .entry(app)
-                    .or_insert(AppHistory { state, attempt: None, granted, warned, gangs })
+                    .or_insert(AppHistory { state, attempt: None, granted, warned })
                     .state = state;
                 self.starts += u64::from(state == AppState::Running);
                 require(app_may(before, state), LEGAL, || {
@@ -91,18 +93,16 @@ impl History {
                     format!("{app} went from attempt {before:?} to attempt {attempt}, {state:?}")
                 })
             }
-            NoticeKind::Granted { container, .. } => {
+            NoticeKind::Resized { .. } => {
+                coverage.resizes += 1;
+                Ok(())
+            }
+            NoticeKind::Granted { ref container, .. } => {
                 let (id, app) = (container.id, self.app(container.id.app())?);
                 require(!app.state.has_ended(), LEGAL, || {
                     format!("{id} was granted after its application's end")
                 })?;
                 require(app.granted.insert(id), ONCE, || format!("{id} was granted twice"))?;
-                if let Some((members, granted)) =
-                    app.gangs.get_mut(&container.ask).filter(|_| !id.is_master())
-                {
-                    *granted += 1;
-                    coverage.gangs += u64::from(granted == members);
-                }
                 self.live.insert(id, container.node);
                 self.grants += 1;
                 Ok(())
@@ -119,9 +119,12 @@ impl History {
                 self.recently_ended.truncate(ENDED_KEPT);
                 self.kills += u64::from(exit == Exit::Preempted);
                 let warned = self.app(container.app())?.warned.remove(&container);
-                require(exit != Exit::Preempted || warned, "a warning comes first", || {
-                    format!("{container} was preempted without one")
-                })
+                let is_sudden = !matches!(exit, Exit::Preempted | Exit::TimeLimit);
+                require(
+                    is_sudden || warned || self.gangs.is_warned_with_others(container),
+                    "a warning comes first",
+                    || format!("{container} was ended without one: {exit}"),
+                )
             }
             NoticeKind::QueueRemoved { .. } => {
                 coverage.queue_removals += 1;
@@ -133,15 +136,6 @@ impl History {
 
     /// What must hold whenever nothing is in flight. Applications that have ended are then dropped.
     pub(super) fn at_rest(&mut self) -> Result<(), Violation> {
-        for (app, history) in &self.apps {
-            let broken = history
-                .gangs
-                .values()
-                .find(|(members, granted)| *granted != 0 && granted != members);
-            require(broken.is_none(), "each gang is whole", || {
-                format!("{app} has (wanted, granted) {broken:?}")
-            })?;
-        }
         let finishing = |history: &AppHistory| {
             history.attempt.is_some_and(|it| it.1 == AttemptState::Finishing)
         };
@@ -245,5 +239,21 @@ impl Placement for Sentry {
 
     fn device(&self, node: &NodeView<'_>, ask: &AskView<'_>) -> Option<usize> {
         self.policy.device(node, ask)
+    }
+
+    fn devices(&self, node: &NodeView<'_>, ask: &AskView<'_>) -> Option<crate::Devices> {
+        self.policy.devices(node, ask)
+    }
+
+    fn sees_asks(&self) -> bool {
+        self.policy.sees_asks()
+    }
+
+    fn admits(&self, node: &NodeView<'_>, ask: &AskView<'_>) -> bool {
+        self.policy.admits(node, ask)
+    }
+
+    fn learn(&self, ask: &AskView<'_>, count: u32) -> bool {
+        self.policy.learn(ask, count)
     }
 }

@@ -1,21 +1,17 @@
 use std::time::Duration;
 
-use serde::Deserialize;
-use serde::de::IntoDeserializer;
-
+use super::{Outcome, Verdict, print, say};
 use crate::BuiltInPlacement;
 use crate::harness::bench::{Bench, BenchError, Measurement, Workload};
-
-use super::{Outcome, Verdict, print, say};
 
 /// Measure the threaded engine on a fixed workload, and check its books
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  heddle bench churn --scale 0.1 --duration 2s")]
 pub(super) struct Args {
-    /// fill, churn, wide, heartbeat, memory, mixed, latency, idle, refresh, burst, or one of
+    /// fill, churn, wide, heartbeat, memory, mixed, latency, idle, refresh, burst, gangs, or one of
     /// the worst cases: one-leaf, users, backlog, shapes, deep
     workload: Workload,
-    /// Multiplies nodes, queues and applications; a multiple of 0.1
+    /// Multiplies nodes, queues and applications, or for gangs only the gangs; a multiple of 0.1
     #[arg(long, value_name = "F", default_value_t = 1.0)]
     scale: f64,
     /// How long to time whole rounds for; burst times a tenth of it
@@ -33,9 +29,9 @@ pub(super) struct Args {
     /// Among how many of the best nodes a scheduler picks; pack ignores it [default: 10]
     #[arg(long, value_name = "N")]
     gap: Option<usize>,
-    /// How nodes are chosen: spread, least-busy, or pack, which scores every node
+    /// How nodes are chosen: spread, least-busy, or pack or least-fragmentation, which score every node
     /// [default: spread; least-busy for burst]
-    #[arg(long, value_name = "POLICY", value_parser = placement)]
+    #[arg(long, value_name = "POLICY", value_parser = BuiltInPlacement::named)]
     placement: Option<BuiltInPlacement>,
     /// Print one line of JSON
     #[arg(long)]
@@ -56,11 +52,6 @@ pub(super) fn run(args: &Args) -> Outcome {
         Err(error) => return Err(error.into()),
     }
     Ok(Verdict::Good)
-}
-
-/// Reads the name that a settings file has for a policy.
-fn placement(name: &str) -> Result<BuiltInPlacement, serde::de::value::Error> {
-    BuiltInPlacement::deserialize(name.to_lowercase().into_deserializer())
 }
 
 fn summary(measured: &Measurement) -> String {

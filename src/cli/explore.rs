@@ -2,11 +2,10 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use super::{Outcome, Verdict, print, say};
 use crate::check::{Check, Report, Trace};
 use crate::harness::output::Output;
 use crate::harness::scenario::{Driver, Scenario, ScenarioError};
-
-use super::{Outcome, Verdict, print, say};
 
 /// Run the engine under many orders of delivery, with faults, and judge every run
 #[derive(Debug, clap::Args)]
@@ -109,11 +108,14 @@ fn summary(report: &Report, memory_mb: &[f64], took: Duration) -> Result<String,
     }
     writeln!(
         text,
-        "rare paths: reservations {}, refunds {}, gangs {}, gang rollbacks {}, preemptions {}, queue removals {}",
+        "rare paths: reservations {}, refunds {}, gangs {}, gang rollbacks {}, extras {}, resizes {}, backfills {}, preemptions {}, queue removals {}",
         paths.reservations,
         paths.refunds,
         paths.gangs,
         paths.gang_rollbacks,
+        paths.extras,
+        paths.resizes,
+        paths.backfills,
         paths.preemptions,
         paths.queue_removals
     )?;

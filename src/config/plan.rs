@@ -81,6 +81,8 @@ pub(crate) struct QueueRules {
     pub(crate) max_allocation: Vector,
     pub(crate) default_lifetime: Option<Duration>,
     pub(crate) max_lifetime: Option<Duration>,
+    pub(crate) time_limit: Option<Duration>,
+    pub(crate) least_run: Option<Duration>,
     pub(crate) default_priority: i32,
     /// Who may submit. It includes the administrators and all that the ancestors allow.
     pub(crate) submitters: Acl,
@@ -215,6 +217,7 @@ pub struct Preemption {
     /// The part of a queue's excess that one round takes.
     pub(crate) pace: f64,
     pub(crate) observe_only: bool,
+    pub(crate) max_least_run: Duration,
     /// If set, what is borrowed is evened out too, with this time from warning to kill.
     pub(crate) balance_grace: Option<Duration>,
     pub(crate) within_queues: Option<IntraQueue>,
@@ -262,6 +265,21 @@ pub enum BuiltInPlacement {
     Pack,
     /// The nodes that are least busy by what they really use, or have granted.
     LeastBusy,
+    /// See [`LeastFragmentation`](crate::LeastFragmentation). It learns its mix from the asks.
+    LeastFragmentation,
+}
+
+impl BuiltInPlacement {
+    /// Reads the name that a settings file has for it, in any case.
+    pub(crate) fn named(name: &str) -> Result<Self, String> {
+        let name = name.trim().to_lowercase();
+        Self::deserialize(serde::de::value::StrDeserializer::<serde::de::value::Error>::new(&name))
+            .map_err(|_| {
+                format!(
+                    "`{name}` is no placement; give spread, pack, least-busy or least-fragmentation"
+                )
+            })
+    }
 }
 
 /// Whether a queue takes new applications.

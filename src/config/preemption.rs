@@ -13,6 +13,7 @@ impl Default for Preemption {
             tolerance: 0.1,
             pace: 0.2,
             observe_only: false,
+            max_least_run: Duration::from_secs(600),
             balance_grace: None,
             within_queues: None,
         }
@@ -68,6 +69,13 @@ impl Preemption {
     }
 
     /// The time from the warning to the kill.
+    /// The longest that an ask's [least run time](crate::Ask::least_run) counts for, since a
+    /// guarantee comes back that much later. The default is 10 minutes.
+    #[must_use]
+    pub fn max_least_run(self, max_least_run: Duration) -> Self {
+        Self { max_least_run, ..self }
+    }
+
     pub(crate) fn grace_for(&self, is_balancing: bool) -> Duration {
         self.balance_grace.filter(|_| is_balancing).unwrap_or(self.grace)
     }

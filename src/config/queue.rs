@@ -59,6 +59,8 @@ pub(super) struct QueueSpec {
     pub(super) default_lifetime: Option<Duration>,
     /// Zero for none.
     pub(super) max_lifetime: Option<Duration>,
+    pub(super) time_limit: Option<Duration>,
+    pub(super) least_run: Option<Duration>,
     pub(super) default_priority: Option<i32>,
     pub(super) priority_grants: Option<Vec<PriorityGrant>>,
     pub(super) submitters: Option<Acl>,
@@ -213,6 +215,17 @@ impl Queue {
         self.set(|spec| spec.max_lifetime = Some(lifetime))
     }
 
+    /// The [time limit](crate::Ask::time_limit) of asks that state none, and the longest that one
+    /// gets. Masters have none. Queues below it inherit it.
+    pub fn time_limit(self, limit: Duration) -> Self {
+        self.set(|spec| spec.time_limit = Some(limit))
+    }
+
+    /// The [least run time](crate::Ask::least_run) of asks that state none. Queues below it inherit it.
+    pub fn least_run(self, time: Duration) -> Self {
+        self.set(|spec| spec.least_run = Some(time))
+    }
+
     /// The priority of applications that name none. The default is 0.
     pub fn default_priority(self, priority: i32) -> Self {
         self.set(|spec| spec.default_priority = Some(priority))
@@ -319,7 +332,7 @@ impl QueueSpec {
         fill!(
             access default_label state app_order by_size child_order priority minimum_user_percent
             user_limit_factor max_apps max_parallel_apps max_allocation max_allocation_mb
-            max_allocation_vcores default_lifetime max_lifetime default_priority priority_grants
+            max_allocation_vcores default_lifetime max_lifetime time_limit least_run default_priority priority_grants
             submitters administrators preemptable preempts_within max_flexible_queues expires
         );
         self.share.fill_from(&template.share);

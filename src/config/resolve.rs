@@ -91,6 +91,12 @@ impl<'a> Resolver<'a, '_> {
             max_allocation: self.max_allocation(),
             default_lifetime,
             max_lifetime,
+            time_limit: self
+                .spec
+                .time_limit
+                .or(self.parent.and_then(|up| up.time_limit))
+                .filter(|it| !it.is_zero()),
+            least_run: self.spec.least_run.or(self.parent.and_then(|up| up.least_run)),
             default_priority: default_priority.unwrap_or(0),
             submitters,
             administrators,

@@ -2,10 +2,10 @@ use std::time::Duration;
 
 use super::{Call, Engine, queue_call};
 use crate::config::Identity;
-use crate::model::{AppId, Devices, Exit, NodeId, Resources};
+use crate::model::{AppId, ContainerId, Devices, Exit, NodeId, Resources};
 use crate::protocol::{
     AdoptedAt, Allocate, Allocation, AppCall, AppEvent, AppReport, Container, ContainerReport,
-    Event, Outcome, QueueCall, Responder, Wait,
+    Event, Outcome, QueueCall, Resize, Responder, Wait,
 };
 
 /// A handle on an application, for its client and for its master. Dropping it leaves it running.
@@ -41,6 +41,19 @@ impl App {
     /// As in YARN, a count is of what is still wanted, so a grant that crosses the call comes on top.
     pub fn allocate(&self, request: impl Into<Allocate>) -> Call<Allocation> {
         self.call(|reply| AppCall::Allocate(request.into(), reply))
+    }
+
+    /// Grows or shrinks a container in place, and gives it as it is then. Growth waits for room on its
+    /// node, within every limit; until then nothing changes. Another call for the same container takes
+    /// this one's place, so one with its present size calls it off.
+    pub fn resize(&self, container: ContainerId, size: Resources) -> Call<Container> {
+        self.call(|reply| AppCall::Resize(Resize { container, size, offer: None, reply }))
+    }
+
+    /// Asks for a member in place of one that a gang with [roles](crate::Ask::role) or a topology has
+    /// lost, and has outlived. It is collected like any other container.
+    pub fn replace(&self, lost: ContainerId) -> Call<()> {
+        self.call(|reply| AppCall::Replace(lost, reply))
     }
 
     /// Says that the work is done. An application with a master ends when that has exited; one

@@ -92,6 +92,9 @@ impl EngineBuilder {
             None | Some(BuiltInPlacement::Spread) => Arc::new(Spread),
             Some(BuiltInPlacement::Pack) => Arc::new(Pack),
             Some(BuiltInPlacement::LeastBusy) => Arc::new(LeastBusy),
+            Some(BuiltInPlacement::LeastFragmentation) => {
+                Arc::new(crate::ledger::Learning::default())
+            }
         })
     }
 

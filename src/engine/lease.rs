@@ -6,18 +6,20 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use futures_channel::mpsc::{self, UnboundedReceiver};
 use futures_channel::oneshot;
 use futures_util::FutureExt;
 use futures_util::future::Shared;
 
+use super::gang::Gang;
 use super::{App, Call, Engine, Pending, queue_call};
 use crate::config::Identity;
 use crate::model::{
-    Constraint, ContainerId, Devices, Exit, LabelSelector, Name, NodeId, Resources,
+    Constraint, ContainerId, Devices, Domain, Exit, LabelSelector, Name, NodeId, Resources,
 };
 use crate::protocol::{
     Acquire, AdoptedAt, AppCall, AppEvent, AppSpec, Ask, Container, Error, Event, LeaseWatchers,
-    QueueCall, QueueEvent, Responder, Resumed, Wait,
+    MemberNews, Members, QueueCall, QueueEvent, Resize, Responder, Resumed, Wait,
 };
 use crate::runtime::Mail;
 
@@ -71,6 +73,16 @@ impl JobBuilder {
         Self { spec: self.spec.label(label), ..self }
     }
 
+    /// See [`AppSpec::non_preemptable`].
+    pub fn non_preemptable(self) -> Self {
+        Self { spec: self.spec.non_preemptable(), ..self }
+    }
+
+    /// See [`AppSpec::least_run`].
+    pub fn least_run(self, time: Duration) -> Self {
+        Self { spec: self.spec.least_run(time), ..self }
+    }
+
     /// Says that it ran under an earlier engine. See [`AppSpec::resumed`].
     pub fn resumed(self) -> Self {
         Self { spec: self.spec.resumed(Resumed::running()), ..self }
@@ -92,14 +104,10 @@ impl JobBuilder {
 impl Job {
     /// Waits for resources on one node. Giving up the wait at any point loses nothing.
     pub fn acquire(&self, size: Resources) -> Acquiring<Lease> {
-        let single = |claim, mut granted: Vec<Granted>| Lease { claim, granted: granted.remove(0) };
-        Acquiring {
-            job: self.clone(),
-            ask: Ask::new(size),
-            site: None,
-            timeout: None,
-            build: single,
-        }
+        self.acquiring(Ask::new(size), |claim, mut granted, _| Lease {
+            claim,
+            granted: granted.remove(0),
+        })
     }
 
     /// Takes up a lease that an earlier engine granted and whose work still runs, with the node,
@@ -111,21 +119,16 @@ impl Job {
 
     /// Waits for `count` leases of one size, all or none. One that can never fit is refused.
     pub fn acquire_gang(&self, count: u32, size: Resources) -> Acquiring<Gang> {
-        let all = |claim: Arc<Claim>, granted: Vec<Granted>| {
-            Gang(
-                granted
-                    .into_iter()
-                    .map(|granted| Lease { claim: Arc::clone(&claim), granted })
-                    .collect(),
-            )
-        };
-        Acquiring {
-            job: self.clone(),
-            ask: Ask::new(size).count(count).gang(),
-            site: None,
-            timeout: None,
-            build: all,
-        }
+        self.acquiring(Ask::new(size).count(count).gang(), Gang::new)
+    }
+
+    /// Waits for a gang whose members are named with [`role`](Acquiring::role).
+    pub fn gang(&self) -> Acquiring<Gang> {
+        self.acquiring(Ask::roles(), Gang::new)
+    }
+
+    fn acquiring<T>(&self, ask: Ask, build: Build<T>) -> Acquiring<T> {
+        Acquiring { job: self.clone(), ask, site: None, timeout: None, build }
     }
 
     /// Why each of its leases that is not granted yet waits.
@@ -147,7 +150,36 @@ pub struct Acquiring<T> {
     ask: Ask,
     site: Option<AdoptedAt>,
     timeout: Option<Duration>,
-    build: fn(Arc<Claim>, Vec<Granted>) -> T,
+    build: Build<T>,
+}
+
+type Build<T> = fn(Arc<Claim>, Vec<Granted>, Option<UnboundedReceiver<MemberNews>>) -> T;
+
+impl Acquiring<Gang> {
+    /// See [`Ask::role`].
+    pub fn role(self, name: &str, members: impl Into<Members>, size: Resources) -> Self {
+        Self { ask: self.ask.role(name, members, size), ..self }
+    }
+
+    /// See [`Ask::per_node`].
+    pub fn per_node(self, most: u32) -> Self {
+        Self { ask: self.ask.per_node(most), ..self }
+    }
+
+    /// See [`Ask::within`].
+    pub fn within(self, domain: Domain) -> Self {
+        Self { ask: self.ask.within(domain), ..self }
+    }
+
+    /// See [`Ask::prefer_within`].
+    pub fn prefer_within(self, domain: Domain) -> Self {
+        Self { ask: self.ask.prefer_within(domain), ..self }
+    }
+
+    /// See [`Ask::repair_within`] and [`Gang::replace`].
+    pub fn repair_within(self, time: Duration) -> Self {
+        Self { ask: self.ask.repair_within(time), ..self }
+    }
 }
 
 impl<T: 'static> Acquiring<T> {
@@ -186,6 +218,21 @@ impl<T: 'static> Acquiring<T> {
         Self { ask: self.ask.constraint(constraint), ..self }
     }
 
+    /// See [`Ask::time_limit`].
+    pub fn time_limit(self, limit: Duration) -> Self {
+        Self { ask: self.ask.time_limit(limit), ..self }
+    }
+
+    /// See [`Ask::least_run`].
+    pub fn least_run(self, time: Duration) -> Self {
+        Self { ask: self.ask.least_run(time), ..self }
+    }
+
+    /// See [`Ask::non_preemptable`].
+    pub fn non_preemptable(self) -> Self {
+        Self { ask: self.ask.non_preemptable(), ..self }
+    }
+
     /// Blocks the thread until it is granted.
     pub fn wait(self) -> Result<T, Error> {
         self.call().wait()
@@ -207,10 +254,18 @@ impl<T: 'static> Acquiring<T> {
             job,
             id,
             is_gang: ask.terms.is_gang(),
+            roles: ask
+                .terms
+                .lineup()
+                .into_iter()
+                .flat_map(|it| &it.roles)
+                .map(|it| it.name.clone())
+                .collect(),
             warned: warned.shared(),
             revoked: revoked.shared(),
         });
-        let watchers = LeaseWatchers { warned: Some(warn), revoked: Some(revoke) };
+        let (members, news) = ask.terms.lineup().map(|_| mpsc::unbounded()).unzip();
+        let watchers = LeaseWatchers { warned: Some(warn), revoked: Some(revoke), members };
         let hub = Arc::downgrade(&app.engine.core.hub);
         let name_nodes = move |containers: Vec<Container>| {
             let hub = hub.upgrade().ok_or(Error::ShutDown)?;
@@ -229,7 +284,7 @@ impl<T: 'static> Acquiring<T> {
                 watchers,
             }))
         };
-        app.engine.call_then(command, move |granted| build(claim, granted))
+        app.engine.call_then(command, move |granted| build(claim, granted, news))
     }
 }
 
@@ -243,12 +298,19 @@ impl<T: Send + 'static> IntoFuture for Acquiring<T> {
 }
 
 /// A wait for a lease or a gang, or the holding of it.
-struct Claim {
-    job: Job,
+pub(super) struct Claim {
+    pub(super) job: Job,
     id: u64,
     is_gang: bool,
+    roles: Vec<Name>,
     warned: Shared<oneshot::Receiver<()>>,
     revoked: Shared<oneshot::Receiver<Exit>>,
+}
+
+impl Claim {
+    pub(super) fn revocation(&self) -> Option<Exit> {
+        self.revoked.clone().now_or_never()?.ok()
+    }
 }
 
 impl Drop for Claim {
@@ -263,23 +325,33 @@ impl Drop for Claim {
     }
 }
 
-struct Granted {
-    container: Container,
-    node_name: Name,
+pub(super) struct Granted {
+    pub(super) container: Container,
+    pub(super) node_name: Name,
 }
 
 /// Resources on one node, held until this is dropped.
 #[must_use = "a lease is released when it is dropped"]
 pub struct Lease {
-    claim: Arc<Claim>,
-    granted: Granted,
+    pub(super) claim: Arc<Claim>,
+    pub(super) granted: Granted,
 }
 
-/// Leases that were granted together. They are released together when this is dropped, and if one
-/// is revoked, each of them says so.
-#[derive(Debug)]
-#[must_use = "a gang is released when it is dropped"]
-pub struct Gang(Vec<Lease>);
+/// A resize that has been asked for. Dropping it tells the engine whether the new size was taken.
+struct Offer {
+    app: App,
+    container: ContainerId,
+    number: u64,
+    is_taken: bool,
+}
+
+impl Drop for Offer {
+    fn drop(&mut self) {
+        let Self { app: App { ref engine, id }, container, number, is_taken } = *self;
+        let event = AppEvent::SettleResize { container, number, is_taken };
+        let _ = engine.hub().slip(|| Some(Mail::Signal(Event::App(id, event))));
+    }
+}
 
 impl Lease {
     /// The name of its node.
@@ -302,7 +374,30 @@ impl Lease {
         self.granted.container.id
     }
 
-    /// Resolves when the lease is about to be preempted, or is gone already. There is then the
+    /// The name of its [role](Ask::role), if its gang has roles.
+    pub fn role(&self) -> Option<&str> {
+        self.claim.roles.get(usize::from(self.granted.container.role)).map(|name| &**name)
+    }
+
+    /// Grows or shrinks it in place. Growth waits for room on its node, within every limit. If this
+    /// fails or is dropped before it has resolved, nothing has changed.
+    pub async fn resize(&mut self, size: Resources) -> Result<(), Error> {
+        let (app, container) = (self.claim.job.app().clone(), self.id());
+        let number = app.engine.core.last_lease.fetch_add(1, Ordering::Relaxed);
+        let call = app
+            .call(|reply| AppCall::Resize(Resize { container, size, offer: Some(number), reply }));
+        let mut offer = Offer { app, container, number, is_taken: false };
+        self.granted.container = call.await?;
+        offer.is_taken = true;
+        Ok(())
+    }
+
+    /// Blocks the thread for a [`resize`](Self::resize).
+    pub fn resize_blocking(&mut self, size: Resources) -> Result<(), Error> {
+        self.engine().clone().block_on(self.resize(size))
+    }
+
+    /// Resolves when the lease is about to be preempted, has reached its time limit, or is gone already. There is then the
     /// settings' grace period to save the work and let go.
     pub fn warned(&self) -> Pending<()> {
         let (engine, warned) = (self.engine().clone(), self.claim.warned.clone());
@@ -323,19 +418,11 @@ impl Lease {
 
     /// The reason, if it has been revoked. It does not wait.
     pub fn revocation(&self) -> Option<Exit> {
-        self.claim.revoked.clone().now_or_never()?.ok()
+        self.claim.revocation()
     }
 
     fn engine(&self) -> &Engine {
         &self.claim.job.app().engine
-    }
-}
-
-impl std::ops::Deref for Gang {
-    type Target = [Lease];
-
-    fn deref(&self) -> &[Lease] {
-        &self.0
     }
 }
 

@@ -3,6 +3,7 @@
 mod app;
 mod builder;
 mod call;
+mod gang;
 mod lease;
 mod node;
 #[cfg(feature = "harness")]
@@ -23,7 +24,8 @@ use parking_lot::Mutex;
 pub use self::app::App;
 pub use self::builder::EngineBuilder;
 pub use self::call::{Call, Pending};
-pub use self::lease::{Acquiring, Gang, Job, JobBuilder, Lease};
+pub use self::gang::{Gang, GangChange};
+pub use self::lease::{Acquiring, Job, JobBuilder, Lease};
 pub use self::node::Node;
 pub use self::subscription::{Missed, Subscription};
 use crate::config::Settings;

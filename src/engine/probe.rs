@@ -11,6 +11,12 @@ pub(crate) use crate::runtime::{Chooser, Turn};
 use crate::runtime::{Mail, Order};
 
 impl EngineBuilder {
+    /// Like [`simulate`](Self::simulate), but the queues go last, and so hear of all that has happened
+    /// at one instant before they act on any of it.
+    pub(crate) fn simulate_in_step(self) -> Result<Engine, Error> {
+        self.simulation(Order::QueuesLast)
+    }
+
     /// Like [`simulate`](Self::simulate), but a wait takes only as many turns as its answer needs.
     pub(crate) fn simulate_in_order(self, chooser: Chooser) -> Result<Engine, Error> {
         self.simulation(Order::Chosen(chooser))

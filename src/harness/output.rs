@@ -44,12 +44,15 @@ impl Output {
         read.is_ok() && self.begins(&head)
     }
 
-    /// Refuses a place where something would be lost. An empty file or a device has nothing.
+    /// Refuses a place where something would be lost. A device has nothing, nor has an empty file,
+    /// unless it is valid settings.
     pub(crate) fn check(self, path: &Path) -> Result<(), String> {
         if path.is_dir() {
             return Err(unwritable(path, &"this is a folder"));
         }
-        let has_contents = path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
+        let is_settings = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
+        let has_contents =
+            path.metadata().is_ok_and(|it| it.is_file() && (it.len() > 0 || is_settings));
         if !has_contents || self.is_at(path) {
             return Ok(());
         }

@@ -3,14 +3,14 @@
 use std::mem;
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::Ledger;
 use super::holds::{self, Gathered, Hold};
 use super::room::Room;
 use super::search::Search;
 use super::slot::{Revision, Slot};
 use super::stripe::Stripe;
 use super::ticket::{Account, Charge, Shape};
-use crate::model::{ContainerId, Devices, Label, MILLI, Name, NodeId, Vector};
+use super::{AskView, Ledger, scores};
+use crate::model::{ContainerId, Devices, Domain, Label, MILLI, Name, NodeId, Vector};
 
 /// One claim.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -107,14 +107,14 @@ impl Ledger {
         let (tags, mut host) = (self.tags.lock(), None);
         let search = Search { shape, rules: &self.rules, tags: Some(&tags) };
         self.read_all(|NodeBooks { slot, .. }| {
-            if host.is_none() && slot.suits(shape) && search.accepts(slot) {
+            if host.is_none() && slot.suits(shape, &self.rules) && search.accepts(slot) {
                 host = Some(slot.spec.host.clone());
             }
         });
         host
     }
 
-    fn read_until(&self, mut read: impl FnMut(NodeBooks<'_>) -> ControlFlow<()>) {
+    pub(crate) fn read_until(&self, mut read: impl FnMut(NodeBooks<'_>) -> ControlFlow<()>) {
         let _ = self.stripes[..self.stripes_in_use()].iter().try_for_each(|stripe| {
             let stripe = &*stripe.lock();
             let mut slots = stripe.slots.iter().flatten();
@@ -130,6 +130,10 @@ impl NodeBooks<'_> {
 
     pub(crate) fn partition(&self) -> &Label {
         &self.slot.spec.partition
+    }
+
+    pub(crate) fn host(&self) -> &Name {
+        &self.slot.spec.host
     }
 
     pub(crate) fn revision(&self) -> Revision {
@@ -210,7 +214,30 @@ impl NodeBooks<'_> {
 
     /// Whether the shape may run here, leaving room and tags aside.
     pub(crate) fn suits(&self, shape: &Shape) -> bool {
-        self.slot.suits(shape)
+        self.slot.suits(shape, &self.ledger.rules)
+    }
+
+    /// Whether the policy lets a member of this size run here, for a gang whose shape suits the node.
+    pub(crate) fn admits_member(&self, shape: &Shape, size: &Vector) -> bool {
+        let (rules, ask) = (&self.ledger.rules, AskView::of(shape, &self.ledger.rules));
+        ask.asker.is_none() || rules.policy.admits(&self.slot.view(rules), &AskView { size, ..ask })
+    }
+
+    /// How much the policy would like a container of this size here. The lowest is best.
+    pub(crate) fn merit(&self, shape: &Shape, size: &Vector) -> u128 {
+        let rules = &self.ledger.rules;
+        let ask = AskView { size, ..AskView::of(shape, rules) };
+        // A policy is asked only about nodes that fit.
+        let score = match rules.is_scored && self.slot.fits(size, rules) {
+            true => rules.policy.score(&self.slot.view(rules), &ask),
+            false => f64::MAX,
+        };
+        scores::key(score, self.slot.rank.unwrap_or(u8::MAX), 0)
+    }
+
+    /// Its rack, or the value of its attribute.
+    pub(crate) fn zone(&self, domain: &Domain) -> Option<&Name> {
+        self.slot.zone(domain)
     }
 
     /// Adds up the claims afresh, and says what does not agree with the running figures.

@@ -10,6 +10,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use parking_lot::{Mutex, RwLock};
 use smallvec::SmallVec;
 
 use super::policy::{AskView, NodeView, Placement};
@@ -240,4 +241,50 @@ fn thousandths(amount: f64) -> i64 {
 /// Costs that differ only by rounding errors must tie. Adding 0 turns -0 into 0.
 fn rounded(cost: f64) -> f64 {
     (cost * 1024.0).round() / 1024.0 + 0.0
+}
+
+/// [`LeastFragmentation`] for a mix that it learns from the asks.
+#[derive(Debug)]
+pub(crate) struct Learning {
+    /// What has been asked for, and how many asks that was when the policy was last made.
+    seen: Mutex<(GpuMix, f64)>,
+    policy: RwLock<LeastFragmentation>,
+}
+
+impl Default for Learning {
+    fn default() -> Self {
+        Self {
+            seen: Mutex::default(),
+            policy: RwLock::new(LeastFragmentation::new(&GpuMix::new())),
+        }
+    }
+}
+
+impl Placement for Learning {
+    fn rank(&self, node: &NodeView<'_>) -> u8 {
+        self.policy.read().rank(node)
+    }
+
+    fn scores(&self) -> bool {
+        true
+    }
+
+    fn score(&self, node: &NodeView<'_>, ask: &AskView<'_>) -> f64 {
+        self.policy.read().score(node, ask)
+    }
+
+    fn device(&self, node: &NodeView<'_>, ask: &AskView<'_>) -> Option<usize> {
+        self.policy.read().device(node, ask)
+    }
+
+    /// Each new policy costs every score, so one is made only when the asks have grown by a quarter.
+    fn learn(&self, ask: &AskView<'_>, count: u32) -> bool {
+        let (mix, known) = &mut *self.seen.lock();
+        *mix = std::mem::take(mix).shape(&ask.rules.types.resources(ask.size), count);
+        let is_due = mix.asks > 1.25 * *known;
+        if is_due {
+            (*self.policy.write(), *known) = (LeastFragmentation::new(mix), mix.asks);
+        }
+        is_due
+    }
 }

@@ -38,7 +38,7 @@ pub(super) struct Holds {
 
 impl Hold {
     /// Takes its part of `room`, and returns how many of its containers that had room for.
-    pub(super) fn fill(&self, room: &mut Room, rules: &Rules) -> u32 {
+    pub(crate) fn fill(&self, room: &mut Room, rules: &Rules) -> u32 {
         let ready = room.places(&self.size, rules).min(self.count.into()) as u32;
         room.take_many(&self.size, self.count, rules);
         ready
@@ -60,18 +60,22 @@ impl Holds {
 
     pub(super) fn add(&mut self, hold: Hold) {
         self.amount.add_times(&hold.size, hold.count.into());
-        match self.list.iter_mut().find(|known| known.account == hold.account) {
+        match self
+            .list
+            .iter_mut()
+            .find(|known| (known.account, known.size) == (hold.account, hold.size))
+        {
             Some(known) => known.count += hold.count,
             None => self.list.push(hold),
         }
     }
 
     /// Gives up the room of up to `count` of an account's containers.
-    pub(super) fn remove(&mut self, account: Account, count: u32) {
-        if let Some(hold) = self.list.iter_mut().find(|hold| hold.account == account) {
-            let count = count.min(hold.count);
-            hold.count -= count;
-            self.amount.add_times(&hold.size, -i64::from(count));
+    pub(super) fn remove(&mut self, account: Account, mut count: u32) {
+        for hold in self.list.iter_mut().filter(|hold| hold.account == account) {
+            let given_up = count.min(hold.count);
+            (hold.count, count) = (hold.count - given_up, count - given_up);
+            self.amount.add_times(&hold.size, -i64::from(given_up));
         }
         self.list.retain(|hold| hold.count > 0);
     }

@@ -25,16 +25,16 @@ mod ticket;
 use std::mem;
 use std::sync::Arc;
 
-pub use fragmentation::{GpuMix, LeastFragmentation};
-pub use policy::{AskView, LeastBusy, NodeView, Pack, Placement, Spread};
-
 pub(crate) use census::NodeBooks;
+pub(crate) use fragmentation::Learning;
+pub use fragmentation::{GpuMix, LeastFragmentation};
 pub(crate) use holds::Hold;
 pub(crate) use placer::{Placer, Preference, Reach, Route};
+pub use policy::{AskView, LeastBusy, NodeView, Pack, Placement, Spread};
 pub(crate) use room::Room;
 pub(crate) use slot::{Hardware, Revision};
 pub(crate) use ticket::{
-    Account, AskKey, Change, Charge, Filter, Refund, Shape, ShapeId, Sink, Tagging, Ticket,
+    Account, AskKey, Asker, Change, Charge, Filter, Refund, Shape, ShapeId, Sink, Tagging, Ticket,
 };
 
 use self::search::Search;
@@ -68,6 +68,7 @@ pub(crate) struct Rules {
     policy: Arc<dyn Placement>,
     /// The policy's answer to [`Placement::scores`].
     is_scored: bool,
+    sees_asks: bool,
 }
 
 impl Rules {
@@ -77,7 +78,14 @@ impl Rules {
         policy: Arc<dyn Placement>,
     ) -> Self {
         let device_kind = types.position(GPU).filter(|kind| arithmetic.kinds().contains(kind));
-        Self { types, arithmetic, device_kind, is_scored: policy.scores(), policy }
+        Self {
+            types,
+            arithmetic,
+            device_kind,
+            is_scored: policy.scores(),
+            sees_asks: policy.sees_asks(),
+            policy,
+        }
     }
 
     pub(crate) fn arithmetic(&self) -> &Arithmetic {
@@ -88,13 +96,22 @@ impl Rules {
         self.is_scored
     }
 
+    pub(crate) fn sees_asks(&self) -> bool {
+        self.sees_asks
+    }
+
+    /// Whether `size` has a part of one GPU.
+    pub(crate) fn shares_device(&self, size: &Vector) -> bool {
+        (1..MILLI).contains(&self.devices_needed(size).1)
+    }
+
     /// A type that is overdrawn, on a node that has shrunk, stops only those who need it.
     fn fits(&self, size: &Vector, room: &Vector) -> bool {
         self.arithmetic.covers(room, size)
     }
 
     /// How many devices `size` needs, and how many thousandths of each.
-    fn devices_needed(&self, size: &Vector) -> (usize, i64) {
+    pub(crate) fn devices_needed(&self, size: &Vector) -> (usize, i64) {
         match self.device_kind.map_or(0, |kind| size[kind]) {
             0 => (0, 0),
             part @ ..MILLI => (1, part),
@@ -180,7 +197,7 @@ impl Ledger {
         let Some((stripe, index)) = self.lock_node(node) else { return false };
         self.change(stripe, sink, |stripe, sink| {
             let slot = stripe.slot(index);
-            let devices = slot.devices_to_adopt(&shape.size, devices, &self.rules);
+            let devices = slot.devices_to_adopt(shape, devices, &self.rules);
             let Some(devices) = devices.filter(|_| slot.spec.partition == shape.partition) else {
                 return false;
             };
@@ -190,13 +207,15 @@ impl Ledger {
         })
     }
 
-    /// Grants a ticket that is pinned to a node. It uses up a hold of its own there, and may take
-    /// room that is held for others. Returns false if the node is closed, does not suit it or is full.
+    /// Grants a ticket that is pinned to a node, with these devices if there are any and they are free.
+    /// It uses up a hold of its own there, and may take room that is held for others. Returns false if
+    /// the node is closed, does not suit it or is full.
     pub(crate) fn claim_on(
         &self,
         node: NodeId,
         ticket: Ticket,
         shape: &Arc<Shape>,
+        devices: Devices,
         sink: &mut impl Sink,
     ) -> bool {
         let mut tags = shape.tagging().map(|_| self.tags.lock());
@@ -205,13 +224,15 @@ impl Ledger {
             let (slot, rules) = (stripe.slot(index), &self.rules);
             let search = Search { shape, rules, tags: tags.as_deref() };
             let fits = slot.fits_despite_holds(&shape.size, rules);
-            if !(fits && slot.suits(shape) && search.admits(slot)) {
+            if !(fits && slot.suits(shape, rules) && search.admits(slot)) {
                 return false;
             }
             if let Some(account) = ticket.charge.account.filter(|_| slot.holds.is_some()) {
                 stripe.change_holds(index, rules, |holds| holds.remove(account, 1));
             }
-            let devices = stripe.slot(index).devices_despite_holds(&shape.size, rules);
+            let (slot, given) = (stripe.slot(index), Some(devices).filter(|it| !it.is_empty()));
+            let devices = given.and_then(|it| slot.devices_to_adopt(shape, it, rules));
+            let devices = devices.or_else(|| slot.devices_despite_holds(shape, rules));
             stripe.claim(index, ticket, shape, devices.unwrap_or_default(), rules, sink);
             if let Some((tags, tagging)) = tags.as_mut().zip(shape.tagging()) {
                 tags.enter(tagging, ticket.container, stripe.slot(index), sink);
@@ -240,6 +261,43 @@ impl Ledger {
     pub(crate) fn recharge(&self, node: NodeId, reshape: impl FnMut(Charge) -> Option<Arc<Shape>>) {
         if let Some((mut stripe, index)) = self.lock_node(node) {
             stripe.recharge(index, reshape);
+        }
+    }
+
+    /// Gives a container a new size and new devices, and ends `growth`, whose room it needs for that.
+    /// Returns its old charge. If `growth` is gone, the container ends as preempted.
+    pub(crate) fn resize(
+        &self,
+        node: NodeId,
+        container: ContainerId,
+        new: (&Arc<Shape>, Devices),
+        growth: Option<ContainerId>,
+        sink: &mut impl Sink,
+    ) -> Option<Charge> {
+        let (stripe, index) = self.lock_node(node)?;
+        self.change(stripe, sink, |stripe, sink| {
+            // A policy must not see the node between the two steps.
+            if growth.is_some_and(|growth| {
+                !stripe.remove_claim(index, growth, Exit::Released, &self.rules, sink)
+            }) {
+                stripe.release(
+                    index,
+                    [(container, Exit::Preempted)].into_iter(),
+                    &self.rules,
+                    sink,
+                );
+            }
+            let old = stripe.resize(index, container, new, &self.rules);
+            stripe.note_overdraft(index, &self.rules, sink);
+            stripe.offer(index, &self.rules);
+            old
+        })
+    }
+
+    /// Tells a policy that scores of a new ask.
+    pub(crate) fn learn(&self, size: &Vector, count: u32) {
+        if self.rules.policy.learn(&AskView { size, asker: None, rules: &self.rules }, count) {
+            self.stripes[..self.stripes_in_use()].iter().for_each(|it| it.lock().scores.forget());
         }
     }
 

@@ -14,14 +14,22 @@ use super::search::{Draw, Found, Search};
 use super::stripe::Stripe;
 use super::tags::TagBook;
 use super::ticket::{Refund, Shape, ShapeId, Sink, Ticket};
-use super::{Ledger, scores};
-use crate::model::{Label, Name, NodeId, Tournament};
+use super::{Ledger, NodeBooks, scores};
+use crate::model::{Domain, Label, Name, NodeId, Tournament};
 
 /// The places that an ask would rather run in.
 #[derive(Debug, Default)]
 pub(crate) struct Preference {
     pub(crate) nodes: Vec<NodeId>,
     pub(crate) racks: Vec<Name>,
+}
+
+impl Preference {
+    /// 0 on a preferred host, 1 in a preferred rack, and otherwise 2.
+    pub(crate) fn distance(&self, node: &NodeBooks<'_>) -> u64 {
+        let is_in_rack = node.zone(&Domain::Rack).is_some_and(|rack| self.racks.contains(rack));
+        if self.nodes.contains(&node.id()) { 0 } else { 2 - u64::from(is_in_rack) }
+    }
 }
 
 /// How far from its [`Preference`] a ticket may go.

@@ -1,8 +1,8 @@
 use std::fmt;
 
-use super::Rules;
 use super::slot::Slot;
-use crate::model::{MILLI, NodeId, Vector};
+use super::{Asker, Rules, Shape};
+use crate::model::{AppId, Devices, MILLI, NodeId, Vector};
 
 /// Decides which of the nodes that fit a container gets it.
 ///
@@ -52,6 +52,35 @@ pub trait Placement: Send + Sync + 'static {
     fn device(&self, node: &NodeView<'_>, ask: &AskView<'_>) -> Option<usize> {
         let _ = (node, ask);
         None
+    }
+
+    /// Chooses the GPUs for an ask that needs whole ones. The default, and what replaces an answer
+    /// that is not so many free ones, is those with the lowest indices.
+    fn devices(&self, node: &NodeView<'_>, ask: &AskView<'_>) -> Option<Devices> {
+        let _ = (node, ask);
+        None
+    }
+
+    /// Says that [`admits`](Self::admits) is to be asked, and that each [`AskView`] is to have its job,
+    /// queue and tags. That costs speed, since the asks of two jobs then never share a search.
+    fn sees_asks(&self) -> bool {
+        false
+    }
+
+    /// Whether an ask may run on a node at all, for a policy that [sees asks](Self::sees_asks).
+    ///
+    /// The answer must not depend on what the node has free, since an ask that no node admits waits
+    /// until the nodes themselves change.
+    fn admits(&self, node: &NodeView<'_>, ask: &AskView<'_>) -> bool {
+        let _ = (node, ask);
+        true
+    }
+
+    /// Tells a policy that [scores](Self::scores) of a new ask for `count` containers. It returns
+    /// whether that has changed its scores, which are then all worked out again.
+    fn learn(&self, ask: &AskView<'_>, count: u32) -> bool {
+        let _ = (ask, count);
+        false
     }
 }
 
@@ -168,10 +197,34 @@ impl NodeView<'_> {
 #[derive(Clone, Copy)]
 pub struct AskView<'a> {
     pub(super) size: &'a Vector,
+    pub(super) asker: Option<&'a Asker>,
     pub(super) rules: &'a Rules,
 }
 
-impl AskView<'_> {
+impl<'a> AskView<'a> {
+    pub(super) fn of(shape: &'a Shape, rules: &'a Rules) -> Self {
+        Self {
+            size: &shape.size,
+            asker: shape.filter.as_ref().and_then(|it| it.asker.as_ref()),
+            rules,
+        }
+    }
+
+    /// Its job or application, if the policy [sees asks](Placement::sees_asks).
+    pub fn app(&self) -> Option<AppId> {
+        self.asker.map(|asker| asker.app)
+    }
+
+    /// The full path of its queue, on the same condition.
+    pub fn queue(&self) -> Option<&str> {
+        self.asker.map(|asker| &*asker.queue)
+    }
+
+    /// Its tags, on the same condition.
+    pub fn tags(&self) -> impl Iterator<Item = &str> {
+        self.asker.into_iter().flat_map(|asker| &asker.tags).map(|tag| &**tag)
+    }
+
     /// How much it needs of a type, in the type's own unit.
     pub fn amount(&self, resource: &str) -> f64 {
         self.rules.amount(self.size, resource)

@@ -56,6 +56,10 @@ impl Scores {
         }
     }
 
+    pub(super) fn forget(&mut self) {
+        self.boards.clear();
+    }
+
     /// The keys for a shape. `key_of` is asked about each of `slots` that has changed since it last was.
     pub(super) fn read(
         &mut self,

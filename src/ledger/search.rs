@@ -2,14 +2,13 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use super::Rules;
 use super::bits::Bits;
 use super::policy::AskView;
-use super::scores;
 use super::slot::Slot;
 use super::stripe::Stripe;
 use super::tags::{TagBook, TaggedAt};
 use super::ticket::Shape;
+use super::{Rules, scores};
 use crate::model::{Label, Name, Tournament};
 
 /// Once a node is found, so many that do not fit end the search for more. Without this, a nearly
@@ -55,7 +54,7 @@ impl Search<'_> {
 
     #[inline]
     pub(super) fn admits(&self, slot: &Slot) -> bool {
-        slot.admits(self.shape, |scope, tag| {
+        slot.admits(self.shape, self.rules, |scope, tag| {
             Some(self.tags?.count(self.shape.tagging()?.app, tag, scope, &TaggedAt::of(slot)))
         })
     }
@@ -169,11 +168,11 @@ impl Stripe {
     fn scored(&mut self, search: Search<'_>) -> Option<&mut Tournament> {
         let Search { shape, rules, .. } = search;
         let (ranking, stocked) = (self.ranking_of(&shape.partition)?, self.stocked_for(search));
-        let (slots, ask) = (&self.slots, AskView { size: &shape.size, rules });
+        let (slots, ask) = (&self.slots, AskView::of(shape, rules));
         let key_of = |index: usize| {
             let slot = stocked.contains(index).then(|| slots[index].as_ref())??;
             let rank = slot.rank.filter(|_| usize::from(slot.ranking) == ranking)?;
-            let fits = slot.fits(&shape.size, rules) && slot.admits(shape, |_, _| None);
+            let fits = slot.fits(&shape.size, rules) && slot.admits(shape, rules, |_, _| None);
             fits.then(|| scores::key(rules.policy.score(&slot.view(rules), &ask), rank, index))
         };
         (!stocked.is_empty()).then(|| self.scores.read(shape.id, slots.len(), key_of))

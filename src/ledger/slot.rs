@@ -8,9 +8,9 @@ use super::claims::{Claim, Claims};
 use super::holds::{self, Holds};
 use super::policy::{AskView, NodeView};
 use super::room::Room;
-use super::ticket::{Filter, Shape, Ticket};
+use super::ticket::{Charge, Filter, Shape};
 use crate::model::{
-    ContainerId, Devices, Label, MILLI, Name, NodeId, Scope, Vector, prefetch_from,
+    ContainerId, Devices, Domain, Label, MILLI, Name, NodeId, Scope, Vector, prefetch_from,
 };
 
 /// What a node offers.
@@ -167,8 +167,10 @@ impl Slot {
     }
 
     /// Whether the shape may run here, leaving room and tags aside.
-    pub(super) fn suits(&self, shape: &Shape) -> bool {
-        self.open && self.spec.partition == shape.partition && self.admits(shape, |_, _| None)
+    pub(super) fn suits(&self, shape: &Shape, rules: &Rules) -> bool {
+        self.open
+            && self.spec.partition == shape.partition
+            && self.admits(shape, rules, |_, _| None)
     }
 
     /// Whether the shape's filter lets it run here. `tagged` counts a tag around this node.
@@ -176,9 +178,33 @@ impl Slot {
     pub(super) fn admits(
         &self,
         shape: &Shape,
+        rules: &Rules,
         tagged: impl Fn(Scope, &Name) -> Option<u32>,
     ) -> bool {
-        shape.filter.as_ref().is_none_or(|filter| self.passes(filter, tagged))
+        shape.filter.as_ref().is_none_or(|filter| {
+            self.passes(filter, tagged) && self.pleases_policy(shape, filter, rules)
+        })
+    }
+
+    /// Its rack, or the value of its attribute.
+    pub(super) fn zone(&self, domain: &Domain) -> Option<&Name> {
+        match domain {
+            Domain::Rack => Some(&self.spec.rack),
+            Domain::Attribute(name) => self.spec.attributes.get(&**name),
+        }
+    }
+
+    /// A whole gang may use a node if any of its roles may.
+    #[inline(never)]
+    fn pleases_policy(&self, shape: &Shape, filter: &Filter, rules: &Rules) -> bool {
+        let admits = |size| {
+            rules.policy.admits(&self.view(rules), &AskView { size, ..AskView::of(shape, rules) })
+        };
+        match &filter.formation {
+            _ if filter.asker.is_none() => true,
+            Some(formation) => formation.roles.iter().any(|role| admits(&role.size)),
+            None => admits(&shape.size),
+        }
     }
 
     #[inline(never)]
@@ -186,6 +212,8 @@ impl Slot {
         let places = [&self.spec.host, &self.spec.rack];
         (filter.only.is_empty() || places.iter().any(|&place| filter.only.contains(place)))
             && !places.iter().any(|&place| filter.avoid.contains(place))
+            && filter.node.is_none_or(|node| node == self.id)
+            && filter.zone.as_ref().is_none_or(|(domain, zone)| self.zone(domain) == Some(zone))
             && filter
                 .condition
                 .as_ref()
@@ -193,12 +221,19 @@ impl Slot {
     }
 
     /// Takes room that [`fits`](Self::fits) has found.
-    pub(super) fn take(&mut self, ticket: &Ticket, size: &Vector, devices: Devices, rules: &Rules) {
+    pub(super) fn take(
+        &mut self,
+        container: ContainerId,
+        charge: Charge,
+        size: &Vector,
+        devices: Devices,
+        rules: &Rules,
+    ) {
         let (_, part) = rules.devices_needed(size);
         devices.iter().for_each(|index| self.device_use[index] += part);
         self.free -= *size;
-        self.claims.insert(ticket.container, Claim { charge: ticket.charge, devices });
-        if ticket.container.is_master() {
+        self.claims.insert(container, Claim { charge, devices });
+        if container.is_master() {
             self.count_master(1);
         }
         if self.holds.is_some() && !devices.is_empty() {
@@ -209,13 +244,13 @@ impl Slot {
     /// The devices that a running container has, or else some that it could have, if they are free.
     pub(super) fn devices_to_adopt(
         &self,
-        size: &Vector,
+        shape: &Shape,
         known: Devices,
         rules: &Rules,
     ) -> Option<Devices> {
-        let (count, part) = rules.devices_needed(size);
+        let (size, (count, part)) = (&shape.size, rules.devices_needed(&shape.size));
         let devices = match known.is_empty() {
-            true if self.fits(size, rules) => self.choose_devices(size, rules),
+            true if self.fits(size, rules) => self.choose_devices(shape, rules),
             true => self.unclaimed_room().take(size, rules),
             false => known,
         };
@@ -225,9 +260,10 @@ impl Slot {
 
     /// The devices for a container that may take held room, if it fits what is unclaimed. It leaves
     /// as many of the older holds alone as it can.
-    pub(super) fn devices_despite_holds(&self, size: &Vector, rules: &Rules) -> Option<Devices> {
+    pub(super) fn devices_despite_holds(&self, shape: &Shape, rules: &Rules) -> Option<Devices> {
+        let size = &shape.size;
         if self.fits(size, rules) {
-            return Some(self.choose_devices(size, rules));
+            return Some(self.choose_devices(shape, rules));
         }
         let list = self.holds.as_ref()?.list();
         let left = |spared| holds::set_aside(self.unclaimed_room(), &list[..spared], rules);
@@ -256,17 +292,23 @@ impl Slot {
     }
 
     #[inline]
-    pub(super) fn choose_devices(&self, size: &Vector, rules: &Rules) -> Devices {
-        let (count, part) = rules.devices_needed(size);
+    pub(super) fn choose_devices(&self, shape: &Shape, rules: &Rules) -> Devices {
+        let (count, part) = rules.devices_needed(&shape.size);
         if count == 0 {
             return Devices::default();
         }
         let candidates = || self.free_devices().filter(move |&(_, free)| free >= part);
         let indices = || candidates().map(|(index, _)| index);
+        let (node, ask) = (self.view(rules), AskView::of(shape, rules));
         if part == MILLI {
-            return Devices::new(indices().take(count)).unwrap_or_default();
+            let is_free = |chosen: &Devices| {
+                chosen.len() == count
+                    && indices().filter(|&it| chosen.contains(it)).count() == count
+            };
+            let preferred = rules.policy.devices(&node, &ask).filter(is_free);
+            return preferred.or_else(|| Devices::new(indices().take(count))).unwrap_or_default();
         }
-        let preferred = rules.policy.device(&self.view(rules), &AskView { size, rules });
+        let preferred = rules.policy.device(&node, &ask);
         let fullest = || candidates().min_by_key(|&(_, free)| free).map(|(index, _)| index);
         let chosen = indices().find(|&index| Some(index) == preferred).or_else(fullest);
         Devices::new(chosen).unwrap_or_default()

@@ -109,7 +109,7 @@ impl Stripe {
         rules: &Rules,
         sink: &mut impl Sink,
     ) {
-        let devices = self.slot(index).choose_devices(&shape.size, rules);
+        let devices = self.slot(index).choose_devices(shape, rules);
         self.claim(index, ticket, shape, devices, rules, sink);
     }
 
@@ -134,7 +134,7 @@ impl Stripe {
         sink.note(Change::Granted { ticket, node: self.slot(index).id, devices });
         self.shapes.entry(shape.id).or_insert_with(|| (Arc::clone(shape), 0)).1 += 1;
         // The claim is written late, since it misses the cache and holds up every write behind it.
-        self.slot_mut(index).take(&ticket, &shape.size, devices, rules);
+        self.slot_mut(index).take(ticket.container, ticket.charge, &shape.size, devices, rules);
         self.reindex(index, rules);
     }
 
@@ -149,10 +149,7 @@ impl Stripe {
         let slot = self.slot(index);
         let (node, is_draining, mut released) = (slot.id, !slot.open || slot.shrunk, 0);
         for (container, exit) in ended {
-            let Some(claim) = self.slot_mut(index).claims.remove(container) else { continue };
-            sink.note(Change::Released { container, charge: claim.charge, exit });
-            self.give_back(index, container, &claim, rules);
-            released += 1;
+            released += usize::from(self.remove_claim(index, container, exit, rules, sink));
         }
         if released > 0 {
             if is_draining {
@@ -161,6 +158,22 @@ impl Stripe {
             self.offer(index, rules);
         }
         released
+    }
+
+    /// Returns whether the container was here. The caller must then [offer](Self::offer) the node.
+    #[inline]
+    pub(super) fn remove_claim(
+        &mut self,
+        index: usize,
+        container: ContainerId,
+        exit: Exit,
+        rules: &Rules,
+        sink: &mut impl Sink,
+    ) -> bool {
+        let Some(claim) = self.slot_mut(index).claims.remove(container) else { return false };
+        sink.note(Change::Released { container, charge: claim.charge, exit });
+        self.give_back(index, container, &claim, rules);
+        true
     }
 
     pub(super) fn change_holds(
@@ -194,6 +207,26 @@ impl Stripe {
         self.changed.set(index, true);
     }
 
+    /// Gives a claim another shape and other devices. Returns its charge, unless it is gone. The caller
+    /// must then [offer](Self::offer) the node.
+    pub(super) fn resize(
+        &mut self,
+        index: usize,
+        container: ContainerId,
+        (shape, devices): (&Arc<Shape>, Devices),
+        rules: &Rules,
+    ) -> Option<Charge> {
+        let old = self.slot_mut(index).claims.remove(container)?;
+        // Its tags stay where they are counted.
+        let tagged = self.untagged.len();
+        self.give_back(index, container, &old, rules);
+        self.untagged.truncate(tagged);
+        self.shapes.entry(shape.id).or_insert_with(|| (Arc::clone(shape), 0)).1 += 1;
+        let (slot, charge) = (self.slot_mut(index), Charge { shape: shape.id, ..old.charge });
+        slot.take(container, charge, &shape.size, devices, rules);
+        Some(old.charge)
+    }
+
     pub(super) fn watch(&mut self, shape: &Shape) {
         if self.watches.iter().all(|&(watched, _)| watched != shape.id) {
             self.watches.truncate(MAX_WATCHES - 1);
@@ -203,7 +236,7 @@ impl Stripe {
 
     /// Lets searches find a node that has gained room.
     #[inline]
-    fn offer(&mut self, index: usize, rules: &Rules) {
+    pub(super) fn offer(&mut self, index: usize, rules: &Rules) {
         self.reindex(index, rules);
         if let Some(slot) = &self.slots[index] {
             self.watches.retain(|(_, size)| !slot.fits(size, rules));

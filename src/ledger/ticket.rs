@@ -2,8 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::num::NonZeroU64;
+use std::sync::Arc;
 
-use crate::model::{AppId, Condition, ContainerId, Devices, Exit, Label, Name, NodeId, Vector};
+use crate::model::{
+    AppId, Condition, ContainerId, Devices, Domain, Exit, Formation, Label, Name, NodeId, Vector,
+    Zone,
+};
 
 /// Names a [`Shape`]. It is never used again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,6 +37,22 @@ pub(crate) struct Filter {
     pub(crate) condition: Option<Condition>,
     /// Set if the container has tags or its condition counts some.
     pub(crate) tagging: Option<Tagging>,
+    /// The one group of nodes, and the one node, to which it keeps.
+    pub(crate) zone: Option<Zone>,
+    pub(crate) node: Option<NodeId>,
+    /// Set if the policy [sees asks](super::Placement::sees_asks).
+    pub(crate) asker: Option<Asker>,
+    /// Set if the shape stands for a whole gang, whose members each have at least its size. No claim
+    /// has such a shape.
+    pub(crate) formation: Option<Arc<Formation>>,
+}
+
+/// Whose a container is.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Asker {
+    pub(crate) app: AppId,
+    pub(crate) queue: Name,
+    pub(crate) tags: Vec<Name>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -43,6 +63,27 @@ pub(crate) struct Tagging {
 }
 
 impl Shape {
+    /// Whether some nodes of its partition may be of no use to it, however much room they have.
+    #[inline]
+    pub(crate) fn rules_out_nodes(&self) -> bool {
+        self.filter.as_deref().is_some_and(|filter| {
+            let Filter { only, avoid, condition, tagging: _, zone, node, asker, formation } =
+                filter;
+            let needs_attribute =
+                |it: &Formation| it.is_confined && it.domain != Some(Domain::Rack);
+            !(only.is_empty() && avoid.is_empty())
+                || condition.is_some()
+                || zone.is_some()
+                || node.is_some()
+                || asker.is_some()
+                || formation.as_deref().is_none_or(needs_attribute)
+        })
+    }
+
+    pub(crate) fn formation(&self) -> Option<&Arc<Formation>> {
+        self.filter.as_ref()?.formation.as_ref()
+    }
+
     pub(crate) fn tagging(&self) -> Option<&Tagging> {
         self.filter.as_ref()?.tagging.as_ref()
     }

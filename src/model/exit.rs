@@ -19,6 +19,8 @@ pub enum Exit {
     Missing,
     /// Its attempt or application ended.
     AppEnded,
+    /// It outlived its time limit.
+    TimeLimit,
 }
 
 impl Exit {
@@ -31,6 +33,7 @@ impl Exit {
             Self::Code(code) => code,
             Self::Released | Self::NodeLost | Self::Missing | Self::AppEnded => -100,
             Self::Preempted => -102,
+            Self::TimeLimit => -106,
         }
     }
 }
@@ -44,6 +47,7 @@ impl fmt::Display for Exit {
             Self::NodeLost => f.write_str("its node was lost"),
             Self::Missing => f.write_str("its node does not report it"),
             Self::AppEnded => f.write_str("its application ended"),
+            Self::TimeLimit => f.write_str("it reached its time limit"),
         }
     }
 }

@@ -89,6 +89,9 @@ pub struct Container {
     pub size: Resources,
     /// The GPUs that it may use.
     pub devices: Devices,
+    /// The position of its [role](crate::Ask::role) among those of its ask, or else 0.
+    #[serde(skip_serializing_if = "is_first")]
+    pub role: u8,
 }
 
 /// The end of a container.
@@ -99,4 +102,8 @@ pub struct Completion {
     pub id: ContainerId,
     /// Why.
     pub exit: Exit,
+}
+
+fn is_first(role: &u8) -> bool {
+    *role == 0
 }

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Ask, Container};
+use super::{Ask, Container, Tenure};
 use crate::config::Identity;
 use crate::model::{AppId, LabelSelector, Name, Resources};
 
@@ -24,6 +24,7 @@ pub struct AppSpec {
     pub(crate) keep_containers: bool,
     pub(crate) resumed: Option<Resumed>,
     pub(crate) failure_ages: Vec<Duration>,
+    pub(crate) tenure: Tenure,
 }
 
 /// How far an application had come under an earlier engine. See [`AppSpec::resumed`].
@@ -77,6 +78,7 @@ impl AppSpec {
             keep_containers: false,
             resumed: None,
             failure_ages: Vec::new(),
+            tenure: Tenure::default(),
         }
     }
 
@@ -127,6 +129,20 @@ impl AppSpec {
     #[must_use]
     pub fn lifetime(mut self, lifetime: Duration) -> Self {
         self.lifetime = Some(lifetime).filter(|lifetime| !lifetime.is_zero());
+        self
+    }
+
+    /// Makes each of its asks [non-preemptable](Ask::non_preemptable), and its master's too.
+    #[must_use]
+    pub fn non_preemptable(mut self) -> Self {
+        self.tenure.is_protected = true;
+        self
+    }
+
+    /// The [least run time](Ask::least_run) of its master, and of asks that state none.
+    #[must_use]
+    pub fn least_run(mut self, time: Duration) -> Self {
+        self.tenure.least_run = Some(time);
         self
     }
 

@@ -1,4 +1,9 @@
-use crate::model::{Constraint, LabelSelector, Name, Resources};
+use std::num::ParseIntError;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+use std::time::Duration;
+
+use crate::model::{Constraint, Domain, LabelSelector, Name, Resources};
 
 /// A wish for containers of one size.
 ///
@@ -33,12 +38,101 @@ pub(crate) struct Placing {
     pub(crate) tags: Vec<Name>,
     pub(crate) constraint: Option<Constraint>,
     pub(crate) gang: bool,
+    pub(crate) lineup: Lineup,
+    pub(crate) tenure: Tenure,
+}
+
+/// What a gang asks for beyond a number of equal members.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Lineup {
+    /// Without any, the ask's own size and count are its one role.
+    pub(crate) roles: Vec<NamedRole>,
+    /// For that one role.
+    pub(crate) per_node: Option<u32>,
+    pub(crate) domain: Option<Domain>,
+    pub(crate) is_confined: bool,
+    pub(crate) repair: Duration,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct NamedRole {
+    pub(crate) name: Name,
+    pub(crate) members: Members,
+    pub(crate) size: Resources,
+    pub(crate) per_node: Option<u32>,
+}
+
+/// For how long containers may run, and must be let run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Tenure {
+    pub(crate) time_limit: Option<Duration>,
+    pub(crate) least_run: Option<Duration>,
+    pub(crate) is_protected: bool,
+}
+
+/// How many members a role has: a number, or a range such as `8..=32` for an elastic one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Members {
+    pub(crate) least: u32,
+    pub(crate) most: u32,
+}
+
+impl From<u32> for Members {
+    fn from(count: u32) -> Self {
+        Self { least: count, most: count }
+    }
+}
+
+impl From<RangeInclusive<u32>> for Members {
+    fn from(range: RangeInclusive<u32>) -> Self {
+        Self { least: *range.start(), most: *range.end() }
+    }
+}
+
+/// Reads `8`, or `8..32` for 8 to 32, both included.
+impl FromStr for Members {
+    type Err = ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, ParseIntError> {
+        let (least, most) = text.split_once("..").unwrap_or((text, text));
+        Ok(Self {
+            least: least.trim().parse()?,
+            most: most.trim_start_matches('=').trim().parse()?,
+        })
+    }
+}
+
+impl Tenure {
+    /// Fills in what this leaves open.
+    pub(crate) fn or(self, usual: Self) -> Self {
+        Self {
+            time_limit: self.time_limit.or(usual.time_limit),
+            least_run: self.least_run.or(usual.least_run),
+            is_protected: self.is_protected || usual.is_protected,
+        }
+    }
 }
 
 impl Ask {
     /// One container of this size, anywhere, with id 0.
     pub fn new(size: Resources) -> Self {
         Self { id: 0, count: 1, terms: AskTerms { size, priority: 0, label: None, placing: None } }
+    }
+
+    /// A gang whose members are named with [`role`](Self::role).
+    ///
+    /// ```
+    /// use heddle::{Ask, Domain, Resources};
+    ///
+    /// let run = Ask::roles()
+    ///     .role("launcher", 1, Resources::new(2048, 1))
+    ///     .role("worker", 8..=32, Resources::new(65_536, 16))
+    ///     .per_node(1)
+    ///     .within(Domain::Rack);
+    /// assert_eq!(run.gang_size(), Some(9));
+    /// ```
+    pub fn roles() -> Self {
+        Self::new(Resources::default()).count(0).gang()
     }
 
     /// Tells this ask from the application's others. An ask replaces the one with the same id, and
@@ -106,9 +200,76 @@ impl Ask {
         self.placed(|placing| placing.gang = true)
     }
 
+    /// Adds members of one size to a gang. The least of each role, its core, is granted together.
+    /// The rest are extras: they come one by one as there is room, and are preempted first.
+    ///
+    /// If the core loses a member that no extra makes up for, all members end.
+    #[must_use]
+    pub fn role(self, name: &str, members: impl Into<Members>, size: Resources) -> Self {
+        let role = NamedRole { name: name.into(), members: members.into(), size, per_node: None };
+        let ask = self.lined_up(|lineup| lineup.roles.push(role));
+        let roles = ask.terms.lineup().into_iter().flat_map(|lineup| &lineup.roles);
+        let count = roles.fold(0, |count: u32, role| count.saturating_add(role.members.least));
+        ask.count(count)
+    }
+
+    /// Makes it a gang with at most so many members on a node. After a [`role`](Self::role) that
+    /// holds for this role, and before any for each of them.
+    #[must_use]
+    pub fn per_node(self, most: u32) -> Self {
+        self.lined_up(|lineup| {
+            *lineup.roles.last_mut().map_or(&mut lineup.per_node, |role| &mut role.per_node) =
+                Some(most);
+        })
+    }
+
+    /// Makes it a gang that waits for room in any one rack, or other group of nodes.
+    #[must_use]
+    pub fn within(self, domain: Domain) -> Self {
+        self.lined_up(|lineup| (lineup.domain, lineup.is_confined) = (Some(domain), true))
+    }
+
+    /// Like [`within`](Self::within), but if no group has room, it spreads over as few as it can.
+    #[must_use]
+    pub fn prefer_within(self, domain: Domain) -> Self {
+        self.lined_up(|lineup| (lineup.domain, lineup.is_confined) = (Some(domain), false))
+    }
+
+    /// Makes it a gang that outlives the loss of a core member's node by so long, for the member to
+    /// be [replaced](crate::App::replace).
+    #[must_use]
+    pub fn repair_within(self, time: Duration) -> Self {
+        self.lined_up(|lineup| lineup.repair = time)
+    }
+
+    /// Each container is warned this long after its grant, and ends when the grace of preemption has
+    /// passed as well. In return it may use room that is held for another, if it ends in time.
+    #[must_use]
+    pub fn time_limit(self, limit: Duration) -> Self {
+        self.placed(|placing| placing.tenure.time_limit = Some(limit))
+    }
+
+    /// No container is preempted before it has run for so long, up to the
+    /// [settings' limit](crate::Preemption::max_least_run).
+    #[must_use]
+    pub fn least_run(self, time: Duration) -> Self {
+        self.placed(|placing| placing.tenure.least_run = Some(time))
+    }
+
+    /// Its containers are never preempted. It waits until all such work of its queue would lie within
+    /// the queue's guarantee, and loses its protection while that guarantee has shrunk below it.
+    #[must_use]
+    pub fn non_preemptable(self) -> Self {
+        self.placed(|placing| placing.tenure.is_protected = true)
+    }
+
     /// How many containers are granted together, if it is a gang.
     pub fn gang_size(&self) -> Option<u32> {
         self.terms.is_gang().then_some(self.count)
+    }
+
+    fn lined_up(self, change: impl FnOnce(&mut Lineup)) -> Self {
+        self.gang().placed(|placing| change(&mut placing.lineup))
     }
 
     fn placed(mut self, change: impl FnOnce(&mut Placing)) -> Self {
@@ -118,6 +279,15 @@ impl Ask {
 }
 
 impl AskTerms {
+    /// `None` for a single container, and for a gang of equal members anywhere.
+    pub(crate) fn lineup(&self) -> Option<&Lineup> {
+        self.placing.as_ref().map(|placing| &placing.lineup).filter(|it| **it != Lineup::default())
+    }
+
+    pub(crate) fn tenure(&self) -> Tenure {
+        self.placing.as_ref().map(|placing| placing.tenure).unwrap_or_default()
+    }
+
     pub(crate) fn is_gang(&self) -> bool {
         self.placing.as_ref().is_some_and(|placing| placing.gang)
     }

@@ -4,17 +4,18 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_channel::oneshot;
+use futures_channel::{mpsc, oneshot};
 
 use super::ask::AskTerms;
 use super::{
     Allocate, Allocation, AppReport, AppSpec, Ask, Batch, Bulletin, Container, ContainerReport,
-    Departure, Error, NodeLink, NodeReport, NodeSpec, Outcome, Responder, Survey, Wait,
+    Departure, Error, NodeLink, NodeReport, NodeSpec, Outcome, Responder, Survey, Tenure, Wait,
 };
 use crate::config::{Identity, Plan};
 use crate::ledger::{AskKey, Charge, Hardware, Refund};
 use crate::model::{
-    AppId, ContainerId, Devices, Exit, Label, LabelSelector, Name, NodeId, Resources, Vector,
+    AppId, ContainerId, Devices, Exit, Formation, Label, LabelSelector, Name, NodeId, Resources,
+    Time, Vector, Zone,
 };
 
 /// An event with its address.
@@ -60,6 +61,12 @@ pub(crate) enum AppEvent {
     Disowned(AskKey),
     /// The holder of a lease, or of the wait for it, has let go.
     LetGo(u64),
+    /// The holder of a lease takes the size that it has been offered under this number, or gives up.
+    SettleResize {
+        container: ContainerId,
+        number: u64,
+        is_taken: bool,
+    },
     /// The last handle of a job is gone.
     Close,
     Call(Box<AppCall>),
@@ -73,6 +80,9 @@ pub(crate) enum AppCall {
     Register(Responder<Vec<Container>>),
     Allocate(Allocate, Responder<Allocation>),
     Acquire(Acquire),
+    Resize(Resize),
+    /// Asks for one more member of a role, for the gang that this container is in or was in.
+    Replace(ContainerId, Responder<()>),
     Adopt(Ask, AdoptedAt, Responder<Container>),
     SetLifetime(Option<Duration>, Responder<()>),
     Finish(Outcome, Responder<()>),
@@ -95,6 +105,21 @@ pub(crate) struct Acquire {
     pub(crate) watchers: LeaseWatchers,
 }
 
+pub(crate) struct Resize {
+    pub(crate) container: ContainerId,
+    pub(crate) size: Resources,
+    /// Set if the new size waits for [`AppEvent::SettleResize`] with this number.
+    pub(crate) offer: Option<u64>,
+    pub(crate) reply: Responder<Container>,
+}
+
+/// What becomes of a leased gang's members, one at a time.
+pub(crate) enum MemberNews {
+    Joined(Container),
+    Warned(ContainerId),
+    Lost(ContainerId, Exit),
+}
+
 /// Where a container that is to be adopted runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct AdoptedAt {
@@ -104,11 +129,12 @@ pub(crate) struct AdoptedAt {
     pub(crate) is_master: bool,
 }
 
-/// Where a lease hears of its fate. Each is told at most once.
+/// Where a lease hears of its fate.
 #[derive(Default)]
 pub(crate) struct LeaseWatchers {
     pub(crate) warned: Option<oneshot::Sender<()>>,
     pub(crate) revoked: Option<oneshot::Sender<Exit>>,
+    pub(crate) members: Option<mpsc::UnboundedSender<MemberNews>>,
 }
 
 #[derive(Clone, Copy)]
@@ -160,6 +186,8 @@ pub(crate) struct Terms {
     pub(crate) default_label: Option<LabelSelector>,
     /// Every partition of the cluster, if an ask may name only those.
     pub(crate) partitions: Option<Arc<[Label]>>,
+    /// For asks that state none. Its time limit is also the longest.
+    pub(crate) tenure: Tenure,
 }
 
 /// An ask that has been checked and rounded.
@@ -171,9 +199,69 @@ pub(crate) struct Demand {
     pub(crate) asked: AskTerms,
     /// Set if its one container runs already.
     pub(crate) site: Option<AdoptedAt>,
+    /// With its application's and its queue's defaults and caps.
+    pub(crate) tenure: Tenure,
+    pub(crate) part: Part,
+}
+
+/// What an ask's containers are part of.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) enum Part {
+    /// Nothing, or a gang of equal members anywhere.
+    #[default]
+    Whole,
+    /// The core of any other gang.
+    Core(Arc<Formation>),
+    /// A gang that runs already, and whose core was the ask `gang`.
+    Extra { gang: AskKey, role: u8, zone: Option<Zone>, ends: Time },
+    /// A container that runs on this node, and is to grow by this one.
+    Growth(ContainerId, NodeId),
+}
+
+impl Demand {
+    /// An ask that none of the rarer rules concern.
+    pub(crate) fn new(id: u64, size: Vector, label: LabelSelector, asked: AskTerms) -> Self {
+        Self { id, size, label, asked, site: None, tenure: Tenure::default(), part: Part::Whole }
+    }
+
+    pub(crate) fn formation(&self) -> Option<&Arc<Formation>> {
+        match &self.part {
+            Part::Core(formation) => Some(formation),
+            _ => None,
+        }
+    }
+
+    /// When a container that is granted at `now` reaches its time limit.
+    pub(crate) fn ends(&self, now: Time) -> Time {
+        match self.part {
+            Part::Extra { ends, .. } => ends,
+            _ => now.after(self.tenure.time_limit),
+        }
+    }
+}
+
+/// The tag by which the members of one role are counted on a node.
+pub(crate) fn role_tag(gang: AskKey, role: usize) -> Name {
+    format!("member of role {role} of ask {}", gang.0).into()
+}
+
+/// A container's new size, once any room that it needs for that has been granted.
+pub(crate) struct Resized {
+    pub(crate) container: ContainerId,
+    pub(crate) node: NodeId,
+    pub(crate) size: Vector,
+    pub(crate) devices: Devices,
+    /// The container that holds that room, and now ends.
+    pub(crate) growth: Option<ContainerId>,
 }
 
 pub(crate) enum QueueEvent {
+    Resized(Box<Resized>),
+    /// An extra of a gang now stands in for a member of its core.
+    Promoted {
+        container: ContainerId,
+        node: NodeId,
+    },
     Opened {
         app: AppId,
         ask: AskKey,
@@ -281,10 +369,13 @@ impl AppCall {
 
     pub(crate) fn refuse(self, error: Error) {
         match self {
-            Self::Master(reply) | Self::Adopt(.., reply) => reply.now(Err(error)),
+            Self::Master(reply) | Self::Adopt(.., reply) | Self::Resize(Resize { reply, .. }) => {
+                reply.now(Err(error))
+            }
             Self::Register(reply) | Self::Acquire(Acquire { reply, .. }) => reply.now(Err(error)),
             Self::Allocate(_, reply) => reply.now(Err(error)),
             Self::SetLifetime(_, reply)
+            | Self::Replace(_, reply)
             | Self::Finish(_, reply)
             | Self::FailAttempt(.., reply)
             | Self::Kill(_, reply) => {

@@ -21,22 +21,24 @@ pub use allocate::{Allocate, Allocation, Completion, Container};
 pub use app::{
     AppReport, AppSpec, AppState, AttemptState, ContainerReport, ContainerState, Outcome, Resumed,
 };
-pub use ask::Ask;
+#[cfg(feature = "harness")]
+pub(crate) use ask::Lineup;
+pub use ask::{Ask, Members};
+pub(crate) use ask::{Placing, Tenure};
+pub(crate) use batch::{Batch, Run};
+pub(crate) use bulletin::{Bulletin, Items};
 pub use error::Error;
+pub(crate) use event::*;
+pub(crate) use node::NodeLink;
 pub use node::{
     Departure, Heartbeat, HoldReport, NodeReport, NodeSpec, NodeState, Orders, Utilization,
 };
 pub use notice::{Notice, NoticeKind};
+pub(crate) use outbox::{Context, Layout, Outbox, Responder};
 pub use queue_settings::QueueSettings;
 pub use snapshot::{Audit, PartitionReport, QueueReport, QueueShare, Snapshot};
-pub use wait::{Cause, Wait};
-
-pub(crate) use batch::{Batch, Run};
-pub(crate) use bulletin::{Bulletin, Items};
-pub(crate) use event::*;
-pub(crate) use node::NodeLink;
-pub(crate) use outbox::{Context, Layout, Outbox, Responder};
 pub(crate) use snapshot::{Scope as SurveyScope, Survey};
 #[cfg(feature = "server")]
 pub(crate) use staged::Staged;
 pub(crate) use wait::Remedy;
+pub use wait::{Cause, Wait, Wanted};

@@ -35,7 +35,10 @@ pub enum NoticeKind {
     /// A container was granted. Unless it is a master or a lease, it waits to be collected.
     #[non_exhaustive]
     Granted { container: Container },
-    /// A container will be preempted unless enough is given back.
+    /// A container has grown or shrunk, and is now as described.
+    #[non_exhaustive]
+    Resized { container: Container },
+    /// A container will be preempted unless enough is given back, or has reached its time limit.
     #[non_exhaustive]
     Warned { container: ContainerId },
     /// A container that was granted has ended.

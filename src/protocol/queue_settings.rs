@@ -31,6 +31,10 @@ pub struct QueueSettings {
     pub default_lifetime: Option<Duration>,
     /// The longest lifetime.
     pub max_lifetime: Option<Duration>,
+    /// The time limit of asks that state none, and the longest.
+    pub time_limit: Option<Duration>,
+    /// The least run time of asks that state none.
+    pub least_run: Option<Duration>,
     /// Whether its containers may be preempted for other queues.
     pub preemptable: bool,
     /// Whether they may be preempted for its own applications.
@@ -58,6 +62,8 @@ impl QueueSettings {
             default_label: rules.default_label.clone(),
             default_lifetime: rules.default_lifetime,
             max_lifetime: rules.max_lifetime,
+            time_limit: rules.time_limit,
+            least_run: rules.least_run,
             preemptable: preemption_is_on && rules.preemptable,
             preempts_within: preemption_is_on && rules.preempts_within,
             submitters: rules.submitters.clone(),

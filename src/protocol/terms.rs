@@ -1,11 +1,19 @@
 //! Checking an ask against what its queue allows.
 
-use super::{Ask, Demand, Error, Terms};
+use std::sync::Arc;
+
+use super::ask::{Lineup, NamedRole};
+use super::{Ask, Demand, Error, Part, Tenure, Terms};
 use crate::config::{LabelAccess, Plan};
-use crate::model::{GPU, LabelSelector, MILLI, Vector};
+use crate::model::{Formation, GPU, LabelSelector, MILLI, Resources, Role, Vector};
 
 /// The most members of one gang. All are issued in one turn of the queues.
 const MAX_GANG: u32 = 100_000;
+const MAX_ROLES: usize = 16;
+
+fn refuse<T>(reason: impl Into<String>) -> Result<T, Error> {
+    Err(Error::BadAsk { reason: reason.into() })
+}
 
 impl Terms {
     /// Rounds an ask and fills in its label, or says why the queue will not serve it.
@@ -15,11 +23,48 @@ impl Terms {
         app_label: Option<&LabelSelector>,
         plan: &Plan,
     ) -> Result<Demand, Error> {
-        let refuse = |reason: &str| Err(Error::BadAsk { reason: reason.into() });
-        let asked = plan.types.vector(&ask.terms.size)?;
+        let formation =
+            ask.terms.lineup().map(|lineup| self.formation(ask, lineup, plan)).transpose()?;
+        let size = match &formation {
+            Some(formation) => formation.least(),
+            None => self.size(&ask.terms.size, plan)?,
+        };
+        if let Some(placing) = &ask.terms.placing {
+            if placing.strict && placing.hosts.is_empty() && placing.racks.is_empty() {
+                return refuse("it is strict and names no host or rack; name one");
+            }
+            let counts_tags = placing.constraint.as_ref().is_some_and(|it| it.0.counts_tags());
+            if placing.gang && counts_tags {
+                return refuse("a gang cannot count tags; use `per_node` or `within`");
+            }
+            if placing.tenure.time_limit.is_some_and(|limit| limit.is_zero()) {
+                return refuse("its time limit is nothing; leave it out, or give it some time");
+            }
+            if placing.gang && ask.count > MAX_GANG {
+                return refuse(format!("a gang has at most {MAX_GANG} members; split it"));
+            }
+        }
+        let label = ask.terms.label.as_ref().or(app_label).or(self.default_label.as_ref());
+        let label = label.cloned().unwrap_or_default();
+        self.check_label(&label, plan)?;
+        let part = formation.map_or(Part::Whole, |it| Part::Core(Arc::new(it)));
+        Ok(Demand { part, ..Demand::new(ask.id, size, label, ask.terms.clone()) })
+    }
+
+    /// The tenure that an ask gets, whose application has its own `usual` one.
+    pub(crate) fn tenure(&self, ask: &Ask, usual: Tenure) -> Tenure {
+        let tenure = ask.terms.tenure().or(usual).or(self.tenure);
+        let time_limit =
+            tenure.time_limit.map(|own| self.tenure.time_limit.map_or(own, |most| most.min(own)));
+        Tenure { time_limit, ..tenure }
+    }
+
+    /// Rounds the size of one container.
+    pub(crate) fn size(&self, size: &Resources, plan: &Plan) -> Result<Vector, Error> {
+        let asked = plan.types.vector(size)?;
         if (0..plan.types.len()).any(|kind| asked[kind] > self.max_allocation[kind]) {
             return Err(Error::TooLarge {
-                asked: ask.terms.size.clone(),
+                asked: size.clone(),
                 maximum: plan.types.limit(&self.max_allocation),
                 queue: self.queue.to_string(),
             });
@@ -31,24 +76,44 @@ impl Terms {
         if plan.types.position(GPU).is_some_and(|gpu| size[gpu] > MILLI && size[gpu] % MILLI != 0) {
             return refuse("a container gets whole GPUs or a part of one; round the amount");
         }
-        if let Some(placing) = &ask.terms.placing {
-            if placing.strict && placing.hosts.is_empty() && placing.racks.is_empty() {
-                return refuse("it is strict and names no host or rack; name one");
+        Ok(size)
+    }
+
+    fn formation(&self, ask: &Ask, lineup: &Lineup, plan: &Plan) -> Result<Formation, Error> {
+        let role = |size, count, per_node: Option<u32>| match per_node {
+            Some(0) => refuse("it allows no member on a node; allow at least 1"),
+            _ => Ok(Role {
+                size: self.size(size, plan)?,
+                count,
+                per_node: per_node.unwrap_or(u32::MAX),
+            }),
+        };
+        let named = |(position, own): (usize, &'_ NamedRole)| {
+            let NamedRole { name, members, size, per_node } = &lineup.roles[position];
+            if members.most < members.least.max(1) || members.most > MAX_GANG {
+                return refuse(format!(
+                    "role `{name}` has no valid number of members; give 1 to {MAX_GANG}, the least first"
+                ));
             }
-            let counts_tags = placing.constraint.as_ref().is_some_and(|it| it.0.counts_tags());
-            if placing.gang && (counts_tags || !placing.tags.is_empty()) {
-                return refuse(
-                    "a gang can neither have tags nor count them; drop one or the other",
-                );
+            if lineup.roles[..position].iter().any(|other| other.name == own.name) {
+                return refuse(format!("two roles are called `{name}`; rename one"));
             }
-            if placing.gang && ask.count > MAX_GANG {
-                return refuse(&format!("a gang has at most {MAX_GANG} members; split it"));
+            role(size, members.least, per_node.or(lineup.per_node))
+        };
+        let roles = match lineup.roles.len() {
+            0 => vec![role(&ask.terms.size, ask.count, lineup.per_node)?],
+            1..=MAX_ROLES => {
+                lineup.roles.iter().enumerate().map(named).collect::<Result<_, _>>()?
             }
+            _ => return refuse(format!("a gang has at most {MAX_ROLES} roles; join some")),
+        };
+        let formation =
+            Formation { roles, domain: lineup.domain.clone(), is_confined: lineup.is_confined };
+        match formation.members().count() {
+            0 => refuse("a gang needs at least one member"),
+            members if members == ask.count as usize => Ok(formation),
+            _ => refuse("its roles say how many members it has; leave out the count"),
         }
-        let label = ask.terms.label.as_ref().or(app_label).or(self.default_label.as_ref());
-        let label = label.cloned().unwrap_or_default();
-        self.check_label(&label, plan)?;
-        Ok(Demand { id: ask.id, size, label, asked: ask.terms.clone(), site: None })
     }
 
     /// For an ask that was found good before, and whose nodes may not be back yet.
@@ -59,6 +124,7 @@ impl Terms {
             access: LabelAccess::All,
             default_label: self.default_label.clone(),
             partitions: None,
+            tenure: self.tenure,
         }
     }
 

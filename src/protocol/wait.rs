@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::model::{AppId, MEMORY, Resources};
+use crate::model::{AppId, ContainerId, MEMORY, Resources};
 
 /// Why an application or one of its asks is waiting. It displays as one sentence.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -17,8 +17,11 @@ pub struct Wait {
     pub ask: Option<u64>,
     /// How many containers are wanted.
     pub count: u64,
-    /// The size of each.
+    /// The size of each. In a gang with roles, it is what every member has at least.
     pub size: Resources,
+    /// What they are to be.
+    #[serde(skip_serializing_if = "Wanted::is_plain")]
+    pub wanted: Wanted,
     /// Since when, on the engine's clock.
     pub since: Duration,
     /// For how long so far.
@@ -29,6 +32,31 @@ pub struct Wait {
     pub held_idle: f64,
     /// What it waits for.
     pub cause: Cause,
+}
+
+/// What the containers of a [`Wait`] are to be. A role goes by its position in the ask.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant explains its field")]
+pub enum Wanted {
+    /// A master, single containers, or a gang of equal members anywhere.
+    Containers,
+    /// The core of any other gang: for each role, how many members and of what size.
+    #[non_exhaustive]
+    Core { roles: Vec<(u32, Resources)> },
+    /// More members of one role, for a gang that runs.
+    #[non_exhaustive]
+    Extras { role: u8 },
+    /// What a container is to grow by.
+    #[non_exhaustive]
+    Growth { container: ContainerId },
+}
+
+impl Wanted {
+    fn is_plain(&self) -> bool {
+        *self == Self::Containers
+    }
 }
 
 /// What something waits for, with the numbers.
@@ -98,6 +126,21 @@ pub enum Cause {
     TooFewNodes { places: u32, members: u32 },
     /// The engine is paused.
     Paused,
+    /// The nodes have room for a gang's members, but not in one group of the `domain`, or else not
+    /// in the sizes of its roles and so few to a node.
+    #[non_exhaustive]
+    Topology { domain: Option<String>, remedy: &'static str },
+    /// The work that cannot be preempted would be more than the queue's guarantee.
+    #[non_exhaustive]
+    Protection { protected: Resources, guarantee: Resources },
+    /// The containers that would be preempted for it have not had their least run time.
+    LeastRun,
+    /// The room that is held on these hosts would be lent to it, if its time limit were no longer.
+    #[non_exhaustive]
+    TimeLimit { longest: Duration, nodes: Vec<String> },
+    /// The node of the container that is to grow has too little room.
+    #[non_exhaustive]
+    NodeFull { node: String },
 }
 
 /// The remedies that depend on the settings.
@@ -105,6 +148,8 @@ pub(crate) struct Remedy;
 
 impl Remedy {
     pub(crate) const NODES: &str = "add nodes";
+    pub(crate) const SPREAD: &str = "let the gang spread, or add nodes that suit it";
+    pub(crate) const SMALLER: &str = "ask for smaller containers, or add nodes";
     pub(crate) const CAPACITY: &str = "raise the queue's capacity";
     pub(crate) const CAPACITY_OR_NODES: &str = "raise the queue's capacity, or add nodes";
     pub(crate) const CAPACITY_ABOVE: &str = "raise the capacity of a queue above it";
@@ -125,7 +170,7 @@ impl Remedy {
 impl Cause {
     /// Every [`name`](Self::name).
     #[cfg(feature = "metrics")]
-    pub(crate) const NAMES: [&str; 17] = [
+    pub(crate) const NAMES: [&str; 22] = [
         "empty-cluster",
         "parallel-apps",
         "master-limit",
@@ -143,6 +188,11 @@ impl Cause {
         "preempting",
         "too-few-nodes",
         "paused",
+        "topology",
+        "protection",
+        "least-run",
+        "time-limit",
+        "node-full",
     ];
 
     /// A short name that stays the same, such as `user-limit`.
@@ -165,6 +215,11 @@ impl Cause {
             Self::Preempting { .. } => "preempting",
             Self::TooFewNodes { .. } => "too-few-nodes",
             Self::Paused => "paused",
+            Self::Topology { .. } => "topology",
+            Self::Protection { .. } => "protection",
+            Self::LeastRun => "least-run",
+            Self::TimeLimit { .. } => "time-limit",
+            Self::NodeFull { .. } => "node-full",
         }
     }
 
@@ -177,16 +232,22 @@ impl Cause {
             Self::QueueMaximum { .. } => "raise that queue's maximum capacity",
             Self::NoNodeWithLabel { .. } => "label a node, or ask for another label",
             Self::NoNodeLargeEnough => "add a larger node, or ask for less",
-            Self::Fragmentation { .. } => "ask for smaller containers, or add nodes",
+            Self::Fragmentation { .. } => Remedy::SMALLER,
             Self::Constraint { .. } => "relax the ask, or add a node that suits it",
             Self::Locality => "lower host-delay (in Hadoop node-locality-delay)",
             Self::GangAhead { .. } | Self::Held { .. } => Remedy::NODES,
             Self::TooFewNodes { .. } => "add nodes, or ask for fewer members",
             Self::Paused => "resume the engine",
+
+            Self::Protection { .. } => "let it be preempted",
+            Self::NodeFull { .. } => "grow by less, or ask for a new container of that size",
+            Self::LeastRun => "lower max-least-run, or add nodes",
+            Self::TimeLimit { .. } => "shorten its time limit, or add nodes",
             Self::MasterLimit { remedy, .. }
             | Self::UserLimit { remedy, .. }
             | Self::Lent { remedy, .. }
             | Self::OthersAhead { remedy, .. }
+            | Self::Topology { remedy, .. }
             | Self::Preempting { remedy, .. } => remedy,
         }
     }
@@ -283,7 +344,29 @@ impl fmt::Display for Cause {
                 "the nodes hold only {places} of the gang's {members} members, even with nothing \
                  but masters on them"
             ),
+            Self::NodeFull { node } => write!(f, "its node {node} has too little room"),
             Self::Paused => write!(f, "the engine is paused"),
+            Self::Topology { domain: Some(domain), .. } => {
+                write!(f, "no one {domain} has room for the whole gang")
+            }
+            Self::Topology { domain: None, .. } => {
+                write!(f, "the free room does not suit the gang's roles and their limits on a node")
+            }
+            Self::Protection { protected, guarantee } => write!(
+                f,
+                "it cannot be preempted, and such work holds {protected} of the queue's guarantee of {guarantee}"
+            ),
+            Self::LeastRun => {
+                write!(f, "the work that has borrowed its guarantee has not had its least run time")
+            }
+            Self::TimeLimit { longest, nodes } => {
+                let longest = humantime::format_duration(Duration::from_secs(longest.as_secs()));
+                write!(
+                    f,
+                    "the room on {} is held, and is lent only to work that ends within {longest}",
+                    nodes.join(", ")
+                )
+            }
         }
     }
 }
@@ -293,9 +376,16 @@ impl fmt::Display for Wait {
         let Self { app, queue, cause, count, size, .. } = self;
         let waited = humantime::format_duration(Duration::from_secs(self.waited.as_secs()));
         write!(f, "{app} in {queue} has waited {waited} ")?;
-        match self.ask {
-            Some(_) => write!(f, "for {count} x {size}")?,
-            None => write!(f, "to start")?,
+        match &self.wanted {
+            _ if self.ask.is_none() => write!(f, "to start")?,
+            Wanted::Containers => write!(f, "for {count} x {size}")?,
+            Wanted::Core { roles } => {
+                let roles = roles.iter().filter(|(count, _)| *count > 0);
+                let roles = Vec::from_iter(roles.map(|(count, size)| format!("{count} x {size}")));
+                write!(f, "for a gang of {}", roles.join(" and "))?;
+            }
+            Wanted::Extras { .. } => write!(f, "for {count} x {size} to join its gang")?,
+            Wanted::Growth { container } => write!(f, "for {container} to grow by {size}")?,
         }
         write!(f, " because {cause}")?;
         if !self.held_nodes.is_empty() {

@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use super::books::Books;
 use super::bulk::Bulk;
-use super::demand;
 use super::ids::{DEFAULT, Pool, QueueId};
 use super::leaf::{App, AppAt, Attempt, Stage};
 use super::refit::{self, Entrances};
 use super::usage::Booking;
 use super::waiting::{Limit, Parallel};
+use super::{demand, layout};
 use crate::config::Identity;
 use crate::ledger::{Shape, ShapeId};
 use crate::model::{AppId, ContainerId, Name, Vector};
 use crate::protocol::{
     Accepted, AppEvent, AppSpec, Ask, AttemptStarted, Context, Demand, Error, Event, Responder,
-    ShardEvent,
+    ShardEvent, Tenure, Terms,
 };
 
 /// Admits an application under the number `id`, or refuses it. Returns whether it was admitted.
@@ -263,7 +263,10 @@ pub(super) fn vet_gang(
         pools.into_iter().map(|pool| why_impossible(books, app, &demand, ask.count, pool, cx));
     match reasons.collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().next()) {
         Some(reason) => {
-            Err(Error::ImpossibleGang { count: ask.count, size: ask.terms.size.clone(), reason })
+            let size = demand
+                .formation()
+                .map_or(ask.terms.size.clone(), |_| books.plan.types.resources(&demand.size));
+            Err(Error::ImpossibleGang { count: ask.count, size, reason })
         }
         None => Ok(()),
     }
@@ -282,18 +285,23 @@ fn why_impossible(
         id: ShapeId(u64::MAX),
         partition: books.tree.cluster().partitions()[partition].label.clone(),
         size: demand.size,
-        filter: demand::filter(app.id, demand, &app.attempt.blacklist),
+        filter: demand::filter(books, at, demand, &app.attempt.blacklist, cx.ledger),
     };
     // Its master stays for as long as it waits.
-    let places =
-        cx.ledger.places_beside(&shape, count.into(), |it: ContainerId| it.app() == app.id);
+    let stays = |it: ContainerId| it.app() == app.id;
+    if demand.formation().is_some() && !layout::could_ever_fit(&shape, cx.ledger, stays) {
+        let cause =
+            "no choice of nodes suits its roles and its topology, even with nothing else on them";
+        return Some(format!("{cause}; ask for fewer, let it spread, or add nodes"));
+    }
+    let places = cx.ledger.places_beside(&shape, count.into(), stays);
     if places < count.into() {
         return Some(format!(
             "the nodes hold only {places} even with nothing else on them; ask for fewer, or add nodes"
         ));
     }
     let master = app.attempt.master.filter(|it| it.0 == partition).map_or(Vector::ZERO, |it| it.1);
-    let (users, bulk) = (books.leaves[at.leaf].users(), Bulk::new(demand.size, count, false));
+    let (users, bulk) = (books.leaves[at.leaf].users(), Bulk::of(demand, count, false));
     let ceiling = users.ceiling(app.user, pool) + (bulk.whole - users.counted(&bulk));
     let maximums =
         books.tree.lineage(at.leaf).map(|it| books.parents.account(it, partition).maximum());
@@ -339,13 +347,23 @@ fn vet(
     spec: &AppSpec,
 ) -> Result<(Option<Demand>, i32), Error> {
     let (terms, label, plan) = (&entrances[leaf].terms, spec.label.as_ref(), &books.plan);
+    // A master stays for as long as its application, so only a lifetime limits its time.
+    let vet = |terms: &Terms, ask: &Ask| match ask.terms.lineup() {
+        Some(_) => Err(Error::BadAsk {
+            reason: "a master is one container; give it no roles or topology".into(),
+        }),
+        None => {
+            let tenure = Tenure { time_limit: None, ..terms.tenure(ask, spec.tenure) };
+            Ok(Demand { tenure, ..terms.vet(ask, label, plan)? })
+        }
+    };
     if spec.resumed.is_some() {
-        let master = spec.master.as_ref().map(|ask| terms.lenient().vet(ask, label, plan));
+        let master = spec.master.as_ref().map(|ask| vet(&terms.lenient(), ask));
         return Ok((master.transpose()?, spec.priority.unwrap_or(0)));
     }
     check_entry(books, entrances, leaf, &spec.owner)?;
     label.map_or(Ok(()), |label| terms.check_label(label, plan))?;
-    let master = spec.master.as_ref().map(|ask| terms.vet(ask, label, plan)).transpose()?;
+    let master = spec.master.as_ref().map(|ask| vet(terms, ask)).transpose()?;
     let priority = plan.priority(&terms.queue, &books.tree[leaf].rules, &spec.owner, spec.priority);
     Ok((master, priority.map_err(|reason| Error::Rejected { reason })?))
 }

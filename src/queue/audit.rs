@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::books::Books;
+use super::holds::Holder;
 use super::ids::{AskId, PartitionId, QueueId, UserId};
 use super::tickets::Supply;
 use super::usage::{Booking, Usage};
@@ -89,8 +90,11 @@ fn check_charges(
         }
     }
     for (node, hold) in holds {
-        let holder =
-            books.holds.get(hold.account.into()).filter(|it| it.on(*node).held == hold.count);
+        let is_known = |it: &&Holder| match it.plan() {
+            Some(_) => it.on(*node).held >= hold.count,
+            None => it.on(*node).held == hold.count,
+        };
+        let holder = books.holds.get(hold.account.into()).filter(is_known);
         let amount = hold.size.times(hold.count.into());
         let terms = holder.map(|holder| holder.terms());
         if terms
@@ -160,7 +164,11 @@ fn check_wake_ups(books: &Books, ledger: &Ledger, violations: &mut Vec<String>) 
     for (_, ask) in
         books.leaves.iter().flat_map(|(_, leaf)| leaf.asks()).filter(|_| !books.is_paused)
     {
-        let gathering = books.holds.get(ask.id).filter(|it| it.count().ready < it.count().held);
+        // The holds of a plan move only together.
+        let gathering = books
+            .holds
+            .get(ask.id)
+            .filter(|it| it.count().ready < it.count().held && it.plan().is_none());
         for bid in ask.bids.iter().filter(|bid| bid.is_listed && !bid.pool.is_borrowing()) {
             let has_none = books.tickets.shapes()[bid.shape].supply()
                 == Supply::None { epoch: books.rooms.epoch() };

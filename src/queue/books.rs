@@ -8,8 +8,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::backlog::Backlog;
-use super::holds::{Holder, Holds, Terms};
+use super::holds::{Holder, Holds, Plan as HoldPlan, Terms};
 use super::ids::{AskId, PartitionId, Pool, QueueId};
+use super::layout::Seat;
 use super::leaf::{AppAt, AskAt, Leaves, Stage};
 use super::parent::Parents;
 use super::rooms::{Level, Rooms, Suitable};
@@ -19,7 +20,7 @@ use super::usage::Booking;
 use super::waiting::{Blocker, Parallel, Subject, Waiting};
 use crate::config::Plan;
 use crate::ledger::{Hold, Ledger, NodeBooks, ShapeId};
-use crate::model::{AppId, Arithmetic, NodeId};
+use crate::model::{AppId, Arithmetic, NodeId, Vector};
 use crate::protocol::Error;
 
 /// How many of the asks that wait for a host are tried against the room that it has gained.
@@ -44,6 +45,8 @@ pub(super) struct Books {
     pub(super) gang_rollbacks: u64,
     /// How often held room has been opened to others again.
     pub(super) reopened: u64,
+    /// Whether any ask has had a time limit.
+    pub(super) has_time_limits: bool,
 }
 
 /// What reading nodes has turned up, to be acted on once their locks are released.
@@ -73,6 +76,7 @@ impl Books {
             is_due: false,
             gang_rollbacks: 0,
             reopened: 0,
+            has_time_limits: false,
         }
     }
 
@@ -178,7 +182,7 @@ impl Books {
         let hold = Hold { account: id.into(), app, ask: ask.public_id(), size: ask.size, count: 1 };
         if ledger.hold(node, hold) {
             self.holds.add(id, terms, node, self.rooms.epoch());
-            self.book_hold(at, &terms, 1);
+            self.book_hold(at, &terms, &terms.bulk.member);
             // A ticket that is sent on trust, and comes back, would cost the ask this hold.
             if let Some(shape) = self.shape_in(at, terms.partition) {
                 self.tickets.shapes_mut()[shape].doubt_supply();
@@ -186,6 +190,44 @@ impl Books {
         }
         self.read_room(node, ledger);
         self.holds.on_node(node.index()).contains(&(node, id))
+    }
+
+    /// Holds room for all of a gang, in place of any that it has. Returns false if a node has just gone.
+    pub(super) fn hold_seats(
+        &mut self,
+        at: AskAt,
+        terms: Terms,
+        mut seats: Vec<Seat>,
+        is_timed: bool,
+        ledger: &Ledger,
+    ) -> bool {
+        let (ask, app) = (&self.leaves[at], self.leaves[self.leaves.owner(at)].id);
+        let like =
+            Hold { account: ask.id.into(), app, ask: ask.public_id(), size: ask.size, count: 1 };
+        let (id, formation) = (ask.id, ask.demand.formation().cloned());
+        let age = self.holds.get(id).map(Holder::age);
+        self.keep_holds(id, 0, ledger);
+        for seat in &mut seats {
+            let size = formation.as_ref().map_or(like.size, |it| it.roles[seat.role].size);
+            ledger.hold(seat.node, Hold { size, ..like });
+            // Which GPUs come free is not known yet.
+            seat.devices = Default::default();
+        }
+        let nodes = Vec::from_iter(seats.iter().map(|seat| seat.node));
+        self.holds.add_planned(
+            id,
+            terms,
+            HoldPlan {
+                seats,
+                is_timed,
+                checked: self.rooms.epoch(),
+                timed: if is_timed { self.rooms.epoch() } else { 0 },
+            },
+            age,
+        );
+        self.book_hold(at, &terms, &terms.bulk.whole);
+        nodes.into_iter().for_each(|node| self.read_room(node, ledger));
+        self.holds.get(id).is_some()
     }
 
     /// Gives up so many of an ask's holds on a node.
@@ -200,8 +242,10 @@ impl Books {
     pub(super) fn forget_hold(&mut self, ask: AskId, node: NodeId, count: u32) {
         let Some(holder) = self.holds.get(ask) else { return };
         let (terms, count) = (*holder.terms(), count.min(holder.on(node).held));
+        let before = holder.amount();
         self.holds.remove(ask, node, count);
-        self.book_hold(self.locate(ask), &terms, -i64::from(count));
+        let after = self.holds.get(ask).map_or(Vector::ZERO, Holder::amount);
+        self.book_hold(self.locate(ask), &terms, &(after - before));
     }
 
     /// Gives up all of an ask's holds, although it has not been granted.
@@ -252,14 +296,14 @@ impl Books {
         given_up.into_iter().for_each(|(node, _)| self.read_room(node, ledger));
     }
 
-    fn book_hold(&mut self, ask: AskAt, terms: &Terms, count: i64) {
-        let (amount, app) = (terms.bulk.member.times(count), self.leaves[ask].app);
-        self.leaves.edit(ask.leaf).book_hold(app, terms.partition, terms.booking, &amount);
-        self.parents.book(ask.leaf, terms.partition, terms.booking, &amount);
+    fn book_hold(&mut self, ask: AskAt, terms: &Terms, amount: &Vector) {
+        let app = self.leaves[ask].app;
+        self.leaves.edit(ask.leaf).book_hold(app, terms.partition, terms.booking, amount);
+        self.parents.book(ask.leaf, terms.partition, terms.booking, amount);
     }
 
     /// Returns whether that has listed the ask.
-    fn wake(&mut self, subject @ (ask, pool): Subject) -> bool {
+    pub(super) fn wake(&mut self, subject @ (ask, pool): Subject) -> bool {
         self.waiting.unfile(subject);
         let ask = self.locate(ask);
         self.leaves.edit(ask.leaf).set_filed(ask.slot, pool, false)
@@ -300,13 +344,14 @@ impl Books {
         let (attainable, has_reservation) =
             (room.space.at(Level::Attainable), holds.iter().any(is_reserved));
         let is_hopeless = |holder: &Holder| {
-            let mut needed = holder.terms().bulk.member.0.iter().zip(attainable);
+            let mut needed = holder.terms().bulk.whole.0.iter().zip(attainable);
             !has_reservation && needed.any(|(&size, &left)| size > 0 && left < 0)
         };
         let gathered = SmallVec::<[_; 2]>::from_iter(node.ready());
         for (held_on, ask) in holds {
-            match gathered.iter().find(|&&(account, _)| account == ask.into()) {
-                Some(&(_, ready))
+            let own = gathered.iter().filter(|&&(account, _)| account == ask.into());
+            match own.map(|&(_, ready)| ready).reduce(|sum, ready| sum + ready) {
+                Some(ready)
                     if held_on == node.id() && !self.holds.get(ask).is_some_and(is_hopeless) =>
                 {
                     self.holds.set_ready(ask, held_on, ready);

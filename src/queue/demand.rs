@@ -10,9 +10,9 @@ use super::grants;
 use super::ids::{DEFAULT, Pool, QueueId};
 use super::leaf::{AppAt, Ask, AskAt};
 use super::locality::Near;
-use crate::ledger::{AskKey, Filter, Ledger, Tagging};
-use crate::model::{AppId, LabelSelector, Name};
-use crate::protocol::{Context, Demand};
+use crate::ledger::{AskKey, Asker, Filter, Ledger, Tagging};
+use crate::model::{LabelSelector, Name};
+use crate::protocol::{Context, Demand, Part};
 
 pub(super) type Pools = SmallVec<[Pool; 2]>;
 
@@ -28,6 +28,15 @@ pub(super) fn open(
     let site = demand.site;
     let near = Near::new(&demand, count, books.tree.cluster(), &books.plan.locality, cx.now);
     let gang = demand.asked.is_gang().then_some(count);
+    books.has_time_limits |= demand.tenure.time_limit.is_some();
+    if cx.ledger.rules().is_scored() {
+        match demand.formation() {
+            Some(formation) => {
+                formation.roles.iter().for_each(|it| cx.ledger.learn(&it.size, it.count))
+            }
+            None => cx.ledger.learn(&demand.size, count),
+        }
+    }
     let ask = |id| Ask::new(id, app.slot, key, demand, gang, is_master, near);
     let at = books.leaves.add_ask(app.leaf, ask);
     books.leaves.edit(at.leaf).want(at.slot, count.into(), cx.now, books.tickets.moment());
@@ -110,8 +119,25 @@ pub(super) fn own_pools(books: &Books, leaf: QueueId, label: &LabelSelector) -> 
 }
 
 /// What rules out nodes for an ask, if anything does.
-pub(super) fn filter(app: AppId, demand: &Demand, avoid: &BTreeSet<Name>) -> Option<Box<Filter>> {
-    let mut filter = Filter { avoid: avoid.clone(), ..Filter::default() };
+pub(super) fn filter(
+    books: &Books,
+    at: AppAt,
+    demand: &Demand,
+    avoid: &BTreeSet<Name>,
+    ledger: &Ledger,
+) -> Option<Box<Filter>> {
+    let (app, mut filter) =
+        (books.leaves[at].id, Filter { avoid: avoid.clone(), ..Filter::default() });
+    match &demand.part {
+        Part::Whole => {}
+        Part::Core(formation) => filter.formation = Some(Arc::clone(formation)),
+        Part::Extra { zone, .. } => filter.zone.clone_from(zone),
+        Part::Growth(_, node) => filter.node = Some(*node),
+    }
+    if ledger.rules().sees_asks() && filter.node.is_none() {
+        let tags = demand.asked.placing.as_ref().map(|it| it.tags.clone()).unwrap_or_default();
+        filter.asker = Some(Asker { app, queue: (*books.tree[at.leaf].path).into(), tags });
+    }
     if let Some(placing) = &demand.asked.placing {
         if placing.strict {
             filter.only = placing.hosts.iter().chain(&placing.racks).cloned().collect();
@@ -136,8 +162,10 @@ fn pools_of(books: &Books, at: AskAt) -> Pools {
     }
     let mut pools = own_pools(books, at.leaf, &ask.demand.label);
     // What is borrowed is preempted first, which would cost a master or a gang too much.
-    let may_borrow =
-        ask.gang.is_none() && (!ask.is_master || books.plan.partitions.masters_may_borrow);
+    let may_borrow = ask.gang.is_none()
+        && !ask.is_protected()
+        && !matches!(ask.demand.part, Part::Extra { .. })
+        && (!ask.is_master || books.plan.partitions.masters_may_borrow);
     if may_borrow && pools[..] == [Pool::own(DEFAULT)] {
         let partitions = books.tree.cluster().partitions().iter().enumerate();
         pools.extend(
@@ -152,7 +180,9 @@ fn set_bids(books: &mut Books, at: AskAt, pools: &[Pool], ledger: &Ledger) {
     let (ask, app) = (&books.leaves[at], &books.leaves[books.leaves.owner(at)]);
     let avoid = if ask.is_master { &app.attempt.master_blacklist } else { &*app.attempt.blacklist };
     let (id, size) = (ask.id, ask.size);
-    let filter = pools.first().and_then(|_| filter(app.id, &ask.demand, avoid));
+    let filter = pools
+        .first()
+        .and_then(|_| filter(books, books.leaves.owner(at), &ask.demand, avoid, ledger));
     let bids = pools.iter().map(|&pool| {
         let label = &books.tree.cluster().partitions()[pool.partition()].label;
         (pool, books.tickets.shapes_mut().intern(pool.partition(), label, size, filter.clone()))

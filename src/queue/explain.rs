@@ -8,19 +8,19 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
+use super::backfill::Lender;
 use super::books::Books;
 use super::ids::{AskId, PartitionId, Pool, QueueId};
 use super::leaf::{App, AppAt, AskAt, Bid, Rank, Stage};
-use super::obstacle;
 use super::rescue::{Beneficiary, Rounds};
 use super::rooms::{Level, Node, Space};
 use super::usage::Usage;
 use super::waiting::Limit;
-use super::{admission, preemption};
+use super::{admission, layout, obstacle, preemption, seating};
 use crate::config::{Blocked, MasterLimit, UserLimit};
 use crate::ledger::{Filter, Ledger, ShapeId};
-use crate::model::{AppId, Name, NodeId, Resources, Time, Vector};
-use crate::protocol::{Cause, Context, Remedy, Wait};
+use crate::model::{AppId, Name, NodeId, Resources, Role, Time, Vector};
+use crate::protocol::{Cause, Context, Part, Remedy, Wait, Wanted};
 
 /// How many nodes a cause names.
 const NAMED_NODES: usize = 8;
@@ -39,6 +39,10 @@ struct Explainer<'a> {
     shown: RefCell<FxHashMap<Vector, Resources>>,
     /// By partition: whether preemption, as it is set or by default, has anybody to take from.
     has_donors: FxHashMap<PartitionId, bool>,
+    lenders: FxHashMap<PartitionId, Lender>,
+    /// The longest loan, by shape and number of members.
+    loans: FxHashMap<(ShapeId, u32), Option<Duration>>,
+    now: Time,
 }
 
 /// What the nodes have for one pick of an ask.
@@ -53,6 +57,8 @@ enum Fit {
     Held(Rc<[(NodeId, AskId)]>),
     /// It would fit but for its filter.
     Filtered,
+    /// It would fit but for its formation.
+    Scattered,
     Full,
 }
 
@@ -76,9 +82,20 @@ pub(super) fn waits(
         ),
     };
     apps.sort_by_cached_key(|&app| books.leaves[app].id);
-    let (asking, fits, held, shown, has_donors) = Default::default();
-    let mut explainer =
-        Explainer { books, rounds, ledger: cx.ledger, asking, fits, held, shown, has_donors };
+    let (asking, fits, held, shown, has_donors, lenders, loans) = Default::default();
+    let mut explainer = Explainer {
+        books,
+        rounds,
+        ledger: cx.ledger,
+        asking,
+        fits,
+        held,
+        shown,
+        has_donors,
+        lenders,
+        loans,
+        now: cx.now,
+    };
     let asks = if only.is_some() { usize::MAX } else { 1 };
     let mut waits = Vec::new();
     apps.into_iter().for_each(|app| explainer.explain(app, asks, cx.now, &mut waits));
@@ -94,6 +111,7 @@ impl Explainer<'_> {
             ask: None,
             count: 1,
             size,
+            wanted: Wanted::Containers,
             since: since.since_start(),
             waited: (now - since).saturating_add(earlier),
             held_nodes: Vec::new(),
@@ -120,10 +138,22 @@ impl Explainer<'_> {
             waits.push(Wait {
                 ask: ask.public_id(),
                 count,
+                wanted: self.wanted(&ask.demand.part),
                 held_nodes,
                 held_idle: self.held_idle(at),
                 ..wait(self.show(&ask.size), ask.since, earlier, cause)
             });
+        }
+    }
+
+    fn wanted(&self, part: &Part) -> Wanted {
+        match *part {
+            Part::Whole => Wanted::Containers,
+            Part::Core(ref formation) => Wanted::Core {
+                roles: formation.roles.iter().map(|it| (it.count, self.show(&it.size))).collect(),
+            },
+            Part::Extra { role, .. } => Wanted::Extras { role },
+            Part::Growth(container, _) => Wanted::Growth { container },
         }
     }
 
@@ -167,12 +197,17 @@ impl Explainer<'_> {
 
     fn master_limit(&self, leaf: QueueId, app: &App) -> Option<Cause> {
         let (state, rules) = (&self.books.leaves[leaf], &self.books.tree[leaf].rules);
-        let (reached, (partition, _)) =
+        let (reached, (partition, size)) =
             (state.masters().reached(app, state.users())?, app.attempt.master?);
+        let is_full = !self
+            .books
+            .arithmetic
+            .fits_in(&(reached.taken + size), self.books.parents.total(partition));
         let label = &self.books.tree.cluster().partitions()[partition].label;
         let is_of_maximum =
             !reached.is_users && self.books.plan.policies.master_limit == MasterLimit::OfMaximum;
         let remedy = match rules.in_partition(label).master_share {
+            _ if is_full => Remedy::NODES,
             _ if reached.is_users && rules.user_limit_factor.is_some() => Remedy::USER_LIMIT_FACTOR,
             ..1.0 => Remedy::MASTER_PERCENT,
             _ if is_of_maximum || !self.could_raise_capacity(leaf, partition) => Remedy::NODES,
@@ -192,9 +227,8 @@ impl Explainer<'_> {
         let (books, ask) = (self.books, &self.books.leaves[at]);
         let is_open = |partition| books.rooms.any(partition, |_| true);
         let has_nodes = |bid: &&Bid| is_open(bid.pool.partition());
-        let fits = Vec::from_iter(
-            ask.bids.iter().filter(has_nodes).map(|bid| (*bid, self.fit(bid, ask.members()))),
-        );
+        let fits =
+            Vec::from_iter(ask.bids.iter().filter(has_nodes).map(|bid| (*bid, self.fit(at, bid))));
         let possible = fits
             .iter()
             .find(|(_, fit)| !matches!(fit, Fit::TooLarge | Fit::NoneSuits | Fit::TooFew(_)));
@@ -205,6 +239,9 @@ impl Explainer<'_> {
             };
         };
         let filter = books.tickets.shapes()[bid.shape].shape().filter.as_deref();
+        if let (Fit::TooLarge | Fit::NoneSuits, &Part::Growth(_, node)) = (fit, &ask.demand.part) {
+            return Cause::NodeFull { node: self.hosts([node].into_iter()).concat() };
+        }
         match *fit {
             Fit::TooLarge => return Cause::NoNodeLargeEnough,
             Fit::NoneSuits => return describe(filter),
@@ -223,9 +260,20 @@ impl Explainer<'_> {
         if let Some(cause) = self.which_limit(at, bid.pool) {
             return cause;
         }
+        if let Part::Growth(_, node) = ask.demand.part
+            && *fit != Fit::Open
+        {
+            return Cause::NodeFull { node: self.hosts([node].into_iter()).concat() };
+        }
         match fit {
             Fit::Open if books.waiting.is_delayed((ask.id, bid.pool)) => Cause::Locality,
             Fit::Held(holds) if holds.iter().any(|&(_, holder)| holder != ask.id) => {
+                if let Some(longest) = self.longest_loan(at, bid) {
+                    return Cause::TimeLimit {
+                        longest,
+                        nodes: self.hosts(holds.iter().map(|it| it.0)),
+                    };
+                }
                 let key = (bid.shape, ask.members(), ask.gang.is_some());
                 if books.holds.get(ask.id).is_some() {
                     let others = holds.iter().copied().filter(|&(_, holder)| holder != ask.id);
@@ -237,8 +285,32 @@ impl Explainer<'_> {
                 })
             }
             Fit::Filtered => describe(filter),
+            Fit::Scattered => {
+                let (formation, is_capped) =
+                    (ask.demand.formation(), |it: &Role| it.per_node < it.count);
+                let domain = formation.and_then(|it| it.domain.as_ref().filter(|_| it.is_confined));
+                let may_spread =
+                    domain.is_some() || formation.is_some_and(|it| it.roles.iter().any(is_capped));
+                let remedy = if may_spread { Remedy::SPREAD } else { Remedy::SMALLER };
+                Cause::Topology { domain: domain.map(ToString::to_string), remedy }
+            }
             _ => self.why_no_room(at, bid.pool, *fit == Fit::Open),
         }
+    }
+
+    /// `None` unless the ask has a time limit, and a shorter one would get it held room.
+    fn longest_loan(&mut self, at: AskAt, bid: &Bid) -> Option<Duration> {
+        let (books, ledger, partition) = (self.books, self.ledger, bid.pool.partition());
+        let limit = books.leaves[at].demand.tenure.time_limit.filter(|_| {
+            !bid.pool.is_borrowing() && obstacle::is_within_limits(books, at, bid.pool, Usage::used)
+        })?;
+        let lender = self
+            .lenders
+            .entry(partition)
+            .or_insert_with(|| Lender::new(books, partition, self.now, ledger));
+        let loan = self.loans.entry((bid.shape, books.leaves[at].members()));
+        loan.or_insert_with(|| lender.longest_loan(books, at, ledger))
+            .filter(|&longest| longest < limit)
     }
 
     fn which_limit(&self, at: AskAt, pool: Pool) -> Option<Cause> {
@@ -249,6 +321,13 @@ impl Explainer<'_> {
             books.leaves[at.leaf].users(),
         );
         let (rules, charged) = (&books.tree[at.leaf].rules, users[user].charged(partition));
+        if !obstacle::may_protect(books, at.leaf, partition, &ask.bulk()) {
+            let guarantee = self.show(books.parents.account(at.leaf, partition).guarantee());
+            return Some(Cause::Protection {
+                protected: self.show(&books.leaves[at.leaf].protected(partition)),
+                guarantee,
+            });
+        }
         // Its own holds count against its limits, and are no obstacle to itself.
         let holder = books.holds.get(ask.id).filter(|it| Pool::own(it.terms().partition) == pool);
         if holder.is_some() && obstacle::is_within_limits(books, at, pool, Usage::used) {
@@ -341,6 +420,9 @@ impl Explainer<'_> {
         }
         let lacks = self.lacks(&free, &need);
         if !is_open && !pool.is_borrowing() && obstacle::is_within_guarantee(books, at, partition) {
+            if self.rounds.has_spared(partition) {
+                return Cause::LeastRun;
+            }
             let has_donors = *self.has_donors.entry(partition).or_insert_with(|| {
                 preemption::donors(books, partition, &books.plan.preemption.unwrap_or_default())
                     .next()
@@ -408,22 +490,34 @@ impl Explainer<'_> {
             && books.arithmetic.kinds().all(leaves_some)
     }
 
-    fn fit(&mut self, bid: &Bid, members: u32) -> Fit {
-        let (books, ledger) = (self.books, self.ledger);
+    fn fit(&mut self, at: AskAt, bid: &Bid) -> Fit {
+        let (books, ledger, members) = (self.books, self.ledger, self.books.leaves[at].members());
         let fit = self.fits.entry((bid.shape, members)).or_insert_with(|| {
             let (nodes, size) =
                 (books.suitable(bid.shape, ledger), books.tickets.shapes()[bid.shape].size());
             let anywhere = |level, count| {
                 books.rooms.have_places(bid.pool.partition(), level, size, count, ledger.rules())
             };
-            let is_enough = |level| nodes.places(level, 0, members) == members;
             let shape = books.tickets.shapes()[bid.shape].shape();
+            let has_seats = |level| {
+                seating::seats_beside(books, at, bid.shape, |_| level == Level::Open, ledger)
+                    .is_some()
+            };
+            let has_places = |level| nodes.places(level, 0, members) == members;
+            let is_enough =
+                |level| has_places(level) && (shape.formation().is_none() || has_seats(level));
             let beside_masters = || ledger.places_beside(shape, members.into(), |_| true) as u32;
             match () {
                 () if !anywhere(Level::Whole, 1) => Fit::TooLarge,
                 () if nodes.whatever_the_tags().places(Level::Whole, 0, 1) == 0 => Fit::NoneSuits,
                 () if is_enough(Level::Open) => Fit::Open,
                 () if members > 1 && beside_masters() < members => Fit::TooFew(beside_masters()),
+                () if members > 1
+                    && shape.formation().is_some()
+                    && !layout::could_ever_fit(shape, ledger, |_| true) =>
+                {
+                    Fit::Scattered
+                }
                 () if is_enough(Level::Unclaimed) => {
                     let mut holds = Vec::new();
                     let fits = |space: Space<'_>| space.fits(size, Level::Unclaimed);
@@ -433,7 +527,19 @@ impl Explainer<'_> {
                     });
                     Fit::Held(holds.into())
                 }
-                () if shape.filter.is_some() && anywhere(Level::Unclaimed, members) => {
+                () if shape.formation().is_some()
+                    && has_places(Level::Unclaimed)
+                    && books.arithmetic.covers(
+                        &obstacle::unused(books, bid.pool.partition()),
+                        &books.leaves[at].need(),
+                    ) =>
+                {
+                    Fit::Scattered
+                }
+                () if shape.filter.is_some()
+                    && !has_places(Level::Unclaimed)
+                    && anywhere(Level::Unclaimed, members) =>
+                {
                     Fit::Filtered
                 }
                 () => Fit::Full,
@@ -470,6 +576,8 @@ fn describe(filter: Option<&Filter>) -> Cause {
             list("only on", &filter.only),
             list("not on", &filter.avoid),
             filter.condition.as_ref().map(ToString::to_string),
+            filter.zone.as_ref().map(|(domain, zone)| format!("in its gang's {domain} {zone}")),
+            filter.asker.as_ref().map(|_| "what the placement policy admits".into()),
         ]
     });
     Cause::Constraint {

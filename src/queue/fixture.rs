@@ -38,5 +38,5 @@ pub(super) fn tree(toml: &str, size: i64) -> Tree {
 pub(super) fn demand(size: i64, is_gang: bool) -> Arc<Demand> {
     let ask = Ask::new(Resources::new(size as u64 * 1024, 0));
     let asked = if is_gang { ask.gang() } else { ask }.terms;
-    Arc::new(Demand { id: 0, size: gib(size), label: Default::default(), asked, site: None })
+    Arc::new(Demand::new(0, gib(size), Default::default(), asked))
 }

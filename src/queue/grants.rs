@@ -7,19 +7,20 @@ use smallvec::SmallVec;
 
 use super::books::Books;
 use super::ids::{AskId, PartitionId, Pool};
+use super::layout::Seat;
 use super::leaf::AskAt;
 use super::rooms::Level;
 use super::tickets::Supply;
 use super::usage::Booking;
 use super::waiting::Blocker;
-use crate::ledger::{Charge, Ledger, Refund, ShapeId, Ticket};
-use crate::model::{Exit, NodeId, Time};
-use crate::protocol::{AdoptedAt, AppEvent, Context};
+use crate::ledger::{Change, Charge, Ledger, Refund, Shape, ShapeId, Sink, Tagging, Ticket};
+use crate::model::{ContainerId, Exit, NodeId, Time};
+use crate::protocol::{AdoptedAt, AppEvent, ContainerEvent, Context, Resized, role_tag};
 
 /// Issues a ticket for one container, which a scheduler will place.
 #[inline]
 pub(super) fn send(books: &mut Books, at: AskAt, shape: ShapeId, cx: &mut Context<'_>) -> Ticket {
-    let ticket = issue(books, at, shape);
+    let ticket = issue(books, at, shape, 1, cx.now);
     let near = books.leaves[at].near.as_ref().map(|near| (near.preference(), near.reach(cx.now)));
     books.tickets.send(ticket, near, cx.out);
     books.trim_holds(at, cx.ledger);
@@ -32,18 +33,34 @@ pub(super) fn pin(
     books: &mut Books,
     at: AskAt,
     shape: ShapeId,
-    mut nodes: impl Iterator<Item = NodeId>,
+    nodes: impl Iterator<Item = NodeId>,
+    cx: &mut Context<'_>,
+) -> bool {
+    pin_seats(books, at, shape, nodes.map(Seat::on), cx)
+}
+
+/// The same with a seat for each container, in the order of the roles.
+pub(super) fn pin_seats(
+    books: &mut Books,
+    at: AskAt,
+    shape: ShapeId,
+    mut seats: impl Iterator<Item = Seat>,
     cx: &mut Context<'_>,
 ) -> bool {
     let (id, members) = (books.leaves[at].id, books.leaves[at].members());
-    let (first, wanted) =
-        (issue(books, at, shape), Arc::clone(books.tickets.shapes()[shape].shape()));
+    let runs = issue_roles(books, at, shape, cx.now);
+    let tickets = runs.iter().flat_map(|(first, count, shape)| {
+        (0..*count).map(move |member| {
+            (Ticket { container: first.container.later_by(member.into()), ..*first }, shape)
+        })
+    });
     let mut granted = SmallVec::<[_; 1]>::new();
-    for member in 0..members {
-        let container = first.container.later_by(member.into());
-        let ticket = Ticket { container, ..first };
-        match nodes.next().filter(|&node| cx.ledger.claim_on(node, ticket, &wanted, cx.out)) {
-            Some(node) => granted.push((node, container)),
+    for (ticket, shape) in tickets.clone() {
+        match seats
+            .next()
+            .filter(|it| cx.ledger.claim_on(it.node, ticket, shape, it.devices, cx.out))
+        {
+            Some(seat) => granted.push((seat.node, ticket.container)),
             None => break,
         }
     }
@@ -58,7 +75,7 @@ pub(super) fn pin(
             cx.ledger.release(node, [(container, Exit::Released)], cx.out);
         }
         books.tickets.count_refunded(missing);
-        discharge(books, first.charge, missing);
+        tickets.skip(granted.len()).for_each(|(ticket, _)| discharge(books, ticket.charge, 1));
         books.drop_holds(id, cx.ledger);
     }
     books.trim_holds(at, cx.ledger);
@@ -78,7 +95,7 @@ pub(super) fn adopt(books: &mut Books, at: AskAt, site: AdoptedAt, cx: &mut Cont
         return disown(books, at, cx);
     };
     let shape = books.tickets.shapes_mut().intern(partition, label, books.leaves[at].size, None);
-    let ticket = issue(books, at, shape);
+    let ticket = issue(books, at, shape, 1, cx.now);
     books.tickets.shapes_mut().release(shape, 1);
     if !cx.ledger.adopt(
         site.node,
@@ -183,19 +200,107 @@ pub(super) fn recharge(books: &mut Books, node: NodeId, partition: PartitionId, 
     }
 }
 
-/// Charges one pick of an ask, and returns the first of its tickets.
+/// Gives a container its new size, for which its own ask then pays.
+pub(super) fn resize(books: &mut Books, resized: &Resized, cx: &mut Context<'_>) {
+    let Resized { container, node, size, devices, growth } = *resized;
+    let Some(old) = charge_of(container, node, cx.ledger) else {
+        cx.ledger.release(node, growth.map(|it| (it, Exit::Released)), cx.out);
+        return;
+    };
+    let entry = &books.tickets.shapes()[old.shape];
+    let (partition, known) = (entry.partition(), Arc::clone(entry.shape()));
+    let shape =
+        books.tickets.shapes_mut().intern(partition, &known.partition, size, known.filter.clone());
+    let (new, mut changes) = ((books.tickets.shapes()[shape].shape(), devices), Vec::new());
+    let was_there = cx.ledger.resize(node, container, new, growth, &mut changes).is_some();
+    apply(books, changes, cx);
+    if !was_there {
+        return books.tickets.shapes_mut().release(shape, 1);
+    }
+    if let Some(at) = book(books, Charge { shape, ..old }, 1) {
+        books.leaves.edit(at.leaf).history(at.slot);
+    }
+    discharge(books, old, 1);
+}
+
+/// Lets an extra be preempted no sooner than its gang's core.
+pub(super) fn promote(books: &mut Books, container: ContainerId, node: NodeId, ledger: &Ledger) {
+    if let Some(account) = charge_of(container, node, ledger).and_then(|charge| charge.account) {
+        let at = books.locate(account.into());
+        books.leaves.edit(at.leaf).history(at.slot).promoted.push(container);
+    }
+}
+
+/// Passes on what the queues have changed in the ledger. Releases are discharged here and now, or a
+/// queue would be above its maximum for a turn.
+pub(super) fn apply(books: &mut Books, changes: Vec<Change>, cx: &mut Context<'_>) {
+    for change in changes {
+        match change {
+            Change::Released { container, charge, exit } => {
+                on_released(books, charge, 1);
+                cx.out.tell_container(container, ContainerEvent::Ended(exit));
+            }
+            other => cx.out.note(other),
+        }
+    }
+}
+
+fn charge_of(container: ContainerId, node: NodeId, ledger: &Ledger) -> Option<Charge> {
+    ledger
+        .read(node, |it| it.claims().find(|claim| claim.container == container))?
+        .map(|it| it.charge)
+}
+
+/// Charges one pick of an ask. Returns the first ticket of each role, with their number and shape.
+fn issue_roles(
+    books: &mut Books,
+    at: AskAt,
+    shape: ShapeId,
+    now: Time,
+) -> SmallVec<[(Ticket, u32, Arc<Shape>); 1]> {
+    let entry = &books.tickets.shapes()[shape];
+    let (partition, whole, members) =
+        (entry.partition(), Arc::clone(entry.shape()), books.leaves[at].members());
+    let Some(formation) = whole.formation() else {
+        return [(issue(books, at, shape, members, now), members, whole)].into();
+    };
+    let (app, key) = (books.leaves[books.leaves.owner(at)].id, books.leaves[at].key);
+    let roles = formation.roles.iter().enumerate().filter(|(_, role)| role.count > 0);
+    let runs = roles.map(|(position, role)| {
+        let mut filter = whole.filter.clone().unwrap_or_default();
+        filter.formation = None;
+        // The members that join later must know where these are.
+        if role.per_node < u32::MAX {
+            filter
+                .tagging
+                .get_or_insert(Tagging { app, tags: Vec::new() })
+                .tags
+                .push(role_tag(key, position));
+        }
+        let shape =
+            books.tickets.shapes_mut().intern(partition, &whole.partition, role.size, Some(filter));
+        let first = issue(books, at, shape, role.count, now);
+        books.tickets.shapes_mut().release(shape, 1);
+        (first, role.count, Arc::clone(books.tickets.shapes()[shape].shape()))
+    });
+    runs.collect()
+}
+
+/// Charges an ask for so many containers of a shape, and returns the first of their tickets.
 #[inline]
-fn issue(books: &mut Books, at: AskAt, shape: ShapeId) -> Ticket {
-    let (partition, moment) = (books.tickets.shapes()[shape].partition(), books.tickets.moment());
+fn issue(books: &mut Books, at: AskAt, shape: ShapeId, count: u32, now: Time) -> Ticket {
+    let (entry, moment) = (&books.tickets.shapes()[shape], books.tickets.moment());
+    let (partition, need) = (entry.partition(), entry.size().times(count.into()));
     let leaf = books.leaves.edit(at.leaf);
-    let container = leaf.issue(at.slot, leaf.ask(at.slot).members(), partition, moment);
+    let container = leaf.issue_sized(at.slot, count, &need, partition, moment);
+    leaf.note_start(at.slot, container, now);
     let ask = leaf.ask(at.slot);
-    books.parents.book(at.leaf, partition, Booking::Used, &ask.need());
+    books.parents.book(at.leaf, partition, Booking::Used, &need);
     let charge = Charge { account: Some(ask.id.into()), shape };
     let ticket = Ticket { container, ask: ask.key, charge };
-    books.tickets.issue(&ticket, ask.members());
+    books.tickets.issue(&ticket, count);
     if !ask.is_master {
-        books.tickets.count_workers(partition, ask.members().into());
+        books.tickets.count_workers(partition, count.into());
     }
     ticket
 }

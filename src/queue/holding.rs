@@ -8,12 +8,13 @@ use rustc_hash::FxHashSet;
 
 use super::books::Books;
 use super::bulk::Bulk;
-use super::holds::{Holder, Review, Terms};
+use super::holds::{Count, Holder, Review, Terms};
 use super::ids::{AskId, PartitionId, Pool, QueueId};
+use super::layout::Seat;
 use super::leaf::AskAt;
 use super::rooms::{Level, Node, Space};
 use super::usage::{Booking, Usage};
-use super::{grants, obstacle};
+use super::{grants, obstacle, planned};
 use crate::config::Holding;
 use crate::ledger::{Ledger, Placer, Preference, Reach, ShapeId};
 use crate::model::{NodeId, Time, Vector};
@@ -64,7 +65,14 @@ pub(super) fn take(
     cx: &Context<'_>,
 ) -> bool {
     let (terms, ledger) = (terms(books, at, shape, Booking::Held), cx.ledger);
-    let (size, members) = (terms.bulk.member, terms.bulk.members);
+    let (size, members, ask) = (terms.bulk.member, terms.bulk.members, &books.leaves[at]);
+    let has_formation = ask.demand.formation().is_some();
+    if has_formation || (ask.gang.is_some() && books.has_time_limits) {
+        let is_held = planned::take(books, at, shape, terms, ledger);
+        if is_held || has_formation {
+            return is_held;
+        }
+    }
     if books.suitable(shape, ledger).places(Level::Attainable, 0, members) < members {
         return false;
     }
@@ -94,6 +102,18 @@ pub(super) fn make_way(
     yields: impl Fn(&Books, AskId) -> bool,
     ledger: &Ledger,
 ) -> bool {
+    if books.leaves[at].demand.formation().is_some() {
+        let is_reserved = |books: &Books, id| {
+            books.holds.get(id).is_some_and(|it| it.terms().booking == Booking::Reserved)
+        };
+        return planned::make_way(
+            books,
+            at,
+            shape,
+            |books, id| is_reserved(books, id) || yields(books, id),
+            ledger,
+        );
+    }
     let (ask, nodes) = (&books.leaves[at], books.suitable(shape, ledger));
     let (size, members, rules) = (ask.size, ask.members(), ledger.rules());
     let holders = books.holds.in_partition(books.tickets.shapes()[shape].partition());
@@ -132,15 +152,21 @@ pub(super) fn make_way(
 }
 
 /// Moves the holds that still wait to room that fits them now, oldest first.
-pub(super) fn follow_room(books: &mut Books, placer: &mut Placer, cx: &Context<'_>) {
+pub(super) fn follow_room(books: &mut Books, placer: &mut Placer, cx: &mut Context<'_>) {
     for partition in books.holds.gathering_partitions() {
+        if books.holds.has_any_planned() {
+            planned::follow_room(books, partition, cx);
+        }
         let mut after = None;
         while let Some(next @ (_, id)) = books.holds.next_gathering(partition, after, |bulk| {
             books.rooms.any(partition, |it| it.fits(&bulk.member, Level::Open))
         }) {
             after = Some(next);
-            let at = books.locate(id);
-            let Some(shape) = books.shape_in(at, partition) else { continue };
+            let (at, is_planned) =
+                (books.locate(id), books.holds.get(id).is_some_and(|it| it.plan().is_some()));
+            let Some(shape) = books.shape_in(at, partition).filter(|_| !is_planned) else {
+                continue;
+            };
             let open = open_nodes(books, at, shape, placer, cx.ledger, cx.now);
             for (from, to) in waiting_members(books, id).into_iter().zip(open) {
                 if !move_hold(books, id, from, to, cx.ledger) {
@@ -155,25 +181,30 @@ pub(super) fn follow_room(books: &mut Books, placer: &mut Placer, cx: &Context<'
 /// leaves those that some ask may yet claim in this pass.
 pub(super) fn convert(books: &mut Books, even_loans: bool, cx: &mut Context<'_>) {
     for id in Vec::from_iter(books.holds.ready()) {
-        if !even_loans && may_be_claimed(books, id) {
+        if !even_loans && obstacle::may_be_claimed(books, id) {
             continue;
         }
         let at = books.locate(id);
         let Some(holder) = books.holds.get(id) else { continue };
         let Terms { partition, bulk, .. } = *holder.terms();
         let (pool, members) = (Pool::own(partition), bulk.members as usize);
-        let ready =
-            holder.nodes().flat_map(|(node, it)| std::iter::repeat_n(node, it.ready as usize));
-        for nodes in Vec::from_iter(ready).chunks_exact(members) {
+        let seats =
+            |(node, count): (_, Count)| std::iter::repeat_n(Seat::on(node), count.ready as usize);
+        let ready = match holder.plan() {
+            Some(plan) if holder.count().ready == bulk.members => plan.seats.clone(),
+            _ => holder.nodes().flat_map(seats).collect(),
+        };
+        for seats in ready.chunks_exact(members) {
             let Some(shape) = books.shape_in(at, partition) else { break };
-            let is_still_ready = books.holds.get(id).is_some_and(|it| it.on(nodes[0]).ready > 0);
+            let is_still_ready =
+                books.holds.get(id).is_some_and(|it| it.on(seats[0].node).ready > 0);
             if !is_still_ready || !obstacle::is_within_limits(books, at, pool, Usage::used) {
                 if !obstacle::is_within_limits(books, at, pool, |_| Vector::ZERO) {
                     books.drop_holds(id, cx.ledger);
                 }
                 break;
             }
-            grants::pin(books, at, shape, nodes.iter().copied(), cx);
+            grants::pin_seats(books, at, shape, seats.iter().copied(), cx);
         }
     }
 }
@@ -194,7 +225,15 @@ pub(super) fn review(
     books.reorder();
     books.read_backlog();
     for leaf in books.backlog.starved(partition, &books.leaves, |_| true) {
-        let unused = books.parents.account(leaf, partition).unused();
+        // Where no other queue runs anything, its own order has decided who waits.
+        let used = |queue| books.parents.account(queue, partition).usage().used();
+        if books.has_time_limits && used(leaf) == used(books.tree.root()) {
+            continue;
+        }
+        // A gang whose start is known stands in for the asks behind it, which may borrow its room.
+        let timed = books.holds.in_leaf(leaf, partition).filter(|(_, it)| it.is_timed());
+        let unused = books.parents.account(leaf, partition).unused()
+            - timed.map(|(_, it)| it.amount()).sum();
         let asks = overdue(books, leaf, partition, &unused, cx.now);
         asks.into_iter().any(|at| hold_overdue(books, at, partition, placer, cx));
     }
@@ -226,7 +265,11 @@ fn overdue(
         let is_new = |bulk: &Bulk| {
             !asks.iter().any(|&it| bulk.fails_with(&books.leaves[it].bulk(), &books.arithmetic))
         };
-        let wanted = |_, bulk: &Bulk| books.arithmetic.covers(room, &bulk.whole) && is_new(bulk);
+        let wanted = |_, bulk: &Bulk| {
+            books.arithmetic.covers(room, &bulk.whole)
+                && is_new(bulk)
+                && obstacle::may_protect(books, leaf, partition, bulk)
+        };
         let Some(entry) = state.search(pool, after, wanted) else { break };
         let ask = state.ask(entry.ask);
         after = Some(entry.position);
@@ -287,6 +330,9 @@ fn move_on(books: &mut Books, id: AskId, review: Review, ledger: &Ledger) {
     if terms.booking == Booking::Reserved {
         return;
     }
+    if books.holds.get(id).is_some_and(|holder| holder.plan().is_some()) {
+        return planned::move_on(books, id, review, ledger);
+    }
     for from in waiting_members(books, id) {
         let is_given_up = |node: &Node<'_>| is_restless || node.space.gained() <= since;
         let Some(left) = books.rooms.node(from).filter(is_given_up) else {
@@ -330,20 +376,6 @@ fn move_hold(books: &mut Books, id: AskId, from: NodeId, to: NodeId, ledger: &Le
         books.unhold(id, from, 1, ledger);
     }
     is_held
-}
-
-/// Whether an ask that waits might claim the room of this hold.
-fn may_be_claimed(books: &mut Books, id: AskId) -> bool {
-    if !books.holds.get(id).is_some_and(|holder| obstacle::may_yield(books, holder)) {
-        return false;
-    }
-    books.reorder();
-    books.read_backlog();
-    books.holds.get(id).is_some_and(|holder| {
-        obstacle::is_outranked(books, id, holder)
-            || (books.backlog.is_anyone_starved(holder.terms().partition)
-                && obstacle::is_loan(books, id, holder))
-    })
 }
 
 fn terms(books: &Books, at: AskAt, shape: ShapeId, booking: Booking) -> Terms {

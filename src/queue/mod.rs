@@ -7,6 +7,7 @@
 mod admission;
 mod ahead;
 mod audit;
+mod backfill;
 mod backlog;
 mod books;
 mod bulk;
@@ -18,22 +19,26 @@ mod grants;
 mod holding;
 mod holds;
 mod ids;
+mod layout;
 mod leaf;
 mod line;
 mod locality;
 mod obstacle;
 mod parent;
 mod pass;
+mod planned;
 mod preemption;
 mod refit;
 mod report;
 mod rescue;
 mod rooms;
 mod schedule;
+mod seating;
 #[cfg(feature = "server")]
 mod staged;
 mod streak;
 mod tickets;
+mod timeline;
 mod tree;
 mod usage;
 mod waiting;
@@ -93,6 +98,10 @@ impl Queues {
             QueueEvent::Refunded { charge, count, why } => {
                 grants::on_refunded(books, charge, count, why, cx)
             }
+            QueueEvent::Resized(resized) => grants::resize(books, &resized, cx),
+            QueueEvent::Promoted { container, node } => {
+                grants::promote(books, container, node, cx.ledger)
+            }
             QueueEvent::Placed => books.tickets.on_receipt(),
             QueueEvent::Retagged => {
                 books.rooms.note_retagging();
@@ -127,8 +136,12 @@ impl Queues {
             }
             QueueEvent::AttemptEnded(app) => {
                 // As in Hadoop, what a master left when it exited is offered before anyone is let in.
-                self.catch_up(cx);
                 let app = self.app(app);
+                if self.books.leaves[app].attempt.master.is_some()
+                    || self.books.parallel.holds_any_back()
+                {
+                    self.catch_up(cx);
+                }
                 admission::end_attempt(&mut self.books, app, cx);
             }
             QueueEvent::AppEnded(app) => {

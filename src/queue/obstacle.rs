@@ -4,6 +4,7 @@ use super::books::Books;
 use super::bulk::Bulk;
 use super::holds::Holder;
 use super::ids::{AskId, PartitionId, Pool, QueueId, UserId};
+use super::layout;
 use super::leaf::AskAt;
 use super::rooms::{Level, Space};
 use super::tickets::Supply;
@@ -21,6 +22,8 @@ pub(super) enum Obstacle {
     Maximum(QueueId),
     /// Its user's ceiling.
     Ceiling,
+    /// Its leaf's guarantee, within which all that cannot be preempted must lie.
+    Protection,
     /// The nodes have no room for it.
     Nodes,
 }
@@ -40,7 +43,26 @@ pub(super) fn limit(
     {
         return Some(Obstacle::Maximum(queue));
     }
+    if !may_protect(books, leaf, pool.partition(), bulk) {
+        return Some(Obstacle::Protection);
+    }
     (!books.leaves[leaf].users().has_room(user, pool, bulk)).then_some(Obstacle::Ceiling)
+}
+
+/// Whether a pick can be preempted, or fits its leaf's guarantee beside the others that cannot.
+#[inline]
+pub(super) fn may_protect(
+    books: &Books,
+    leaf: QueueId,
+    partition: PartitionId,
+    bulk: &Bulk,
+) -> bool {
+    !bulk.is_protected || books.arithmetic.covers(&unprotected(books, leaf, partition), &bulk.whole)
+}
+
+/// What the containers that cannot be preempted leave of a leaf's guarantee.
+pub(super) fn unprotected(books: &Books, leaf: QueueId, partition: PartitionId) -> Vector {
+    *books.parents.account(leaf, partition).guarantee() - books.leaves[leaf].protected(partition)
 }
 
 /// What no ticket has taken of a partition. Holds are left to the nodes to decide.
@@ -55,8 +77,19 @@ pub(super) fn room_below(books: &Books, queue: QueueId, pool: Pool) -> Vector {
     caps.fold(unused(books, pool.partition()), |room, (_, cap)| room.least(&cap))
 }
 
-/// Whether a pick fits the maximums and its user's ceiling, if each has only `taken` of it.
+/// Whether a pick may be protected, and [has room in its limits](has_room_in_limits).
 pub(super) fn is_within_limits(
+    books: &Books,
+    at: AskAt,
+    pool: Pool,
+    taken: impl Fn(&Usage) -> Vector,
+) -> bool {
+    has_room_in_limits(books, at, pool, taken)
+        && may_protect(books, at.leaf, pool.partition(), &books.leaves[at].bulk())
+}
+
+/// Whether a pick fits the maximums and its user's ceiling, if each has only `taken` of it.
+fn has_room_in_limits(
     books: &Books,
     at: AskAt,
     pool: Pool,
@@ -77,6 +110,20 @@ pub(super) fn is_within_limits(
         }
 }
 
+/// Whether the nodes and the limits would allow one pick of an ask if nothing else ran.
+pub(super) fn could_ever_run(
+    books: &mut Books,
+    at: AskAt,
+    pool: Pool,
+    shape: ShapeId,
+    ledger: &Ledger,
+) -> bool {
+    // What is protected ends without a change of the cluster, so that is no reason to file an ask.
+    let members = books.leaves[at].members();
+    has_room_in_limits(books, at, pool, |_| Vector::ZERO)
+        && could_ever_fit(books, shape, members, ledger)
+}
+
 /// Whether the nodes could hold one pick of an ask if they were empty.
 pub(super) fn could_ever_fit(
     books: &mut Books,
@@ -90,7 +137,11 @@ pub(super) fn could_ever_fit(
     }
     books.read_rooms(ledger);
     let nodes = books.suitable(shape, ledger).whatever_the_tags();
-    let fits = nodes.places(Level::Whole, 0, members) == members;
+    let whole = books.tickets.shapes()[shape].shape();
+    let fits = match whole.formation() {
+        Some(_) => layout::could_ever_fit(whole, ledger, |_| false),
+        None => nodes.places(Level::Whole, 0, members) == members,
+    };
     if fits {
         books.tickets.shapes_mut()[shape].note_that_it_fits(members, version);
     }
@@ -216,4 +267,18 @@ pub(super) fn is_outranked(books: &Books, ask: AskId, holder: &Holder) -> bool {
     let (leaf, pool) = (holder.terms().leaf, Pool::own(holder.terms().partition));
     let first = books.leaves[leaf].first(pool);
     first.is_some_and(|first| yields(books, ask, AskAt { leaf, slot: first.ask }, false))
+}
+
+/// Whether an ask that waits might claim the room of this hold.
+pub(super) fn may_be_claimed(books: &mut Books, id: AskId) -> bool {
+    if !books.holds.get(id).is_some_and(|holder| may_yield(books, holder)) {
+        return false;
+    }
+    books.reorder();
+    books.read_backlog();
+    books.holds.get(id).is_some_and(|holder| {
+        is_outranked(books, id, holder)
+            || (books.backlog.is_anyone_starved(holder.terms().partition)
+                && is_loan(books, id, holder))
+    })
 }

@@ -10,11 +10,13 @@ use super::books::Books;
 use super::ids::QueueId;
 use super::leaf::Leaf;
 use super::waiting::Blocker;
-use super::{demand, grants};
+use super::{demand, grants, obstacle};
 use crate::config::{AppLimit, Oversized, Plan};
 use crate::ledger::Hardware;
 use crate::model::{Devices, GPU, Label, MILLI, NodeId, Vector};
-use crate::protocol::{AppEvent, Context, Error, Member, NodeSpec, NoticeKind, ShardEvent, Terms};
+use crate::protocol::{
+    AppEvent, Context, Error, Member, NodeSpec, NoticeKind, ShardEvent, Tenure, Terms,
+};
 
 /// The most partitions that a cluster may have. Every queue keeps books for each.
 const MAX_PARTITIONS: usize = 1024;
@@ -155,9 +157,20 @@ pub(super) fn apply_changes(books: &mut Books, entrances: &mut Entrances, cx: &m
     }
     // One more queue among many changes no other's limits, so it wakes nobody.
     if allotted.len() > 1 || allotted.contains(&books.tree.root()) {
-        books.wake_all(Blocker::Cluster);
+        wake_for_the_cluster(books, cx);
     }
     books.is_due = true;
+}
+
+/// A gang that still cannot run stays filed. Until a pass had filed it again, it would rank its leaf.
+fn wake_for_the_cluster(books: &mut Books, cx: &Context<'_>) {
+    for subject @ (id, pool) in Vec::from_iter(books.waiting.behind(Blocker::Cluster)) {
+        let at = books.locate(id);
+        let gang = books.leaves[at].gang.and(books.leaves[at].bid(pool)).map(|bid| bid.shape);
+        if gang.is_none_or(|shape| obstacle::could_ever_run(books, at, pool, shape, cx.ledger)) {
+            books.wake(subject);
+        }
+    }
 }
 
 fn remove_leaf(books: &mut Books, entrances: &mut Entrances, id: QueueId) {
@@ -196,7 +209,9 @@ fn terms(books: &Books, id: QueueId, known: Option<&Arc<[Label]>>) -> Terms {
     // During a pause the largest nodes may be yet to return.
     let is_capped = books.plan.policies.oversized == Oversized::IsRefused && !books.is_paused;
     let largest = books.tree.cluster().largest().filter(|_| is_capped);
+    let (time_limit, least_run) = (books.tree[id].rules.time_limit, books.tree[id].rules.least_run);
     Terms {
+        tenure: Tenure { time_limit, least_run, is_protected: false },
         queue: queue.path.clone(),
         max_allocation: queue.rules.max_allocation.least(&largest.unwrap_or(Vector::UNBOUNDED)),
         access: queue.rules.access.clone(),

@@ -4,11 +4,10 @@ use rustc_hash::FxHashMap;
 use slotmap::SecondaryMap;
 
 use super::books::Books;
-use super::demand;
 use super::ids::{PartitionId, QueueId};
 use super::leaf::AppAt;
 use super::refit::Entrances;
-use super::tree;
+use super::{demand, tree};
 use crate::config::UserLimit;
 use crate::ledger::Ledger;
 use crate::model::{NodeId, Vector};
@@ -146,7 +145,7 @@ fn sums(books: &Books) -> SecondaryMap<QueueId, Sums> {
         }
         for (ask, bid) in leaf.asks().filter_map(|(_, ask)| Some((ask, ask.bids.first()?))) {
             let share = &mut own.shares[bid.pool.partition()];
-            share.pending.add_times(&ask.size, ask.outstanding());
+            share.pending.add_times(&ask.outstanding_need(), 1);
             share.pending_containers += ask.outstanding();
         }
     }

@@ -13,7 +13,7 @@ use super::preemption::{self, Census, Phase, Rescue, Warned};
 use super::usage::{Booking, Usage};
 use super::{grants, obstacle};
 use crate::config::Preemption;
-use crate::ledger::{Change, Ledger, Sink};
+use crate::ledger::Ledger;
 use crate::model::{Exit, Time};
 use crate::protocol::{ContainerEvent, Context};
 
@@ -26,6 +26,8 @@ pub(super) struct Rounds {
     warned: Warned,
     beneficiaries: FxHashMap<AskId, Beneficiary>,
     census: Census,
+    /// By partition: when a container that the last round spared will have had its least run time.
+    matures: FxHashMap<PartitionId, Time>,
     preempted: u64,
 }
 
@@ -45,6 +47,7 @@ impl Default for Rounds {
             warned: Warned::default(),
             beneficiaries: FxHashMap::default(),
             census: Census::default(),
+            matures: FxHashMap::default(),
             preempted: 0,
         }
     }
@@ -68,6 +71,12 @@ impl Rounds {
         self.next = Time::NEVER;
         self.warned.clear();
         self.beneficiaries.clear();
+        self.matures.clear();
+    }
+
+    /// Whether the last round has spared a container of this partition for its least run time.
+    pub(super) fn has_spared(&self, partition: PartitionId) -> bool {
+        self.matures.contains_key(&partition)
     }
 
     /// Rounds run only after a change or a warning, so an idle engine sleeps.
@@ -76,11 +85,16 @@ impl Rounds {
         if self.next == Time::NEVER && (self.is_needed || !self.warned.is_empty()) {
             self.next = cx.now.next_beat(settings.interval);
         }
-        cx.out.wake_at(self.next);
+        cx.out.wake_at(self.due());
     }
 
     pub(super) fn is_due(&self, now: Time) -> bool {
-        self.next <= now
+        self.due() <= now
+    }
+
+    #[inline]
+    fn due(&self) -> Time {
+        self.matures.values().fold(self.next, |due, &time| due.min(time))
     }
 
     /// Returns false if a round is due and must wait until the tickets in flight have been placed.
@@ -145,7 +159,17 @@ impl Rounds {
         books.reorder();
         books.read_backlog();
         self.census.catch_up(books.rooms.take_unread(), books.tickets.shapes(), cx.ledger);
-        preemption::plan_round(books, cx.ledger, partition, settings, &self.census, warned, phase)
+        let (rescues, matures) = preemption::plan_round(
+            books,
+            cx.ledger,
+            partition,
+            settings,
+            &self.census,
+            warned,
+            (phase, cx.now),
+        );
+        self.matures.extend((matures < Time::NEVER).then_some((partition, matures)));
+        rescues
     }
 
     fn warn(
@@ -228,7 +252,7 @@ pub(super) fn recall_loans(books: &mut Books, cx: &mut Context<'_>) -> Option<bo
 fn carry_out(books: &mut Books, rescue: &Rescue, cx: &mut Context<'_>) -> Result<u64, u64> {
     let at = books.locate(rescue.ask);
     let nodes = books.suitable(rescue.shape, cx.ledger);
-    if books.leaves[at].outstanding() == 0 || !rescue.nodes.iter().all(|&node| nodes.contains(node))
+    if books.leaves[at].outstanding() == 0 || !rescue.seats.iter().all(|it| nodes.contains(it.node))
     {
         return Err(0);
     }
@@ -238,18 +262,9 @@ fn carry_out(books: &mut Books, rescue: &Rescue, cx: &mut Context<'_>) -> Result
             cx.ledger.release(victim.node, [(victim.container, Exit::Preempted)], &mut changes)
                 as u64;
     }
-    for change in changes {
-        // The victims are discharged here and now, or a queue would be above its maximum for a turn.
-        match change {
-            Change::Released { container, charge, exit } => {
-                grants::on_released(books, charge, 1);
-                cx.out.tell_container(container, ContainerEvent::Ended(exit));
-            }
-            other => cx.out.note(other),
-        }
-    }
+    grants::apply(books, changes, cx);
     rescue.displaced.iter().for_each(|&(holder, node)| books.displace(holder, node, cx.ledger));
-    let is_granted = grants::pin(books, at, rescue.shape, rescue.nodes.iter().copied(), cx);
+    let is_granted = grants::pin_seats(books, at, rescue.shape, rescue.seats.iter().copied(), cx);
     drop_reservation_past_limits(books, at, cx.ledger);
     tracing::debug!(app = %books.leaves[books.leaves.owner(at)].id, killed, is_granted, "made room");
     if is_granted { Ok(killed) } else { Err(killed) }

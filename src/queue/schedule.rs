@@ -5,15 +5,16 @@
 //! 3. A pass over each pool.
 //! 4. Asks that are still waiting take the held room that yields to them.
 //! 5. The remaining holds are granted if ready.
+//! 6. The room of those that are not is lent to work that ends in time.
 
 use std::mem;
 
 use super::books::Books;
-use super::holding;
 use super::ids::Pool;
 use super::pass::{self, End};
 use super::rescue::{self, Rounds};
 use super::streak::Streaks;
+use super::{backfill, holding};
 use crate::ledger::Placer;
 use crate::protocol::{Context, QueueEvent};
 
@@ -82,7 +83,8 @@ impl Schedule {
 
     /// Returns how it ended, and whether it may have made way for an ask that it had passed.
     fn serve(&mut self, books: &mut Books, cx: &mut Context<'_>) -> (End, bool) {
-        let reopened = books.reopened;
+        let taken = |books: &Books| (books.tickets.tally().issued, books.holds.made());
+        let (reopened, before) = (books.reopened, taken(books));
         self.placer.look_afresh();
         for partition in 0..books.tree.cluster().partitions().len() {
             // A review reads every leaf that asks, which a turnover must be long enough to pay for.
@@ -100,6 +102,7 @@ impl Schedule {
         let (mut end, mut is_worth_repeating) = self.serve_pools(books, cx);
         if !books.holds.is_empty() {
             self.interrupt(books);
+            let served = books.tickets.tally().issued;
             if end == End::Complete {
                 match rescue::recall_loans(books, cx) {
                     Some(has_granted) => is_worth_repeating |= has_granted,
@@ -112,6 +115,23 @@ impl Schedule {
                 let issued = books.tickets.tally().issued;
                 holding::convert(books, true, cx);
                 is_worth_repeating |= books.tickets.tally().issued != issued;
+            }
+            // After a grant, the next in line must first have its turn to hold room.
+            if books.has_time_limits
+                && end == End::Complete
+                && books.tickets.tally().issued == served
+            {
+                match backfill::lend(books, cx) {
+                    Some(has_granted) => is_worth_repeating |= has_granted,
+                    None => end = End::Unsettled,
+                }
+            }
+        }
+        // A grant or a hold may have taken open room that a gang can now hold in place of idle room.
+        if books.has_time_limits && books.holds.has_any_planned() && taken(books) != before {
+            is_worth_repeating = true;
+            if !books.tickets.are_settled() {
+                end = End::Unsettled;
             }
         }
         // Room that is no longer held may suit an ask or a hold that had its turn before.

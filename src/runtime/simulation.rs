@@ -18,6 +18,9 @@ pub(crate) type Chooser = Box<dyn FnMut(&[Turn]) -> Option<Turn> + Send>;
 pub(crate) enum Order {
     /// Runs until all is quiet, in an order drawn from a seed.
     Seeded(Rng),
+    /// Runs until all is quiet. The first lane, which is the queues', waits for the others.
+    #[cfg(feature = "harness")]
+    QueuesLast,
     /// Takes one turn at a time, so that the caller's next call can race with what is in flight.
     #[cfg_attr(not(feature = "harness"), expect(dead_code, reason = "only the checker chooses"))]
     Chosen(Chooser),
@@ -38,7 +41,7 @@ impl Simulation {
     /// Goes on as far as its order allows. Returns whether anything happened.
     pub(crate) fn run(&mut self, hub: &Hub) -> bool {
         let progressed = self.take_turn(hub);
-        while matches!(self.order, Order::Seeded(_)) && self.take_turn(hub) {}
+        while !matches!(self.order, Order::Chosen(_)) && self.take_turn(hub) {}
         progressed
     }
 
@@ -51,6 +54,8 @@ impl Simulation {
         let turn = match &mut self.order {
             _ if self.possible.is_empty() => return hub.door.closed().is_some() && self.end(hub),
             Order::Seeded(dice) => Some(self.possible[dice.usize(..self.possible.len())]),
+            #[cfg(feature = "harness")]
+            Order::QueuesLast => self.possible.iter().rfind(|turn| turn.all).copied(),
             Order::Chosen(choose) => choose(&self.possible),
         };
         turn.is_some_and(|Turn { lane, all }| {

@@ -111,7 +111,12 @@ impl Kind {
             Event::Queue(Q::Call(call)) if matches!(**call, QueueCall::Submit(..)) => Self::App,
             Event::Queue(Q::Released { .. }) => Self::Release,
             Event::Queue(
-                Q::Opened { .. } | Q::Wanted { .. } | Q::Closed { .. } | Q::Blacklist { .. },
+                Q::Resized(_)
+                | Q::Promoted { .. }
+                | Q::Opened { .. }
+                | Q::Wanted { .. }
+                | Q::Closed { .. }
+                | Q::Blacklist { .. },
             ) => Self::Demand,
             Event::Queue(Q::Refunded { .. } | Q::Placed | Q::Retagged | Q::Continue) => {
                 Self::Placement

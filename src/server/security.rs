@@ -4,8 +4,7 @@
 
 use super::access::Access;
 use super::{durable, rm};
-use crate::HadoopConf;
-use crate::{BadKey, Typed};
+use crate::{BadKey, HadoopConf, Typed};
 
 pub(super) const FILTERS_KEY: &str = "hadoop.http.filter.initializers";
 pub(super) const STATIC_USER_FILTER: &str = "org.apache.hadoop.http.lib.StaticUserWebFilter";
@@ -80,7 +79,8 @@ const DEMANDS: &[(&str, &str, &[&str])] = &[
 ];
 
 /// After `heddle.`.
-const OWN_KEYS: [&str; 12] = [
+const OWN_KEYS: [&str; 13] = [
+    "placement",
     "rest.max-body-bytes",
     "rest.max-connections",
     "rest.max-requests",

@@ -32,3 +32,10 @@ fn an_unknown_placement_is_refused_with_the_known_ones() {
     assert_eq!(ran.code, 2, "{ran:?}");
     assert!(format!("{ran:?}").contains("least-busy"), "{ran:?}");
 }
+
+#[test]
+fn a_backlog_of_gangs_is_worked_off_on_busy_nodes() {
+    let ran = bench("gangs --json");
+    assert_eq!(ran.code, 0, "{ran:?}");
+    assert!(ran.json()["figures"]["gpus_busy_percent"].as_f64().unwrap() > 50.0, "{ran:?}");
+}

@@ -26,10 +26,6 @@ pub(crate) fn halves() -> Settings {
     Settings::new().queue(Queue::new("a")).queue(Queue::new("b"))
 }
 
-pub(crate) fn job(engine: &Engine, queue: &str) -> Job {
-    engine.job(queue).user(queue).open().wait().unwrap()
-}
-
 pub(crate) fn on(job: &Job, each: &str, host: &str) -> Lease {
     job.acquire(size(each)).host(host).strict().wait().unwrap()
 }

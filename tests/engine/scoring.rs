@@ -132,3 +132,56 @@ fn a_policy_that_scores_takes_the_gap_only_if_it_says_so() {
     assert_eq!(chosen(false), BTreeSet::from([0]));
     assert_eq!(chosen(true), BTreeSet::from([0, 1, 2, 3, 4]));
 }
+
+/// Keeps a node for the jobs of one queue, and gives pairs of GPUs that share a link.
+struct Linked;
+
+impl heddle::Placement for Linked {
+    fn rank(&self, _: &heddle::NodeView<'_>) -> u8 {
+        0
+    }
+
+    fn sees_asks(&self) -> bool {
+        true
+    }
+
+    fn admits(&self, node: &heddle::NodeView<'_>, ask: &heddle::AskView<'_>) -> bool {
+        (node.host() == "n0")
+            == (ask.queue() == Some("root.a") || ask.tags().any(|tag| tag == "vip"))
+    }
+
+    fn devices(
+        &self,
+        node: &heddle::NodeView<'_>,
+        ask: &heddle::AskView<'_>,
+    ) -> Option<heddle::Devices> {
+        let is_free = |index| node.free_devices().any(|it| it == (index, 1.0));
+        let first = (0..4)
+            .step_by(2)
+            .find(|&it| is_free(it) && is_free(it + 1) && ask.amount("gpu") == 2.0)?;
+        heddle::Devices::new([first, first + 1])
+    }
+}
+
+#[test]
+fn a_policy_sees_whose_an_ask_is_rules_nodes_out_and_chooses_whole_gpus() {
+    let settings =
+        heddle::Settings::new().queue(heddle::Queue::new("a")).queue(heddle::Queue::new("b"));
+    let engine = heddle::Engine::builder().settings(settings).placement(Linked).simulate().unwrap();
+    add_nodes(&engine, 2, "gpu=4");
+    let (a, b) = (job(&engine, "a"), job(&engine, "b"));
+    let leases =
+        [a.acquire(size("gpu=1")), b.acquire(size("gpu=1")), b.acquire(size("gpu=2")).tag("vip")];
+    let leases = leases.map(|it| it.wait().unwrap());
+    let gang = b.gang().role("worker", 1, size("gpu=2")).wait().unwrap();
+    let places = Vec::from_iter(
+        leases.iter().chain(&*gang).map(|it| format!("{} {}", it.node(), it.devices())),
+    );
+    assert_eq!(places, ["n0 0", "n1 0", "n0 2,3", "n1 2,3"]);
+
+    let (_last, waiting) =
+        (a.acquire(size("gpu=1")).wait().unwrap(), a.acquire(size("gpu=1")).send());
+    assert_eq!(cause(&engine, &a), "constraint");
+    a.app().move_to("b").wait().unwrap();
+    assert_eq!(waiting.wait().unwrap().node(), "n1");
+}

@@ -26,6 +26,11 @@ pub(crate) fn app(engine: &Engine, queue: &str, user: &str) -> App {
     engine.submit(AppSpec::new(queue).user(user)).wait().unwrap()
 }
 
+/// Its user has the queue's name.
+pub(crate) fn job(engine: &Engine, queue: &str) -> heddle::Job {
+    engine.job(queue).user(queue).open().wait().unwrap()
+}
+
 /// Asks, lets the engine fall quiet, and collects.
 pub(crate) fn obtain(engine: &Engine, app: &App, ask: Ask) -> Vec<Container> {
     let mut granted = app.allocate(ask).wait().unwrap().granted;
@@ -57,4 +62,10 @@ pub(crate) fn assert_at_zero(engine: &Engine) {
         );
     }
     assert!(snapshot.nodes.iter().all(|node| node.used.is_zero() && node.reserved_for.is_none()));
+}
+
+/// Why the job's first ask waits, once the engine is quiet.
+pub(crate) fn cause(engine: &Engine, job: &heddle::Job) -> &'static str {
+    engine.settle().wait().unwrap();
+    job.waits().wait().unwrap()[0].cause.name()
 }

@@ -2,7 +2,7 @@
 
 use heddle::{Cause, Departure, Engine, Preemption, Queue, Settings, Wait};
 
-use crate::guarantees::{ONE, WHOLE, cluster, halves, job, on, pass};
+use crate::guarantees::{ONE, WHOLE, cluster, halves, on, pass};
 use crate::support::*;
 
 fn last_wait(engine: &Engine) -> Wait {

@@ -1,5 +1,8 @@
 //! Replays the public traces in the folder that `HEDDLE_SHARED` names. Run it with `--release`.
 
+#[path = "../support/easy.rs"]
+mod easy;
+
 use std::path::PathBuf;
 
 use heddle::harness::replay::{Replay, Summary};
@@ -81,6 +84,30 @@ fn facebooks_days_finish() {
 #[test]
 fn nasas_log_finishes() {
     assert_eq!(finishes(&Replay::new(), "swf-nasa-ipsc", 18_239).nodes, 128);
+}
+
+/// With true run times as limits. A higher load is either the same jobs in less time, or, as
+/// `--load` has it, some of them twice.
+#[test]
+fn nasas_jobs_wait_no_longer_than_under_easy_backfilling() {
+    let log =
+        std::fs::read_to_string(data("traces/swf-nasa-ipsc/NASA-iPSC-1993-3.1-cln.swf")).unwrap();
+    let job = |line: &str| {
+        let field = |at| line.split_whitespace().nth(at).unwrap().parse::<u64>().unwrap();
+        easy::Job { submit: field(1), run: field(3), limit: field(3).max(1), width: field(4) }
+    };
+    let jobs = Vec::from_iter(log.lines().filter(|line| !line.starts_with(';')).map(job));
+    easy::assert_as_good_as_easy("load 1", &jobs, 128);
+    let hurried =
+        Vec::from_iter(jobs.iter().map(|&job| easy::Job { submit: job.submit * 2 / 3, ..job }));
+    easy::assert_as_good_as_easy("load 1.5, in less time", &hurried, 128);
+    let mut dice = fastrand::Rng::with_seed(0);
+    let echo = |&job: &easy::Job| {
+        dice.bool().then(|| easy::Job { submit: job.submit + dice.u64(..3600), ..job })
+    };
+    let mut echoed = Vec::from_iter(jobs.iter().filter_map(echo).chain(jobs.clone()));
+    echoed.sort_by_key(|job| job.submit);
+    easy::assert_as_good_as_easy("load 1.5, with repeats", &echoed, 128);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The scenario player and the checker, through the library.
 
+mod backfilling;
 mod checker;
 mod faults;
 mod mixes;

@@ -193,7 +193,7 @@ fn a_claim_that_nobody_pays_for_takes_room_and_uses_up_no_hold() {
         world.hold(0, &one);
         let unpaid = Ticket { charge: Charge { account: None, shape: one.id }, ..ticket(2, &one) };
         let notes = world.race(placing(3, &shape(2, size(2, 0), None)), |world, notes| {
-            assert!(world.0.claim_on(node(0), unpaid, &one, notes));
+            assert!(world.0.claim_on(node(0), unpaid, &one, Default::default(), notes));
         });
         assert_eq!((notes.granted(), world.live()), (1, (1, 1)));
     });

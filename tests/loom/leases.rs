@@ -47,6 +47,7 @@ fn race(rival: fn(&World, &mut Outbox), judge: fn(End)) {
         let cx = &mut Context { now: Time::START, plan: &plan, ledger: &world.0, out: &mut out };
         let (access, max_allocation) = (LabelAccess::All, Vector::UNBOUNDED);
         let terms = Arc::new(Terms {
+            tenure: Default::default(),
             queue: "root.default".into(),
             max_allocation,
             access,
@@ -72,7 +73,7 @@ fn race(rival: fn(&World, &mut Outbox), judge: fn(End)) {
             site: None,
             timeout: None,
             reply: nobody(),
-            watchers: LeaseWatchers { warned: Some(warned), revoked: None },
+            watchers: LeaseWatchers { warned: Some(warned), revoked: None, members: None },
         };
         app.handle(AppEvent::Call(Box::new(AppCall::Acquire(acquire))), cx);
 

@@ -126,8 +126,13 @@ impl World {
     }
 
     pub(crate) fn claim_on(&self, slot: u32, sequence: u64, shape: &Arc<Shape>, notes: &mut Notes) {
-        notes.refunded +=
-            usize::from(!self.0.claim_on(node(slot), ticket(sequence, shape), shape, notes));
+        notes.refunded += usize::from(!self.0.claim_on(
+            node(slot),
+            ticket(sequence, shape),
+            shape,
+            Default::default(),
+            notes,
+        ));
     }
 
     pub(crate) fn release(&self, slot: u32, sequence: u64, notes: &mut Notes) {

@@ -2,7 +2,7 @@
 //! setting that is already so, or one that the settings cannot express.
 
 use super::remedy::{Change, Remedy, named_queue};
-use super::view::{View, Waiter};
+use super::view::{Claim, View, Waiter};
 use super::{ADVICE_WORKS, Violation};
 use crate::{AppId, Wait};
 
@@ -47,7 +47,8 @@ impl Advice {
 
     /// Judges the view after the remedy was applied and has had time.
     pub(in crate::check) fn judge(&self, view: &View) -> Result<(), Violation> {
-        let Some(waiter) = view.waiters().iter().find(|it| self.has_left_as_it_was(it)) else {
+        let Some(waiter) = view.waiters().iter().find(|it| self.has_left_as_it_was(view, it))
+        else {
             return Ok(());
         };
         let (words, before, after) = (self.words, &self.wait.cause, &waiter.wait.cause);
@@ -59,12 +60,17 @@ impl Advice {
     }
 
     /// A cause has changed if its name, its remedy or the queue that it names has.
-    fn has_left_as_it_was(&self, waiter: &Waiter) -> bool {
+    fn has_left_as_it_was(&self, view: &View, waiter: &Waiter) -> bool {
         let (before, after) = (&self.wait, &waiter.wait);
         let is_unserved = match self.remedy {
             Remedy::FewerMembers => true,
-            // The least that can be asked for is the minimum allocation.
-            Remedy::AskForLess => after.count == before.count && after.size != before.size,
+            // The least that can be asked for is the minimum allocation, which a node may lack.
+            Remedy::AskForLess => {
+                let mut nodes = view.nodes().filter(|node| waiter.size.is_within(node.total));
+                let could_run =
+                    nodes.any(|node| Claim::all_of(waiter, view).any(|it| it.names(node)));
+                after.count == before.count && after.size != before.size && could_run
+            }
             // A capacity has no top that is sure to be enough, so new figures count as a change.
             Remedy::Capacity | Remedy::CapacityAbove => {
                 after.count == before.count && after.cause == before.cause
@@ -72,6 +78,7 @@ impl Advice {
             _ => after.count == before.count,
         };
         (after.app, after.ask) == (before.app, before.ask)
+            && (after.wanted == before.wanted || self.remedy == Remedy::AskForLess)
             && is_unserved
             && after.cause.name() == before.cause.name()
             && after.cause.remedy() == before.cause.remedy()

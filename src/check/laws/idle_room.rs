@@ -4,20 +4,24 @@
 use super::limits::{blocked_asks, is_within_limits, is_within_partition};
 use super::trial::Trial;
 use super::view::{Claim, View};
-use super::{NO_IDLE_ROOM, Violation};
+use super::{NO_IDLE_ROOM, Violation, backfill};
 
 pub(super) fn judge(view: &View) -> Result<(), Violation> {
     for claim in view.claims() {
         let trial = Trial::for_claim(view, claim);
+        let lent = trial.clone().without_holds(|hold| backfill::is_lent(view, claim, hold));
         let complaint = if trial.fits(claim) {
             "waits"
+        } else if lent.fits(claim) {
+            "is not lent the held room that it would give back in time, and waits"
         } else if should_gather(&trial, claim) {
             "gathers nothing, while a gang that wants other nodes does,"
         } else {
             continue;
         };
         if may_be_served(&trial, claim) {
-            let (room, cause) = (trial.show_places(claim), &claim.waiter().wait.cause);
+            let shown = if trial.places(claim).next().is_some() { &trial } else { &lent };
+            let (room, cause) = (shown.show_places(claim), &claim.waiter().wait.cause);
             let detail = format!(
                 "{claim} is within its limits, and {complaint} beside {room}; `why` says: {cause}"
             );
@@ -46,7 +50,7 @@ fn should_gather(trial: &Trial<'_>, claim: Claim<'_>) -> bool {
         trial.clone().without_work(|work| !work.id.is_master() && work.app.id != own).fits(claim)
     };
     claim.is_gang()
-        && view.holds().iter().any(|hold| hold.members().is_some())
+        && view.holds().iter().any(|hold| hold.gang.is_some())
         && !view.holds().iter().any(|hold| claim.owns(hold) || claim.names(&hold.node))
         && view.rivals(claim).next().is_none()
         && trial.places(claim).next().is_some()

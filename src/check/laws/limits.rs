@@ -3,11 +3,21 @@
 //! Each test says yes only in a clear case, so rounding and ties never cause an alarm.
 
 use super::amount::{Amount, KINDS, UNIT};
+use super::tenure;
 use super::trial::Trial;
 use super::view::{App, Claim, Hold, Queue};
 
 pub(super) fn is_within_limits(trial: &Trial<'_>, claim: Claim<'_>) -> bool {
-    is_within_maximums(trial, claim) && is_within_user_limit(trial, claim)
+    is_within_maximums(trial, claim)
+        && is_within_user_limit(trial, claim)
+        && may_be_protected(trial, claim)
+}
+
+/// What cannot be preempted must lie within its leaf's guarantee.
+pub(super) fn may_be_protected(trial: &Trial<'_>, claim: Claim<'_>) -> bool {
+    let protected = || tenure::protected(trial, claim.leaf(), claim.partition()) + claim.need();
+    !claim.waiter().tenure().is_protected
+        || protected().is_within(claim.share_of(claim.leaf()).guarantee)
 }
 
 /// Whether the claim's leaf and the leaf's ancestors stay within their guarantees in every type
@@ -25,7 +35,7 @@ pub(super) fn is_within_guarantee(trial: &Trial<'_>, claim: Claim<'_>) -> bool {
 /// With Hadoop's settings the reservations of single containers are charged to it.
 pub(super) fn is_within_partition(trial: &Trial<'_>, claim: Claim<'_>) -> bool {
     let (view, partition) = (trial.view(), claim.partition());
-    let is_charged = |hold: &Hold| !view.settings().is_native() && hold.members().is_none();
+    let is_charged = |hold: &Hold| !view.settings().is_native() && hold.gang.is_none();
     let charged =
         trial.used(partition, |_| true) + trial.held(partition, is_charged) + claim.need();
     let total = view.partitions()[partition].total;
@@ -68,6 +78,12 @@ pub(super) fn blocked_asks<'v>(
             && other.waiter().wait.count > reserved
             && !(is_within_maximums(trial, other) && is_within_partition(trial, other))
     })
+}
+
+/// With Hadoop's settings, a leaf that is over its maximum in any type gets nothing more.
+pub(super) fn is_over_a_maximum(trial: &Trial<'_>, claim: Claim<'_>) -> bool {
+    let used = trial.used_by(claim.partition(), claim.leaf());
+    !trial.view().settings().is_native() && !used.is_within(claim.share_of(claim.leaf()).maximum)
 }
 
 /// Whether a gang competes with another that gathers nodes, and so may have to wait for its turn.

@@ -40,7 +40,7 @@ pub(super) fn judge(view: &View) -> Result<(), Violation> {
 /// its own ask alone would put its leaf above the guarantee, and likewise the leaf's ancestors
 /// below the one that is shared with the claim.
 pub(super) fn is_loan(view: &View, claim: Claim<'_>, hold: &Hold) -> bool {
-    let (partition, need) = (claim.partition(), hold.size.times(hold.members().unwrap_or(1)));
+    let (partition, need) = (claim.partition(), hold.gang.unwrap_or(hold.size));
     let would_be_above = |queue: &Queue| {
         let charged = Trial::of(view).used_by(partition, queue) + need;
         need.kinds().any(|kind| charged[kind] > claim.share_of(queue).guarantee[kind])
@@ -66,7 +66,7 @@ fn is_outranked(view: &View, claim: Claim<'_>, hold: &Hold) -> bool {
 
 /// Such a hold yields only where preemption could take the container that it is for.
 fn is_hadoops_reservation(view: &View, hold: &Hold) -> bool {
-    !view.settings().is_native() && hold.members().is_none()
+    !view.settings().is_native() && hold.gang.is_none()
 }
 
 fn show(view: &View, hold: &Hold) -> String {

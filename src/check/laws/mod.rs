@@ -6,6 +6,8 @@
 
 mod advice;
 mod amount;
+mod assignment;
+mod backfill;
 mod idle_room;
 mod limits;
 mod loans;
@@ -14,15 +16,17 @@ mod reclaim;
 mod remedy;
 mod room;
 mod starvation;
+mod tenure;
 mod trial;
 mod victims;
 mod view;
 mod wasted_kills;
 
 pub(super) use self::advice::Advice;
+pub(super) use self::backfill::Promises;
 pub(super) use self::remedy::Change;
 pub(super) use self::starvation::Vigil;
-pub(super) use self::view::{Asked, View};
+pub(super) use self::view::{Ages, Asked, View};
 pub(super) use self::wasted_kills::Journal;
 use super::Violation;
 
@@ -32,6 +36,9 @@ const A_GUARANTEE_COMES_BACK: &str = "a guarantee comes back";
 pub(super) const NO_KILL_IS_WASTED: &str = "no kill is wasted";
 const NOBODY_STARVES: &str = "nobody starves";
 const ADVICE_WORKS: &str = "advice works";
+const EXTRAS_GO_FIRST: &str = "no core is taken while extras would do";
+const BACKFILLING_DELAYS_NOBODY: &str = "backfilled work delays no gang";
+const TENURES_HOLD: &str = "protection and time limits hold";
 
 /// Judges all that one view can show. A failure counts only once faults have stopped and preemption
 /// has had time.
@@ -40,5 +47,6 @@ pub(super) fn at_rest(view: &View) -> Result<(), Violation> {
     idle_room::judge(view)?;
     loans::judge(view)?;
     reclaim::judge(view)?;
+    tenure::judge_time_limits(view)?;
     advice::judge_wording(view)
 }

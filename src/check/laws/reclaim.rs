@@ -2,13 +2,14 @@
 //! evicting preemptable work would make room for it on nodes that suit it.
 
 use super::limits::{
-    blocked_asks, is_behind_a_gang, is_owed_by_user_limit, is_within_guarantee, is_within_partition,
+    blocked_asks, is_behind_a_gang, is_over_a_maximum, is_owed_by_user_limit, is_within_guarantee,
+    is_within_partition, may_be_protected,
 };
 use super::loans::is_loan;
 use super::trial::Trial;
 use super::victims::{Victim, may_take};
 use super::view::{Claim, View};
-use super::{A_GUARANTEE_COMES_BACK, Violation};
+use super::{A_GUARANTEE_COMES_BACK, Violation, tenure};
 
 /// How many sets of victims are tried for one claim.
 const MOST_SETS: usize = 4096;
@@ -41,6 +42,8 @@ fn has_the_right<'v>(trial: &Trial<'v>, claim: Claim<'v>) -> bool {
             && trial.clone().without_work(|_| true).without_holds(|_| true).fits(other)
     };
     is_owed_by_user_limit(trial, claim)
+        && !is_over_a_maximum(trial, claim)
+        && may_be_protected(trial, claim)
         && !is_behind_a_gang(trial, claim)
         && !blocked_asks(&Trial::of(trial.view()), claim).any(blocks_the_leaf)
 }
@@ -53,6 +56,7 @@ fn candidates<'v>(trial: &Trial<'v>, claim: Claim<'_>) -> Vec<Victim<'v>> {
         let first = victim.first();
         let is_alone = || trial.work().filter(|work| work.app.id == first.app.id).count() == 1;
         (!first.id.is_master() || (!claim.is_gang() && is_alone()))
+            && !victim.members().iter().any(|work| tenure::may_be_spared(trial.view(), work))
             && victim.members().iter().any(|work| trial.suits(claim, &work.node))
             && may_take(&without(trial, &[victim]), &[victim], claim.leaf(), claim.partition())
     });

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::new_nodes::new_nodes;
 use super::view::{Claim, Queue, View, Waiter};
-use crate::{Ask, Cause, Label, NodeSpec, Preemption, Resources, Settings, Share};
+use crate::{Ask, Cause, Label, NodeSpec, Preemption, Resources, Settings, Share, Tenure};
 
 /// The largest weight that settings may give a queue.
 const TOP_WEIGHT: u32 = 10_000;
@@ -31,13 +31,22 @@ pub(super) enum Remedy {
     ShortenGrace,
     ShortenBalanceGrace,
     LowerHostDelay,
+    Spread,
+    BePreempted,
+    LowerLeastRun,
+    ShortenTimeLimit,
 }
 
-const VOCABULARY: [(&str, Remedy); 24] = [
+const VOCABULARY: [(&str, Remedy); 29] = [
     ("add a node", Remedy::AddNodes),
     ("add nodes", Remedy::AddNodes),
     ("add a larger node", Remedy::AddNodes),
     ("add a node that suits it", Remedy::AddNodes),
+    ("add nodes that suit it", Remedy::AddNodes),
+    ("let the gang spread", Remedy::Spread),
+    ("let it be preempted", Remedy::BePreempted),
+    ("lower max-least-run", Remedy::LowerLeastRun),
+    ("shorten its time limit", Remedy::ShortenTimeLimit),
     ("label a node", Remedy::LabelANode),
     ("ask for less", Remedy::AskForLess),
     ("ask for smaller containers", Remedy::AskForLess),
@@ -99,6 +108,7 @@ impl Remedy {
             }
             Self::Relax => (
                 waiter.wait.ask.is_some()
+                    && waiter.is_whole()
                     && !waiter.terms.is_particular()
                     && app.blacklist.is_empty(),
                 "it takes any node",
@@ -146,6 +156,18 @@ impl Remedy {
                 preemption.and_then(|it| it.balance_grace).is_none_or(|grace| grace.is_zero()),
                 "there is none",
             ),
+            Self::Spread => (
+                waiter.terms.confinement().is_none()
+                    && waiter.roles.iter().all(|it| it.per_node >= it.count),
+                "it may",
+            ),
+            Self::BePreempted => (!waiter.tenure().is_protected, "it may be"),
+            Self::LowerLeastRun => {
+                (preemption.is_none_or(|it| it.max_least_run.is_zero()), "there is none")
+            }
+            Self::ShortenTimeLimit => {
+                (waiter.tenure().time_limit.is_none() && !view.has_queue_tenures(), "it has none")
+            }
             Self::LowerHostDelay => (locality.heartbeat_interval.is_zero(), "there is none"),
         };
         is_so.then_some(objection)
@@ -154,6 +176,11 @@ impl Remedy {
     /// The remedy, taken as far as it goes. `None` if the checker has no way to apply it.
     pub(super) fn change(self, view: &View, waiter: &Waiter) -> Option<Change> {
         let (terms, count) = (&waiter.terms, waiter.wait.count as u32);
+        // The containers that run would seem to have the new tenure too.
+        let is_fresh = view
+            .work()
+            .iter()
+            .all(|it| (it.app.id, Some(it.ask)) != (waiter.app.id, waiter.wait.ask));
         let ask = match self {
             Self::AddNodes | Self::LabelANode => {
                 return new_nodes(view, waiter).map(Change::AddNodes);
@@ -161,18 +188,26 @@ impl Remedy {
             Self::Priority => {
                 return Some(Change::Priority(view.settings().admission.max_priority));
             }
-            Self::Relax => {
+            Self::Relax if waiter.is_whole() => {
                 let ask = terms.relaxed().id(waiter.wait.ask?).count(count);
                 return Some(Change::Relax(ask, waiter.app.blacklist.iter().cloned().collect()));
             }
             Self::AskForLess => terms.resized(Resources::new(1, 0)).count(count),
-            Self::FewerMembers => terms.to_ask().count(1),
+            Self::FewerMembers => terms.alone().count(1).gang(),
+            Self::Spread => terms.spread(),
+            Self::BePreempted if is_fresh && !waiter.app.tenure.is_protected => {
+                terms.with_tenure(Tenure { is_protected: false, ..terms.tenure() }).count(count)
+            }
+            Self::ShortenTimeLimit if is_fresh => {
+                let Cause::TimeLimit { longest, .. } = waiter.wait.cause else { return None };
+                terms.to_ask().time_limit(longest).count(count)
+            }
             Self::AnotherLabel => {
                 terms.to_ask().label(another_label(view, waiter)?.into()).count(count)
             }
             _ => return self.settings(view, waiter).map(Box::new).map(Change::Refresh),
         };
-        Some(Change::Ask(ask.id(waiter.wait.ask?)))
+        Some(Change::Ask(ask.id(waiter.wait.ask.filter(|_| waiter.is_whole())?)))
     }
 
     fn settings(self, view: &View, waiter: &Waiter) -> Option<Settings> {
@@ -217,6 +252,9 @@ impl Remedy {
             Self::ShortenGrace => Some(settings.preemption(preemption?.grace(Duration::ZERO))),
             Self::ShortenBalanceGrace => {
                 Some(settings.preemption(preemption?.balance(Duration::ZERO)))
+            }
+            Self::LowerLeastRun => {
+                Some(settings.preemption(preemption?.max_least_run(Duration::ZERO)))
             }
             Self::LowerHostDelay => Some(settings.host_delay(0).rack_delay(0)),
             _ => None,

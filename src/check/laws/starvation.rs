@@ -58,7 +58,9 @@ pub(in crate::check) struct Vigil {
 impl Vigil {
     /// Chooses the largest ask that must be served in the end, which is the easiest to starve.
     pub(in crate::check) fn begin(view: &View, first_renewal: u64) -> Option<Self> {
-        let due = view.claims().filter(|&claim| is_due(view, claim, first_renewal));
+        let due = view
+            .claims()
+            .filter(|&claim| claim.waiter().is_whole() && is_due(view, claim, first_renewal));
         let claim = due.max_by_key(|claim| claim.need()[MEMORY])?;
         Some(Self::over(view, claim, first_renewal, 0))
     }
@@ -98,7 +100,9 @@ impl Vigil {
             return false;
         };
         if own.shares_leaf_with(other) {
-            return is_ahead(view, own, other);
+            // An ask within the guarantee has a right to loans, which the watched one may lack.
+            let may_recall = view.holds().iter().any(|hold| !hold.app.shares_leaf_with(own));
+            return is_ahead(view, own, other) && (self.is_within_guarantee || !may_recall);
         }
         if self.is_within_guarantee {
             return true;
@@ -125,6 +129,7 @@ impl Vigil {
         let watched = view.claims().find(|claim| {
             let wait = &claim.waiter().wait;
             (wait.app, wait.ask, wait.count) == (self.app, self.ask, self.count)
+                && claim.waiter().is_whole()
                 && claim.partition() == self.partition
         });
         let Some(claim) = watched.filter(|&it| is_due(view, it, self.first_renewal)) else {

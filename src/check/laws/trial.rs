@@ -1,10 +1,13 @@
 //! A view with some containers and holds taken away, to ask what would fit then.
 
+use std::collections::BTreeMap;
+
 use super::amount::Amount;
+use super::assignment;
 use super::room::Room;
 use super::view::{App, Claim, Hold, Node, Queue, View, Work};
-use crate::Scope;
 use crate::check::terms::Terms;
+use crate::{Scope, Wanted};
 
 #[derive(Clone)]
 pub(super) struct Trial<'v> {
@@ -105,7 +108,18 @@ impl<'v> Trial<'v> {
 
     /// Whether a claim may run on a node, room aside.
     pub(super) fn suits(&self, claim: Claim<'_>, node: &Node) -> bool {
-        claim.names(node) && self.admits(claim.app(), &claim.waiter().terms, node)
+        let waiter = claim.waiter();
+        let is_capped = |role| {
+            let own = self.work().filter(|it| {
+                (it.app.id, Some(it.ask)) == (waiter.app.id, waiter.wait.ask)
+                    && it.terms().is_some()
+            });
+            own.filter(|it| (it.role, it.node.id) == (role, node.id)).count()
+                >= waiter.roles[0].per_node
+        };
+        claim.names(node)
+            && self.admits(claim.app(), &waiter.terms, node)
+            && !matches!(waiter.wait.wanted, Wanted::Extras { role } if is_capped(role))
     }
 
     /// The nodes that suit a claim and have open room, each with the number of members that fit.
@@ -118,7 +132,17 @@ impl<'v> Trial<'v> {
 
     /// Whether all members of a claim fit the open room.
     pub(super) fn fits(&self, claim: Claim<'_>) -> bool {
-        self.places(claim).map(|(_, places)| places).sum::<u64>() >= claim.members()
+        let terms = &claim.waiter().terms;
+        if terms.lineup().is_none() {
+            return self.places(claim).map(|(_, places)| places).sum::<u64>() >= claim.members();
+        }
+        let mut zones = BTreeMap::<_, Vec<_>>::new();
+        for (node, _) in self.places(claim) {
+            let zone = terms.confinement().map_or(Some(""), |domain| node.zone(domain));
+            zone.into_iter()
+                .for_each(|zone| zones.entry(zone).or_default().push(self.open_room(node)));
+        }
+        zones.into_values().any(|rooms| assignment::exists(&claim.waiter().roles, rooms))
     }
 
     /// The nodes that have room for a claim, with their figures, for a message.

@@ -31,7 +31,7 @@ impl<'v> Victim<'v> {
     }
 
     pub(super) fn size(&self) -> Amount {
-        self.first().size.times(self.members.len() as u64)
+        self.members.iter().map(|work| work.size).sum()
     }
 
     /// Its containers and their nodes, for a message.

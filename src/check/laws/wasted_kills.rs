@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use super::trial::Trial;
 use super::victims::{Victim, may_take};
-use super::view::{Hold, Queue, View, Work};
-use super::{NO_KILL_IS_WASTED, Violation};
+use super::view::{Hold, Node, Queue, View, Work};
+use super::{EXTRAS_GO_FIRST, NO_KILL_IS_WASTED, Violation, tenure};
 use crate::{AppId, AttemptState, Container, ContainerId, Exit, Notice, NoticeKind};
 
 /// Follows the notices of one engine, and keeps those since it was last quiet.
@@ -21,6 +21,7 @@ pub(in crate::check) struct Journal {
     /// The applications whose attempt has ended, and with it their asks.
     withdrawn: BTreeSet<AppId>,
     is_disturbed: bool,
+    began: Duration,
     /// The containers that were warned after the last change to the cluster.
     warned: BTreeSet<ContainerId>,
 }
@@ -29,6 +30,8 @@ pub(in crate::check) struct Journal {
 struct Grant {
     container: Container,
     at: Duration,
+    /// When the engine was last quiet before. The clock can jump while a grant is on its way.
+    not_before: Duration,
 }
 
 impl Journal {
@@ -39,8 +42,10 @@ impl Journal {
             NoticeKind::Warned { container, .. } => _ = self.warned.insert(container),
             NoticeKind::Granted { ref container, .. } => {
                 self.granted.push(container.clone());
-                self.live
-                    .insert(container.id, Grant { container: container.clone(), at: notice.at });
+                self.live.insert(
+                    container.id,
+                    Grant { container: container.clone(), at: notice.at, not_before: self.began },
+                );
             }
             NoticeKind::Ended { container, exit: Exit::Preempted, .. } => {
                 self.killed.push(self.live.remove(&container)?);
@@ -52,6 +57,12 @@ impl Journal {
             }
             NoticeKind::Attempt { app, state: Failed | Finished | Finishing | Killed, .. } => {
                 self.withdrawn.insert(app);
+            }
+            NoticeKind::Resized { ref container, .. } => {
+                self.live
+                    .entry(container.id)
+                    .and_modify(|grant| grant.container = container.clone());
+                self.disturb();
             }
             NoticeKind::Node { .. } => self.disturb(),
             _ => {}
@@ -68,13 +79,28 @@ impl Journal {
         self.live.values().map(|grant| &grant.container)
     }
 
+    /// Between which times each container was granted that is live, or was killed in this stretch.
+    pub(in crate::check) fn starts(&self) -> BTreeMap<ContainerId, [Duration; 2]> {
+        self.live
+            .values()
+            .chain(&self.killed)
+            .map(|grant| (grant.container.id, [grant.not_before, grant.at]))
+            .collect()
+    }
+
+    /// Whether a container was granted in this stretch, in which nothing was disturbed or killed.
+    pub(super) fn is_fresh(&self, container: ContainerId) -> bool {
+        !self.is_disturbed && !self.has_kills() && self.granted.iter().any(|it| it.id == container)
+    }
+
     /// Whether there is anything to [judge](Self::judge).
     pub(in crate::check) fn has_kills(&self) -> bool {
         !self.killed.is_empty()
     }
 
     /// Starts a new stretch. The engine must be quiet.
-    pub(in crate::check) fn turn_page(&mut self) {
+    pub(in crate::check) fn turn_page(&mut self, now: Duration) {
+        self.began = now;
         if self.is_disturbed || !self.granted.is_empty() || self.has_kills() {
             self.warned.clear();
         }
@@ -89,20 +115,70 @@ impl Journal {
         let killed =
             Vec::from_iter(self.killed.iter().filter_map(|it| view.work_of(&it.container)));
         let granted = Vec::from_iter(self.granted.iter().filter_map(|it| view.work_of(it)));
+        // The extras of a gang end with its core, and for nobody's sake.
+        let chosen = Vec::from_iter(
+            killed.iter().filter(|work| !killed.iter().any(|it| work.is_extra_of(it))),
+        );
+        let before = Trial::of(view).with_work(&killed);
+        for &victim in chosen.iter().filter(|_| !self.is_disturbed && self.withdrawn.is_empty()) {
+            tenure::judge_kill(&before, victim)?;
+            self.judge_core(view, victim, &killed, &granted)?;
+        }
+        let is_plain = chosen.len() == killed.len();
         let complaint = |victim: &Victim<'_>| {
             let is_excused = self.withdrawn.iter().any(|&app| app != victim.first().app.id);
             spared_member(view, victim).or_else(|| match self.is_disturbed || is_excused {
                 true => None,
-                false => missing_grant(view, victim, &granted)
-                    .or_else(|| self.needless_loss(view, victim, &killed, &granted)),
+                false => missing_grant(view, victim, &granted).or_else(|| {
+                    is_plain.then(|| self.needless_loss(view, victim, &killed, &granted))?
+                }),
             })
         };
-        Victim::group(&killed).iter().try_for_each(|victim| {
+        Victim::group(chosen).iter().try_for_each(|victim| {
             let Some(complaint) = complaint(victim) else { return Ok(()) };
             let (size, leaf) = (view.show(victim.size()), &victim.first().app.leaf.path);
             let detail =
                 format!("{} ({size} in {leaf}) was killed, but {complaint}", victim.show());
             Err(Violation::new(NO_KILL_IS_WASTED, detail))
+        })
+    }
+
+    /// A member of a core must not die for a container that its gang's extras would have made room for.
+    /// The cluster must not have changed since it was warned.
+    fn judge_core(
+        &self,
+        view: &View,
+        member: &Work,
+        killed: &[Work],
+        granted: &[Work],
+    ) -> Result<(), Violation> {
+        let [heir] = granted else { return Ok(()) };
+        let Some(terms) = heir.terms().filter(|it| it.members().is_none()) else { return Ok(()) };
+        let before = Trial::of(view).without_work(|work| work.id == heir.id).with_work(killed);
+        let would_do = |node: &&Node| {
+            let is_taken = |work: &Work| work.is_extra_of(member) && work.node.id == node.id;
+            let (extras, after) = (
+                Victim::group(killed.iter().filter(|it| is_taken(it))),
+                before.clone().without_work(is_taken),
+            );
+            !extras.is_empty()
+                && node.takes_containers
+                && terms.allows(&node.host, &node.rack)
+                && after.admits(&heir.app, terms, node)
+                && after.open_room(node).places(heir.size) > 0
+                && may_take(&after, &Vec::from_iter(&extras), &heir.app.leaf, heir.node.partition)
+                && !may_share_a_limit(view, &extras[0], heir)
+        };
+        let is_clear = self.warned.contains(&member.id)
+            && member.tenure().least_run.is_none()
+            && !view.has_queue_tenures()
+            && !view.is_lent(heir.node.partition);
+        view.nodes().filter(|_| is_clear).find(would_do).map_or(Ok(()), |node| {
+            let detail = format!(
+                "{} was killed for {}, although its gang's extras on {} would have done",
+                member.id, heir.id, node.name
+            );
+            Err(Violation::new(EXTRAS_GO_FIRST, detail))
         })
     }
 
@@ -143,6 +219,8 @@ impl Journal {
         let is_cheaper = |work: &Work| {
             !work.id.is_master()
                 && !work.is_in_a_gang()
+                && work.tenure() == Default::default()
+                && !before.view().has_queue_tenures()
                 && work.app.shares_leaf_with(&member.app)
                 && work.app.priority <= member.app.priority
                 && work.size.times(2).is_within(gang.size())
@@ -200,7 +278,7 @@ fn may_share_a_limit(view: &View, victim: &Victim<'_>, heir: &Work) -> bool {
         queue.contains(&owner.leaf) && !total.is_within(queue.shares[partition].maximum)
     };
     let is_same_user = heir.app.shares_leaf_with(owner) && heir.app.user == owner.user;
-    let is_reserved = |hold: &Hold| hold.node.partition == partition && hold.members().is_none();
+    let is_reserved = |hold: &Hold| hold.node.partition == partition && hold.gang.is_none();
     let earlier = Trial::of(view).without_holds(|_| true).without_work(|work| heir.goes_with(work));
     let earlier = earlier.with_work(victim.members().iter().copied());
     let mut nodes = view.nodes().filter(|node| node.partition == partition);
@@ -226,7 +304,7 @@ mod tests {
         let grant = |at: usize| NoticeKind::Granted { container: containers[at].clone() };
         let earlier = (0..containers.len()).filter(|at| !granted.contains(at));
         earlier.for_each(|at| tell(&mut journal, grant(at)));
-        journal.turn_page();
+        journal.turn_page(Duration::ZERO);
         let ids = Vec::from_iter(killed.iter().map(|&at| containers[at].id));
         for &container in &ids {
             tell(&mut journal, NoticeKind::Warned { container });

@@ -7,7 +7,9 @@ use super::value::{
     self, Parsed, count, expected, float, int, list, millis, optional_count, seconds,
 };
 use crate::config::error::Problem;
-use crate::config::plan::{Acl, IntraQueue, Liveness, Locality, Preemption, Upkeep};
+use crate::config::plan::{
+    Acl, BuiltInPlacement, IntraQueue, Liveness, Locality, Preemption, Upkeep,
+};
 use crate::config::report::SCHEDULER_PREFIX;
 use crate::config::settings::Settings;
 use crate::model::{Calculator, MAX_TYPES, MEMORY, ResourceType, Resources, VCORES};
@@ -35,6 +37,10 @@ pub(super) fn read(keys: &mut Keys, settings: &mut Settings) {
     retries(keys, settings);
     monitors(keys, settings);
     settings.legacy_sharing = keys.flag(&scheduler("legacy-queue-mode.enabled")).unwrap_or(true);
+    settings.runtime.placement = keys.get("heddle.placement", |name| {
+        BuiltInPlacement::named(name)
+            .map_err(|_| expected(name, "spread, pack, least-busy or least-fragmentation"))
+    });
     settings.partitions.implicit = false;
     settings.partitions.enabled = keys.flag("yarn.node-labels.enabled").unwrap_or(false);
     settings.partitions.masters_may_borrow =
@@ -260,5 +266,6 @@ fn preemption(keys: &mut Keys) -> Preemption {
         observe_only: keys.flag(&key("observe_only")).unwrap_or(false),
         balance_grace: (keys.flag(&balance("enabled")) == Some(true)).then_some(balance_grace),
         within_queues: (keys.flag(&within("enabled")) == Some(true)).then_some(intra),
+        max_least_run: usual.max_least_run,
     }
 }

@@ -145,6 +145,7 @@ fn preemption(table: &mut Table) -> Preemption {
     apply!(preemption:
         interval(table.duration("interval")),
         grace(table.duration("grace")),
+        max_least_run(table.duration("max-least-run")),
         round_percent(table.get::<f64>("round-percent")),
         tolerance_percent(table.get::<f64>("tolerance-percent")),
         pace_percent(table.get::<f64>("pace-percent")),
@@ -217,6 +218,8 @@ fn template(table: &mut Table) -> Queue {
         max_parallel_apps(table.get("max-parallel-apps")),
         maximum_allocation(table.get("maximum-allocation")),
         default_lifetime(table.timeout("default-lifetime").map(Option::unwrap_or_default)),
+        time_limit(table.duration("time-limit")),
+        least_run(table.duration("least-run")),
         max_lifetime(table.timeout("max-lifetime").map(Option::unwrap_or_default)),
         default_priority(table.get("default-priority")),
         submitters(table.table("submitters", acl)),

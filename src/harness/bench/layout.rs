@@ -73,6 +73,7 @@ impl Layout {
             Workload::Burst => {
                 Self { node_size: (1 << 20, 512), wanted: 1, shapes: Shapes::One, ..fill }
             }
+            Workload::Gangs => Self { nodes: 5_000, parents: 1, ..crowd },
             Workload::Deep => Self { depth: 20, ..churn },
         })
     }

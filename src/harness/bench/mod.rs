@@ -2,6 +2,7 @@
 
 mod burst;
 mod cluster;
+mod gangs;
 mod layout;
 mod mixed;
 mod response;
@@ -54,9 +55,11 @@ pub(crate) enum Workload {
     Deep,
     /// A burst of asks on nodes that are ranked by their reported use, which a grant does not change.
     Burst,
+    /// 10,000 gangs that each need one rack wait for a full cluster, and are worked off.
+    Gangs,
 }
 
-const NAMES: [(Workload, &str); 15] = [
+const NAMES: [(Workload, &str); 16] = [
     (Workload::Fill, "fill"),
     (Workload::Churn, "churn"),
     (Workload::Wide, "wide"),
@@ -72,6 +75,7 @@ const NAMES: [(Workload, &str); 15] = [
     (Workload::Shapes, "shapes"),
     (Workload::Deep, "deep"),
     (Workload::Burst, "burst"),
+    (Workload::Gangs, "gangs"),
 ];
 
 impl fmt::Display for Workload {
@@ -221,6 +225,11 @@ impl Bench {
             cluster.check()?;
             return Ok(Measurement { running: cluster.running(), ..measurement? });
         }
+        if self.workload == Workload::Gangs {
+            let engine = self.start(gangs::settings(&layout))?;
+            let figures = gangs::run(&engine, &layout, &mut watch)?;
+            return Ok(self.measurement(&layout, &engine, &watch, figures)?);
+        }
         let mut settings = layout.settings()?;
         if self.workload == Workload::Burst {
             settings = settings.placement(BuiltInPlacement::LeastBusy).schedulers(BURST_SCHEDULERS);
@@ -282,7 +291,8 @@ impl Bench {
         settings = self.schedulers.into_iter().fold(settings, Settings::schedulers);
         settings = self.gap.into_iter().fold(settings, Settings::gap);
         settings = self.placement.into_iter().fold(settings, Settings::placement);
-        Engine::builder().settings(settings).start()
+        let builder = Engine::builder().settings(settings);
+        if self.workload == Workload::Gangs { builder.manual_clock() } else { builder }.start()
     }
 
     fn measurement(

@@ -6,15 +6,17 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::Figures;
+use super::conduct::Conduct;
 use super::distribution::hours;
 use super::plan::{NewAsk, Plan};
 use super::pool::Pool;
 use super::timeline::Levels;
-use crate::harness::trace::{Job, model_constraint};
+use crate::harness::trace::{Job, Terms, model_constraint};
 use crate::{Allocate, Ask, Container, ContainerId, Exit, Resources};
 
 pub(super) struct Master {
     plan: Plan,
+    terms: Terms,
     /// `None` if each task has a container of its own.
     pool: Option<Pool>,
     /// When each running task will tell of its end. `None` if only the engine does.
@@ -65,6 +67,7 @@ impl Master {
         let hears_tasks = job.tasks_report || job.executors.is_some();
         Self {
             plan: Plan::new(job, slack),
+            terms: job.terms.clone(),
             pool: job.executors.clone().map(|spec| Pool::new(spec, asking)),
             reports: (job.tasks_report && job.executors.is_none()).then(BTreeSet::new),
             // The call before the first turn registers the master.
@@ -74,148 +77,6 @@ impl Master {
             running: FxHashMap::default(),
             sizes: vec![None; kinds],
         }
-    }
-
-    /// How many more containers it wants.
-    pub(super) fn wanted(&self) -> u64 {
-        self.pool.as_ref().map_or(self.plan.wanted(), |pool| pool.wanted(&self.plan).into())
-    }
-
-    /// Whether it has tasks to run, and no container for any.
-    pub(super) fn is_starved(&self) -> bool {
-        self.running.is_empty() && self.plan.wanted() > 0
-    }
-
-    pub(super) fn first_task(&self) -> Option<Duration> {
-        self.pool.as_ref().map_or(self.first_task, |pool| pool.first_task)
-    }
-
-    /// Each turn begins with this. Returns how many tasks have told of their ends meanwhile.
-    pub(super) fn catch_up(&mut self, now: Duration) -> u64 {
-        if let Some(head_start) = self.head_start.take() {
-            self.plan.release(now.saturating_sub(head_start));
-        }
-        let mut completed = self.pool.as_mut().map_or(0, |it| it.catch_up(&mut self.plan, now));
-        while let Some(reports) = &mut self.reports
-            && let Some(&(end, container)) = reports.first().filter(|&&(end, _)| end <= now)
-        {
-            reports.pop_first();
-            self.plan.ended(self.running[&container].task as usize, true);
-            self.plan.release(end);
-            completed += 1;
-        }
-        completed
-    }
-
-    pub(super) fn is_done(&self, now: Duration) -> bool {
-        self.plan.is_done(now)
-    }
-
-    /// When it next has something to say, if nothing happens to its containers.
-    pub(super) fn next_call(&self, now: Duration) -> Option<Duration> {
-        match &self.pool {
-            _ if self.unsent.is_some() => Some(now),
-            Some(pool) => pool.next_call(&self.plan, now),
-            None => {
-                let report = self.reports.iter().flatten().next().map(|&(end, _)| end);
-                self.plan.next_call(now).into_iter().chain(report).min()
-            }
-        }
-    }
-
-    /// Its next call. The same asks are in the one after, unless this is [accepted](Self::accepted).
-    pub(super) fn request(&mut self, now: Duration, default_size: &Resources) -> Allocate {
-        let unsent = self.unsent.take().unwrap_or_default();
-        let call = match &mut self.pool {
-            Some(pool) => pool.request(&self.plan, unsent, default_size),
-            None => {
-                self.plan.new_asks(now).map(|it| ask(it, default_size)).fold(unsent, Allocate::ask)
-            }
-        };
-        self.unsent.insert(call).clone()
-    }
-
-    pub(super) fn accepted(&mut self) {
-        self.unsent = None;
-    }
-
-    /// Gives a container to the first task that waits for one like it, or makes it an executor.
-    /// Returns its size, and its run time if it ends by itself.
-    pub(super) fn launch(
-        &mut self,
-        container: &Container,
-        node: usize,
-        since: Duration,
-    ) -> (Levels, Option<Duration>) {
-        let (task, duration, gpu_busy) = match &mut self.pool {
-            Some(pool) => {
-                pool.add(container.id, since);
-                (0, None, None)
-            }
-            None => {
-                let task = self.plan.launch(container.ask);
-                let task = task.expect("no more is granted than asked for");
-                let tasks = self.plan.tasks(task);
-                (task, Some(tasks.duration), tasks.gpu_busy)
-            }
-        };
-        self.first_task.get_or_insert(since);
-        if let Some((reports, duration)) = self.reports.as_mut().zip(duration) {
-            reports.insert((since + duration, container.id));
-        }
-        let size = self.sizes[task].get_or_insert_with(|| {
-            let size = Levels::of(&container.size);
-            Levels { busy_gpus: size.gpus * gpu_busy.unwrap_or(0.0), ..size }
-        });
-        self.running.insert(container.id, Launch { since, node: node as u32, task: task as u32 });
-        (*size, duration)
-    }
-
-    /// Takes note of a container's end, and tells `left` of it and of all that end with it.
-    pub(super) fn ended(
-        &mut self,
-        container: ContainerId,
-        (exit, now): (Exit, Duration),
-        figures: &mut Figures,
-        mut left: impl FnMut(Stay),
-    ) {
-        let Some(launch) = self.running.remove(&container) else { return };
-        left(self.stay(launch));
-        if exit == Exit::SUCCESS {
-            if self.take_unreported(container, launch) {
-                figures.tasks.completed += 1;
-                self.plan.ended(launch.task as usize, true);
-            }
-            return;
-        }
-        let (tasks, mut time) = self.undo(container, launch, now);
-        if self.pool.is_none() && self.plan.tasks(launch.task as usize).gang {
-            for (member, launch) in self.take(|other| other.task == launch.task) {
-                left(self.stay(launch));
-                time += self.undo(member, launch, now).1;
-                figures.tasks.lost += 1;
-                self.unsent = Some(self.unsent.take().unwrap_or_default().release(member));
-            }
-        }
-        if exit == Exit::Preempted {
-            figures.tasks.preempted += tasks;
-            figures.preempted_hours += hours(time);
-        } else {
-            figures.tasks.lost += tasks;
-        }
-    }
-
-    /// The attempt is over, with its asks and containers. The next keeps the completed tasks.
-    /// Returns how many tasks are cut short, and the containers' time that they have had.
-    pub(super) fn restart(&mut self, now: Duration, mut left: impl FnMut(Stay)) -> (u64, Duration) {
-        self.unsent = None;
-        self.plan.void_asks();
-        self.pool.iter_mut().for_each(Pool::void_ask);
-        self.take(|_| true).into_iter().fold((0, Duration::ZERO), |all, (container, launch)| {
-            left(self.stay(launch));
-            let (tasks, time) = self.undo(container, launch, now);
-            (all.0 + tasks, all.1 + time)
-        })
     }
 
     /// Makes what a container ran due again. Returns the number of tasks, and the time that is lost.
@@ -246,6 +107,141 @@ impl Master {
 
     fn stay(&self, Launch { since, node, task }: Launch) -> Stay {
         Stay { node: node as usize, since, size: self.sizes[task as usize].unwrap_or_default() }
+    }
+}
+
+impl Conduct for Master {
+    fn wanted(&self) -> u64 {
+        self.pool.as_ref().map_or(self.plan.wanted(), |pool| pool.wanted(&self.plan).into())
+    }
+
+    fn is_starved(&self) -> bool {
+        self.running.is_empty() && self.plan.wanted() > 0
+    }
+
+    fn first_task(&self) -> Option<Duration> {
+        self.pool.as_ref().map_or(self.first_task, |pool| pool.first_task)
+    }
+
+    fn catch_up(&mut self, now: Duration) -> u64 {
+        if let Some(head_start) = self.head_start.take() {
+            self.plan.release(now.saturating_sub(head_start));
+        }
+        let mut completed = self.pool.as_mut().map_or(0, |it| it.catch_up(&mut self.plan, now));
+        while let Some(reports) = &mut self.reports
+            && let Some(&(end, container)) = reports.first().filter(|&&(end, _)| end <= now)
+        {
+            reports.pop_first();
+            self.plan.ended(self.running[&container].task as usize, true);
+            self.plan.release(end);
+            completed += 1;
+        }
+        completed
+    }
+
+    fn is_done(&self, now: Duration) -> bool {
+        self.plan.is_done(now)
+    }
+
+    fn next_call(&self, now: Duration) -> Option<Duration> {
+        match &self.pool {
+            _ if self.unsent.is_some() => Some(now),
+            Some(pool) => pool.next_call(&self.plan, now),
+            None => {
+                let report = self.reports.iter().flatten().next().map(|&(end, _)| end);
+                self.plan.next_call(now).into_iter().chain(report).min()
+            }
+        }
+    }
+
+    fn request(&mut self, now: Duration, default_size: &Resources) -> Allocate {
+        let unsent = self.unsent.take().unwrap_or_default();
+        let call = match &mut self.pool {
+            Some(pool) => pool.request(&self.plan, unsent, default_size),
+            None => self
+                .plan
+                .new_asks(now)
+                .map(|it| self.terms.limit(ask(it, default_size)))
+                .fold(unsent, Allocate::ask),
+        };
+        self.unsent.insert(call).clone()
+    }
+
+    fn accepted(&mut self) {
+        self.unsent = None;
+    }
+
+    /// The container goes to the first task that waits for one like it, or becomes an executor.
+    fn launch(
+        &mut self,
+        container: &Container,
+        node: usize,
+        since: Duration,
+    ) -> (Levels, Option<Duration>) {
+        let (task, duration, gpu_busy) = match &mut self.pool {
+            Some(pool) => {
+                pool.add(container.id, since);
+                (0, None, None)
+            }
+            None => {
+                let task = self.plan.launch(container.ask);
+                let task = task.expect("no more is granted than asked for");
+                let tasks = self.plan.tasks(task);
+                (task, Some(tasks.duration), tasks.gpu_busy)
+            }
+        };
+        self.first_task.get_or_insert(since);
+        if let Some((reports, duration)) = self.reports.as_mut().zip(duration) {
+            reports.insert((since + duration, container.id));
+        }
+        let size =
+            self.sizes[task].get_or_insert_with(|| Levels::of_task(&container.size, gpu_busy));
+        self.running.insert(container.id, Launch { since, node: node as u32, task: task as u32 });
+        (*size, duration)
+    }
+
+    fn ended(
+        &mut self,
+        container: ContainerId,
+        (exit, now): (Exit, Duration),
+        figures: &mut Figures,
+        left: &mut dyn FnMut(Stay),
+    ) {
+        let Some(launch) = self.running.remove(&container) else { return };
+        left(self.stay(launch));
+        if exit == Exit::SUCCESS {
+            if self.take_unreported(container, launch) {
+                figures.tasks.completed += 1;
+                self.plan.ended(launch.task as usize, true);
+            }
+            return;
+        }
+        let (tasks, mut time) = self.undo(container, launch, now);
+        if self.pool.is_none() && self.plan.tasks(launch.task as usize).gang {
+            for (member, launch) in self.take(|other| other.task == launch.task) {
+                left(self.stay(launch));
+                time += self.undo(member, launch, now).1;
+                figures.tasks.lost += 1;
+                self.unsent = Some(self.unsent.take().unwrap_or_default().release(member));
+            }
+        }
+        if exit == Exit::Preempted {
+            figures.tasks.preempted += tasks;
+            figures.preempted_hours += hours(time);
+        } else {
+            figures.tasks.lost += tasks;
+        }
+    }
+
+    fn restart(&mut self, now: Duration, left: &mut dyn FnMut(Stay)) -> (u64, Duration) {
+        self.unsent = None;
+        self.plan.void_asks();
+        self.pool.iter_mut().for_each(Pool::void_ask);
+        self.take(|_| true).into_iter().fold((0, Duration::ZERO), |all, (container, launch)| {
+            left(self.stay(launch));
+            let (tasks, time) = self.undo(container, launch, now);
+            (all.0 + tasks, all.1 + time)
+        })
     }
 }
 

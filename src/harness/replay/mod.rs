@@ -12,7 +12,9 @@
 
 mod causes;
 mod cluster;
+mod conduct;
 mod conf;
+mod crew;
 mod distribution;
 mod figures;
 mod fleet;
@@ -230,6 +232,11 @@ impl Replay {
     pub(crate) fn changed_conf(self, path: &Path) -> Result<Self, ReplayError> {
         let conf = Conf::load(path, self.conf.as_ref().and_then(|it| it.keys.as_ref()))?;
         Ok(self.with(conf))
+    }
+
+    /// How many nodes it has, unless that is left to the trace.
+    pub(crate) fn chosen_nodes(&self) -> Option<usize> {
+        self.nodes.or(self.machines.as_ref().map(|list| list.machines.len()))
     }
 
     /// The settings that came with the trace, unless others have been chosen.

@@ -71,7 +71,7 @@ impl<'a> Run<'a> {
         let builder = Engine::builder().settings(setup.settings.clone()).seed(replay.seed);
         let engine = match replay.threads {
             Some(threads) => builder.threads(threads).manual_clock().start()?,
-            None => builder.simulate()?,
+            None => builder.simulate_in_step()?,
         };
         let mut dice = Rng::with_seed(replay.seed);
         let arrivals = Arrivals::new(trace, replay.draw, dice.u64(..));
@@ -207,6 +207,8 @@ impl<'a> Run<'a> {
         spec = job.user.as_deref().into_iter().fold(spec, AppSpec::user);
         spec = job.priority.into_iter().fold(spec, AppSpec::priority);
         spec = job.label.clone().into_iter().fold(spec, AppSpec::label);
+        spec = job.terms.least_run.into_iter().fold(spec, AppSpec::least_run);
+        spec = if job.terms.is_protected { spec.non_preemptable() } else { spec };
         let master = job.master.as_ref().map(|size| self.setup.master_size.overlaid(size));
         master.into_iter().fold(spec, AppSpec::master)
     }
@@ -252,6 +254,7 @@ impl<'a> Run<'a> {
             self.sampler.count_event();
             let (app, is_grant, attempt_changed) = match notice.map(|notice| notice.kind) {
                 Ok(NoticeKind::Granted { container }) => (container.id.app(), true, false),
+                Ok(NoticeKind::Resized { container }) => (container.id.app(), false, false),
                 Ok(NoticeKind::Ended { container, exit }) => {
                     if exit == Exit::Preempted
                         && let Some(job) = self.jobs.get_mut(&container.app())

@@ -21,6 +21,12 @@ pub(crate) struct Levels {
 }
 
 impl Levels {
+    /// For a task that keeps this part of its GPUs busy, if that is known.
+    pub(super) fn of_task(size: &Resources, gpu_busy: Option<f64>) -> Self {
+        let size = Self::of(size);
+        Self { busy_gpus: size.gpus * gpu_busy.unwrap_or(0.0), ..size }
+    }
+
     pub(super) fn of(size: &Resources) -> Self {
         let (memory, vcores, gpus) = (size.get("memory"), size.vcores(), size.get("gpu"));
         Self { memory, vcores, gpus, ..Self::default() }

@@ -5,15 +5,16 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::causes::{Waiting, explain};
+use super::conduct::{self, Conduct};
 use super::distribution::{hours, seconds};
 use super::figures::Course;
-use super::master::{Master, Stay};
+use super::master::Stay;
 use super::pacing::Pulse;
 use super::run::{Calendar, Run};
 use super::timeline::Levels;
 use super::{JobRecord, JobState};
 use crate::harness::trace::Job;
-use crate::{Allocation, App, AppId, AppReport, ContainerId, Error, Outcome, Pending};
+use crate::{Allocation, App, AppId, AppReport, ContainerId, Error, Exit, Outcome, Pending};
 
 /// A job that loses work so many times in a row, and completes none, would never finish.
 const MOST_SETBACKS: u32 = 1000;
@@ -23,7 +24,7 @@ pub(super) struct Live {
     app: App,
     job: Job,
     queue: usize,
-    master: Master,
+    master: Box<dyn Conduct>,
     phase: Phase,
     attempt: u32,
     master_container: Option<(ContainerId, Stay)>,
@@ -96,7 +97,7 @@ impl Run<'_> {
         let live = Live {
             app,
             queue,
-            master: Master::new(&job, self.setup.master_interval),
+            master: conduct::of(&job, self.setup.master_interval),
             phase: if job.master.is_some() { Phase::AwaitingMaster } else { Phase::Working },
             job,
             attempt: 1,
@@ -126,7 +127,9 @@ impl Run<'_> {
                 Answer::Registered(done) => {
                     done.wait().map(|_| self.live(app).phase = Phase::Working)
                 }
-                Answer::Allocation(news) => news.wait().map(|news| self.on_allocation(app, &news)),
+                Answer::Allocation(news) => {
+                    news.wait().and_then(|news| self.on_allocation(app, &news))
+                }
                 Answer::Finished(done) => done.wait().map(|()| self.on_finished(app)),
             };
             let from = match heard {
@@ -221,7 +224,7 @@ impl Run<'_> {
         }
     }
 
-    fn on_allocation(&mut self, app: AppId, news: &Allocation) {
+    fn on_allocation(&mut self, app: AppId, news: &Allocation) -> Result<(), Error> {
         let (job, now) = (self.jobs.get_mut(&app).expect("it has had a turn"), self.now);
         let (figures, mut change) = (self.tally.figures(job.queue), Levels::default());
         job.master.accepted();
@@ -237,20 +240,31 @@ impl Run<'_> {
         }
         let before = figures.tasks;
         for ended in &news.completed {
-            job.master.ended(ended.id, (ended.exit, now), figures, |stay| {
+            job.master.ended(ended.id, (ended.exit, now), figures, &mut |stay| {
                 self.cluster.count_use(stay.node, stay.size, now - stay.since);
                 change += stay.size * -1.0;
             });
         }
+        let mut has_news = !(news.granted.is_empty() && news.completed.is_empty());
+        let followed = job.master.follow_up(&job.app, now, &mut |stay, size| {
+            self.cluster.count_use(stay.node, stay.size, now - stay.since);
+            change += size;
+            change += stay.size * -1.0;
+            has_news = true;
+        });
         change.preempted = (figures.tasks.preempted - before.preempted) as f64;
         if figures.tasks.completed > before.completed {
             job.setbacks = 0;
         } else if figures.tasks != before {
             job.setbacks += 1;
         }
-        if !(news.granted.is_empty() && news.completed.is_empty()) {
+        if has_news {
             figures.timeline.change(now, change);
             self.last_progress = now;
+        }
+        match news.completed.iter().any(|ended| ended.exit == Exit::TimeLimit) {
+            true => self.kill(app, JobState::Failed, "it reached its time limit".into()),
+            false => followed,
         }
     }
 

@@ -2,12 +2,14 @@
 //!
 //! Sending an act does not wait for it, so a host chooses how many are under way at once.
 
+use futures_util::FutureExt;
+
 use super::cluster::{Client, Cluster, Machine};
 use super::command::{AppOrder, Command, Hardware, NodeOrder, Submission};
 use super::error::Halt;
 use crate::{
-    Allocate, Allocation, App, AppSpec, AppState, Container, Departure, Heartbeat, Label, Node,
-    NodeSpec, Outcome, Pending,
+    Allocate, Allocation, App, AppSpec, AppState, Container, ContainerId, Departure, Heartbeat,
+    Label, Node, NodeSpec, Outcome, Pending, Resources,
 };
 
 /// Applications are named by their place among the clients.
@@ -17,6 +19,8 @@ pub(crate) enum Act<'a> {
     Node(&'a str, &'a NodeOrder),
     Submit(&'a Submission),
     Allocate(usize, Allocate),
+    Resize(usize, ContainerId, Resources),
+    Replace(usize, ContainerId),
     Exit(Container, i32),
     Finish(usize),
     FailAttempt(usize),
@@ -32,6 +36,10 @@ pub(crate) enum Sent {
     Remove(String, Pending<()>),
     Submit(String, Box<AppSpec>, Pending<App>),
     Allocate(usize, Pending<Allocation>),
+    /// Its answer may have to wait for room.
+    Resize(Pending<Container>),
+    /// It is refused if the gang has ended, which no master can know beforehand.
+    Replace(Pending<()>),
 }
 
 impl Cluster {
@@ -64,6 +72,10 @@ impl Cluster {
             Act::Allocate(index, request) => {
                 return Ok(Sent::Allocate(index, app(index).allocate(request).send()));
             }
+            Act::Resize(index, id, size) => {
+                return Ok(Sent::Resize(app(index).resize(id, size).send()));
+            }
+            Act::Replace(index, lost) => return Ok(Sent::Replace(app(index).replace(lost).send())),
             Act::Exit(container, code) => {
                 return self.exit(&container, code).map(|()| Sent::Unanswered);
             }
@@ -79,6 +91,13 @@ impl Cluster {
         match sent {
             Sent::Unanswered => {}
             Sent::Plain(answer) => answer.wait()?,
+            Sent::Resize(answer) => {
+                self.engine.settle().wait()?;
+                answer.now_or_never().transpose()?;
+            }
+            Sent::Replace(answer) => {
+                answer.wait().or_else(|it| if it.is_fatal() { Err(it) } else { Ok(()) })?
+            }
             Sent::Join(hardware, answer) => {
                 let node = answer.wait()?;
                 let earlier = self.machines.remove(node.name());
@@ -99,6 +118,7 @@ impl Cluster {
                     spec: *spec,
                     report,
                     warned: Default::default(),
+                    lost: Vec::new(),
                 });
             }
             Sent::Allocate(index, answer) => self.take_delivery(index, &answer.wait()?),
@@ -132,6 +152,16 @@ impl Cluster {
                 self.asks += 1;
                 vec![Act::Allocate(index, ask.clone().id(self.asks).into())]
             }
+            AppOrder::Resize(amounts) => {
+                self.check_types(amounts)?;
+                let worker = self.workers(index)?.next();
+                let worker =
+                    worker.ok_or_else(|| Halt::Refused(format!("{name} has no worker")))?;
+                vec![Act::Resize(index, worker.id, worker.size.overlaid(amounts))]
+            }
+            AppOrder::Replace => {
+                self.clients[index].lost.drain(..).map(|id| Act::Replace(index, id)).collect()
+            }
             AppOrder::Cancel => vec![Act::Allocate(index, Allocate::new().withdraw_all())],
             AppOrder::Blacklist { host } => {
                 vec![Act::Allocate(index, Allocate::new().blacklist(host))]
@@ -156,10 +186,14 @@ impl Cluster {
     }
 
     fn exits_of_workers<'a>(&self, index: usize, count: usize) -> Result<Vec<Act<'a>>, Halt> {
+        Ok(self.workers(index)?.take(count).map(|worker| Act::Exit(worker, 0)).collect())
+    }
+
+    /// The oldest first.
+    fn workers(&self, index: usize) -> Result<impl Iterator<Item = Container>, Halt> {
         let Client { app, report, .. } = &self.clients[index];
         let held = app.containers().wait()?.into_iter().map(|held| held.container);
-        let workers = held.filter(|container| Some(container) != report.master.as_ref());
-        Ok(workers.take(count).map(|worker| Act::Exit(worker, 0)).collect())
+        Ok(held.filter(|container| Some(container) != report.master.as_ref()))
     }
 
     fn join(&self, name: &str, hardware: &Hardware) -> Sent {

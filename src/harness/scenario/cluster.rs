@@ -46,6 +46,8 @@ pub(crate) struct Client {
     /// As of the last round, and for good once it has ended.
     pub(crate) report: AppReport,
     pub(super) warned: BTreeSet<ContainerId>,
+    /// The containers that have ended before their work was done, since the last `replace`.
+    pub(super) lost: Vec<ContainerId>,
 }
 
 impl Cluster {
@@ -104,7 +106,7 @@ impl Cluster {
         self.machines.get(name).ok_or_else(unknown)
     }
 
-    /// Until she is given groups, a user's only group has her name.
+    /// A user who has been given no groups is in one of the same name.
     pub(super) fn identity(&self, user: &str) -> Identity {
         match self.groups.get(user) {
             Some(groups) => Identity::new(user).groups(groups),
@@ -132,7 +134,9 @@ impl Cluster {
     /// Launches what a master has collected.
     pub(super) fn take_delivery(&mut self, client: usize, allocation: &Allocation) {
         allocation.granted.iter().for_each(|container| self.launch(container));
-        self.clients[client].warned.extend(&allocation.warned);
+        let (client, ended) = (&mut self.clients[client], allocation.completed.iter());
+        client.warned.extend(&allocation.warned);
+        client.lost.extend(ended.filter(|it| it.exit != crate::Exit::SUCCESS).map(|it| it.id));
     }
 
     pub(super) fn exit(&mut self, container: &Container, code: i32) -> Result<(), Halt> {

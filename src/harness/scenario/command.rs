@@ -7,14 +7,12 @@ use super::draft::{Conf, Setting};
 use super::error::Mistake;
 use super::show::{self, Show};
 use super::words::{self, Words};
-use crate::{
-    AppSpec, Ask, BuiltInPlacement, Constraint, Devices, Label, LabelError, Resources, Scope,
-};
+use crate::{AppSpec, Ask, BuiltInPlacement, Devices, Label, LabelError, Resources};
 
 /// How many nodes one command may add.
 const MOST_NODES: u32 = 10_000;
 
-const VERBS: [&str; 25] = [
+const VERBS: [&str; 27] = [
     "set",
     "conf",
     "placement",
@@ -30,6 +28,8 @@ const VERBS: [&str; 25] = [
     "utilization",
     "submit",
     "ask",
+    "resize-container",
+    "replace",
     "cancel",
     "blacklist",
     "complete",
@@ -93,6 +93,10 @@ pub(crate) enum AppOrder {
         size: Resources,
         host: Option<String>,
     },
+    /// The amounts that change, for its oldest worker.
+    Resize(Resources),
+    /// Asks for a member for each that its gangs have lost.
+    Replace,
     Cancel,
     Blacklist {
         host: String,
@@ -140,7 +144,9 @@ impl Command {
             return Ok(Self::App { name: words.name("APP")?, order });
         }
         Ok(match verb {
-            "placement" => Self::Setting(Setting::Placement(placement(&words.name("POLICY")?)?)),
+            "placement" => {
+                Self::Setting(Setting::Placement(BuiltInPlacement::named(&words.name("POLICY")?)?))
+            }
             "heartbeat" => Self::Setting(Setting::Heartbeat(words::duration(&words.name("1s")?)?)),
             "refresh" => Self::Refresh,
             "label" => Self::Label {
@@ -181,15 +187,6 @@ fn conf(text: &str, folder: &Path) -> Result<Setting, Mistake> {
 
 fn unquoted(text: &str) -> &str {
     text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(text)
-}
-
-fn placement(name: &str) -> Result<BuiltInPlacement, Mistake> {
-    match name {
-        "spread" => Ok(BuiltInPlacement::Spread),
-        "pack" => Ok(BuiltInPlacement::Pack),
-        "least-busy" => Ok(BuiltInPlacement::LeastBusy),
-        _ => Err(format!("`{name}` is no placement; give spread, pack or least-busy")),
-    }
 }
 
 fn nodes(words: &mut Words<'_>) -> Result<Command, Mistake> {
@@ -252,6 +249,10 @@ fn submission(words: &mut Words<'_>) -> Result<Submission, Mistake> {
     if let Some(label) = words.parsed("label")? {
         spec = spec.label(label);
     }
+    spec = words.duration("least-run")?.into_iter().fold(spec, AppSpec::least_run);
+    if !words.flag("preemptable", true)? {
+        spec = spec.non_preemptable();
+    }
     let user = words.text("user").unwrap_or("alice").into();
     let groups = words.list("groups").map(|all| all.into_iter().map(String::from).collect());
     let master = match words.flag("master", true)? {
@@ -263,7 +264,9 @@ fn submission(words: &mut Words<'_>) -> Result<Submission, Mistake> {
 
 fn app_order(verb: &str, words: &mut Words<'_>) -> Result<Option<AppOrder>, Mistake> {
     Ok(Some(match verb {
-        "ask" => ask(words)?,
+        "ask" => super::ask::parse(words)?,
+        "resize-container" => AppOrder::Resize(words.amounts("")?),
+        "replace" => AppOrder::Replace,
         "cancel" => AppOrder::Cancel,
         "blacklist" => AppOrder::Blacklist { host: words.required("host")? },
         "complete" => AppOrder::Complete { count: words.number("count")?.unwrap_or(1) },
@@ -278,62 +281,6 @@ fn app_order(verb: &str, words: &mut Words<'_>) -> Result<Option<AppOrder>, Mist
     }))
 }
 
-fn ask(words: &mut Words<'_>) -> Result<AppOrder, Mistake> {
-    if ["label", "host", "rack"].iter().filter(|option| words.has(option)).count() > 1 {
-        return Err("`label`, `host` and `rack` do not go together; keep one".into());
-    }
-    let (count, priority) = (words.number("count")?, words.number("priority")?);
-    let (label, host, rack) = (words.parsed("label")?, words.text("host"), words.text("rack"));
-    let strict = !words.flag("relax", true)? && host.or(rack).is_some();
-    let gang = words.flag("gang", false)?;
-    let tags = words.list("tags").unwrap_or_default();
-    let constraint = constraint(words)?;
-    let size = usual_size().overlaid(&words.amounts("")?);
-
-    let ask = Ask::new(size.clone()).count(count.unwrap_or(1)).priority(priority.unwrap_or(1));
-    let ask = label.into_iter().fold(ask, Ask::label);
-    let ask = host.into_iter().fold(ask, Ask::host);
-    let ask = rack.into_iter().fold(ask, Ask::rack);
-    let ask = tags.into_iter().fold(ask, Ask::tag);
-    let ask = constraint.into_iter().fold(ask, Ask::constraint);
-    let ask = if strict { ask.strict() } else { ask };
-    let ask = if gang { ask.gang() } else { ask };
-    Ok(AppOrder::Ask { ask, size, host: host.map(String::from) })
-}
-
-fn constraint(words: &mut Words<'_>) -> Result<Option<Constraint>, Mistake> {
-    let scope = match words.text("scope") {
-        None | Some("node") => Scope::Node,
-        Some("rack") => Scope::Rack,
-        Some(other) => return Err(format!("`{other}` is no scope; give node or rack")),
-    };
-    let mut list = |option| words.list(option).unwrap_or_default().into_iter();
-    let mut parts: Vec<_> = list("affinity").map(|tag| Constraint::affinity(scope, tag)).collect();
-    parts.extend(list("anti-affinity").map(|tag| Constraint::anti_affinity(scope, tag)));
-    for text in list("cardinality") {
-        parts.push(cardinality(scope, text).ok_or_else(|| {
-            format!("`{text}` is no cardinality; write TAG:MIN..MAX, such as `web:0..2`")
-        })?);
-    }
-    for text in list("attribute") {
-        parts.push(match (text.split_once("!="), text.split_once('=')) {
-            (Some((name, value)), _) => Constraint::attribute_is_not(name, value),
-            (None, Some((name, value))) => Constraint::attribute_is(name, value),
-            (None, None) => {
-                return Err(format!("`{text}` has no value; write NAME=VALUE or NAME!=VALUE"));
-            }
-        });
-    }
-    Ok(if parts.len() > 1 { Some(Constraint::all(parts)) } else { parts.pop() })
-}
-
-fn cardinality(scope: Scope, text: &str) -> Option<Constraint> {
-    let (tag, range) = text.rsplit_once(':')?;
-    let (least, most) = range.split_once("..")?;
-    let range = least.parse().ok()?..=most.parse().ok()?;
-    (!range.is_empty()).then(|| Constraint::cardinality(scope, tag, range))
-}
-
-fn usual_size() -> Resources {
+pub(super) fn usual_size() -> Resources {
     Resources::new(1024, 1)
 }

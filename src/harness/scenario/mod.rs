@@ -18,6 +18,7 @@
 //! ```
 
 pub(crate) mod act;
+mod ask;
 pub(crate) mod cluster;
 pub(crate) mod command;
 pub(crate) mod draft;

@@ -147,6 +147,12 @@ impl View<'_> {
         let held = clients.iter().flat_map(|client| held_by(client));
         Some(match field {
             "containers" => held.count().to_string(),
+            "hosts" => BTreeSet::from_iter(held.map(|it| it.node)).len().to_string(),
+            "racks" => {
+                let used = BTreeSet::from_iter(held.map(|it| it.node));
+                let nodes = self.snapshot.nodes.iter().filter(|node| used.contains(&node.id));
+                BTreeSet::from_iter(nodes.map(|node| &node.rack)).len().to_string()
+            }
             "warned" => {
                 let warned = |client: &&Client| {
                     held_by(client)
@@ -192,7 +198,7 @@ impl View<'_> {
     fn unknown(&self, field: &str, whose: &str, own_fields: &str) -> Halt {
         Halt::Mistake(format!(
             "{whose} has no field `{field}`; its fields are state, containers, pending, warned, \
-             devices, {own_fields} and TYPE, which is one of {}",
+             hosts, racks, devices, {own_fields} and TYPE, which is one of {}",
             self.cluster.types.join(", ")
         ))
     }

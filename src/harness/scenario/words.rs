@@ -103,6 +103,15 @@ impl<'a> Words<'a> {
         self.text(option).map(duration).transpose()
     }
 
+    /// Takes out the options that start with `prefix`, without it.
+    pub(super) fn starting_with(&mut self, prefix: &str) -> Self {
+        let mut options = BTreeMap::new();
+        self.options.retain(|option, value| {
+            option.strip_prefix(prefix).map(|rest| options.insert(rest, *value)).is_none()
+        });
+        Self { verb: self.verb, names: Vec::new(), options, known: Vec::new() }
+    }
+
     /// All options that are left and start with `prefix`, as amounts. Only the settings can tell
     /// whether their types exist.
     pub(super) fn amounts(&mut self, prefix: &str) -> Result<Resources, Mistake> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::dependencies::Dependencies;
+use super::dependencies::{self, Dependencies};
 use super::job::{Job, Record};
 use super::part::Part;
 use super::{Reader, Trace, TraceError};
@@ -91,8 +91,10 @@ impl<'a> Arrivals<'a> {
     pub(crate) fn take_due(&mut self, now: Duration) -> Result<Option<Job>, TraceError> {
         while self.next_time()?.is_some_and(|time| time <= now) {
             let due = self.waiting.pop_first().and_then(|(_, job)| self.dependencies.admit(job));
-            if due.is_some() {
-                return Ok(due);
+            match due {
+                Some(job) if job.is_left_out => self.ended(&job.id, job.after.is_empty(), now),
+                Some(job) => return Ok(Some(job)),
+                None => {}
             }
         }
         Ok(None)
@@ -117,6 +119,7 @@ impl<'a> Arrivals<'a> {
         let Some((_, record)) = reader.next()? else { return Ok(()) };
         if let Record::Job(mut job, copies) = record {
             job.submit = self.trace.since_start(part, job.submit);
+            job.after = dependencies::bypass(job.after, &self.trace.census.bypasses);
             horizon = horizon.max(job.submit.saturating_sub(part.disorder));
             if let Some((bound, durations)) = self.draw.bound.zip(job.duration_bounds) {
                 job = job.in_tasks_of(durations[bound as usize]);
@@ -150,10 +153,10 @@ impl<'a> Arrivals<'a> {
             ..job.clone()
         };
         let echoes: Vec<_> = (1..times).map(echo).collect();
-        if times == 0 {
-            // A job that is left out holds nobody up.
+        if times == 0 && job.after.is_empty() {
             return self.ended(&job.id, true, job.submit);
         }
+        job.is_left_out = times == 0;
         [job].into_iter().chain(echoes).for_each(|job| self.enqueue(job));
     }
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use serde::Serialize;
 
 use super::Format;
+use super::dependencies::Bypasses;
 use super::error::excerpt;
 use super::job::{Job, MOST_NODES, Machine, Place, Record};
 use crate::Resources;
@@ -26,8 +27,8 @@ pub(crate) struct Census {
     pub(crate) has_bounds: bool,
     /// The ids of the jobs that others come after.
     pub(super) awaited: BTreeSet<String>,
-    /// Those that hold nobody up, unless another job has the same.
-    pub(super) skipped_ids: HashSet<String>,
+    /// By the id of a job that was skipped: those that it comes after.
+    pub(super) bypasses: Bypasses,
     listed: Vec<Machine>,
     listed_places: HashSet<Place>,
     implied: BTreeSet<Place>,
@@ -61,8 +62,9 @@ impl Census {
             Record::SomeNodes(machines) => {
                 self.implied.extend(machines.into_iter().map(|it| it.place))
             }
-            Record::SkippedJob(reason, id) => {
-                self.skipped_ids.insert(id);
+            Record::SkippedJob(reason, id, after) => {
+                self.awaited.extend(after.iter().cloned());
+                self.bypasses.insert(id, after);
                 return self.count(Record::Skipped(reason), format, place);
             }
             Record::Skipped(reason) => match self.skipped.iter_mut().find(|it| it.reason == reason)

@@ -1,12 +1,29 @@
 //! Jobs that come `after` others: the check that all can start, and who waits for whom in a replay.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::error::excerpt;
 use super::job::Job;
 
 /// The jobs that others name, as a trace has them.
 pub(super) struct Graph(HashMap<String, Option<Vec<String>>>);
+
+/// By the id of a job that was skipped: the jobs for which others wait in its place.
+pub(super) type Bypasses = HashMap<String, Vec<String>>;
+
+/// The jobs that `after` stands for, none of which was skipped.
+pub(super) fn bypass(mut after: Vec<String>, bypasses: &Bypasses) -> Vec<String> {
+    let (mut seen, mut real) = (HashSet::new(), Vec::new());
+    while let Some(id) = after.pop() {
+        match bypasses.get(&id) {
+            Some(earlier) if seen.insert(id.clone()) => after.extend(earlier.iter().cloned()),
+            Some(_) => {}
+            None => real.push(id),
+        }
+    }
+    real.reverse();
+    real
+}
 
 /// How those jobs have come out so far.
 pub(super) struct Dependencies(HashMap<String, Outcome>);
@@ -33,10 +50,14 @@ impl Graph {
         }
     }
 
-    /// Lets others come after a job that was skipped. Returns false if a real one has its id.
-    pub(super) fn waive(&mut self, id: &str) -> bool {
-        let missing = self.0.get_mut(id).filter(|after| after.is_none());
-        missing.map(|after| *after = Some(Vec::new())).is_some()
+    /// Lets others come after the jobs that were skipped. It leaves those whose id no real job has,
+    /// each with the known jobs that it comes after.
+    pub(super) fn waive(&mut self, skipped: &mut Bypasses) {
+        skipped.retain(|id, _| matches!(self.0.get(id), Some(None)));
+        self.0.extend(skipped.clone().into_iter().map(|(id, after)| (id, Some(after))));
+        skipped
+            .values_mut()
+            .for_each(|after| after.retain(|id| matches!(self.0.get(id), Some(Some(_)))));
     }
 
     /// Leaves only the jobs that can never start: those in a circle, and those behind one.

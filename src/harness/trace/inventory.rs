@@ -50,6 +50,8 @@ const DOWN: [&str; 16] = [
 struct Columns {
     name: usize,
     rack: Option<usize>,
+    /// The other groups of nodes that a gang can keep to.
+    domains: [(&'static str, Option<usize>); 2],
     size: SizeColumns,
     label: Option<usize>,
     shared: Option<usize>,
@@ -75,6 +77,7 @@ impl Columns {
         Ok(Self {
             name: finder.column(&[name])?.ok_or("there is no column node; add it")?,
             rack: finder.column(&["rack"])?,
+            domains: [("block", finder.column(&["block"])?), ("zone", finder.column(&["zone"])?)],
             size: finder.size()?,
             label: finder.column(&["label"])?,
             shared: finder.column(&["shared"])?,
@@ -105,6 +108,11 @@ impl Columns {
             label: label(row, self.label)?.unwrap_or_default(),
             shared: yes(row, self.shared)?,
             model: None,
+            attributes: self
+                .domains
+                .iter()
+                .filter_map(|&(name, column)| Some((name, row.literal(column)?.into())))
+                .collect(),
         };
         let copy = |number| {
             let place = Place { host: format!("{host}#{number}"), ..like.place.clone() };

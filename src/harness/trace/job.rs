@@ -40,11 +40,14 @@ pub(crate) struct Job {
     pub(crate) tail: Duration,
     /// The ids of the jobs that must finish before it is submitted.
     pub(crate) after: Vec<String>,
+    /// A lower load has no such job, but those after it still wait for those before it.
+    pub(crate) is_left_out: bool,
     /// The longest turnaround that is in time.
     pub(crate) deadline: Option<Duration>,
     /// The shortest and the longest that its tasks may really have been, if they are an estimate.
     pub(crate) duration_bounds: Option<[Duration; 2]>,
     pub(crate) observed: Observed,
+    pub(crate) terms: super::Terms,
 }
 
 /// Containers that stay, and run one task after another in each of their slots, as Spark's do.
@@ -108,6 +111,8 @@ pub(crate) struct Machine {
     /// Whether its partition lends idle nodes.
     pub(crate) shared: bool,
     pub(crate) model: Option<String>,
+    /// Its block and its zone, by those names.
+    pub(crate) attributes: Vec<(&'static str, String)>,
 }
 
 /// One thing that a reader has found.
@@ -120,8 +125,8 @@ pub(crate) enum Record {
     /// Nodes to which the hosts that tasks prefer are added.
     SomeNodes(Vec<Machine>),
     Skipped(&'static str),
-    /// The same for a job, with its id, which others may come after.
-    SkippedJob(&'static str, String),
+    /// The same for a job that others may come after, with its id and those that it comes after.
+    SkippedJob(&'static str, String, Vec<String>),
     /// Something that the reader assumes.
     Note(String),
 }
@@ -222,6 +227,7 @@ impl Machine {
         if !self.place.rack.is_empty() {
             spec = spec.rack(&self.place.rack);
         }
+        spec = self.attributes.iter().fold(spec, |spec, (name, value)| spec.attribute(name, value));
         self.model.iter().fold(spec, |spec, model| spec.attribute(MODEL, model))
     }
 }

@@ -31,6 +31,7 @@ mod swf;
 mod swim;
 mod synth;
 mod table;
+mod terms;
 
 use std::num::NonZeroU32;
 use std::path::Path;
@@ -50,6 +51,7 @@ pub(crate) use self::job::{
 pub(crate) use self::json::Stream;
 use self::part::Part;
 pub(crate) use self::source::Source;
+pub(crate) use self::terms::{Crew, Terms};
 use super::import::{self, History, Import};
 use crate::HadoopConf;
 
@@ -264,8 +266,7 @@ impl Trace {
         }
         let mut graph = Graph::new(&self.census.awaited);
         self.visit_jobs(|job| graph.add(job))?;
-        let Census { awaited, skipped_ids, .. } = &mut self.census;
-        awaited.retain(|id| !(skipped_ids.contains(id) && graph.waive(id)));
+        graph.waive(&mut self.census.bypasses);
         let blocked = graph.blocked();
         self.visit_jobs(|job| graph.check(&job, &blocked))
     }

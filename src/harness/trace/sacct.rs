@@ -8,7 +8,7 @@ use super::error::excerpt;
 use super::job::{self, Job, MOST_NODES, Observed, Record, Tasks};
 use super::slurm::{count_hosts, has_come, regroup};
 use super::table::{Header, Row, Table};
-use super::{Reader, TraceError, sheet};
+use super::{Reader, Terms, TraceError, sheet};
 use crate::Resources;
 
 /// Columns that other tables are unlikely to have.
@@ -167,6 +167,7 @@ impl Columns {
             user: text(&self.user).map(String::from),
             submit,
             observed: Observed { wait, turnaround: wait.zip(end).map(|(wait, _)| wait + duration) },
+            terms: Terms::logged(length(row, &self.time_limit)?, duration),
             tasks: [Tasks { count, duration, size, gang: true, ..Tasks::default() }].into(),
             ..Job::default()
         };

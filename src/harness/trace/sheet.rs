@@ -7,7 +7,7 @@ use super::clock::Clock;
 use super::columns::{Finder, MEBIBYTES, SECONDS};
 use super::job::{self, Job, MOST_TASKS, Observed, Record, Tasks};
 use super::table::{Header, Row, Table};
-use super::{Reader, TraceError};
+use super::{Reader, TraceError, terms};
 use crate::Resources;
 
 const SUBMIT: &[&str] = &["submit", "submit_time", "arrival"];
@@ -30,6 +30,7 @@ struct Columns {
     size: SizeColumns,
     gpu_busy: Option<usize>,
     gang: Option<usize>,
+    terms: terms::Columns,
     master: Option<usize>,
     master_size: SizeColumns,
     priority: Option<usize>,
@@ -81,6 +82,7 @@ impl Columns {
             size: finder.size()?,
             gpu_busy: finder.column(&["gpu_busy_percent", "gpu_busy"])?,
             gang: finder.column(&["gang"])?,
+            terms: terms::Columns::find(finder)?,
             master: finder.column(&["master"])?,
             master_size: SizeColumns {
                 memory: finder.measured(&["master_memory"], MEBIBYTES)?,
@@ -94,8 +96,13 @@ impl Columns {
 
     fn job(&self, row: Row<'_>, clock: Clock, number: u64) -> Result<Record, String> {
         let id = row.literal(self.id).map_or_else(|| number.to_string(), String::from);
+        let after = || {
+            Vec::from_iter(
+                row.literal(self.after).unwrap_or_default().split_whitespace().map(String::from),
+            )
+        };
         let skipped = |reason| match self.after {
-            Some(_) => Record::SkippedJob(reason, id.clone()),
+            Some(_) => Record::SkippedJob(reason, id.clone(), after()),
             None => Record::Skipped(reason),
         };
         if row.known(self.duration.index).is_none() {
@@ -109,11 +116,19 @@ impl Columns {
         if count == 0 {
             return Ok(skipped("the job has no tasks"));
         }
-        let (gang, gpu_busy) = (yes(row, self.gang)?, fraction(row, self.gpu_busy)?);
+        let (terms, gpu_busy) = (self.terms.terms(row, count)?, fraction(row, self.gpu_busy)?);
+        let gang = match self.gang.filter(|&it| row.text(it).is_some()) {
+            Some(column) if terms.crew.is_some() && count > 1 && !yes(row, self.gang)? => {
+                return Err(row.wrong(
+                    column,
+                    "its other columns are those of a gang, so write yes, or clear them",
+                ));
+            }
+            _ => terms.crew.is_some() || yes(row, self.gang)?,
+        };
         let tasks = Tasks { count, duration, size, gang, gpu_busy, ..Tasks::default() };
         let extra = optional_length(row, self.extra_task)?.filter(|it| !it.is_zero());
         let extra = extra.map(|duration| Tasks { count: 1, duration, ..tasks.clone() });
-        let after = row.literal(row.given(self.after)).unwrap_or_default().split_whitespace();
         let job = Job {
             id,
             queue: row.literal(self.queue).map(String::from),
@@ -124,7 +139,7 @@ impl Columns {
             master: self.master(row)?,
             max_parallel: self.max_parallel(row, &tasks)?,
             tail: optional_length(row, self.tail)?.unwrap_or_default(),
-            after: after.map(String::from).collect(),
+            after: after(),
             deadline: self.deadline(row, clock, submit)?,
             duration_bounds: self.duration_bounds(row, duration)?,
             observed: Observed {
@@ -132,6 +147,7 @@ impl Columns {
                 turnaround: optional_length(row, self.observed_turnaround)?,
             },
             tasks: [tasks].into_iter().chain(extra).collect(),
+            terms,
             ..Job::default()
         };
         Ok(Record::Job(job, 1))

@@ -168,7 +168,7 @@ fn rack(object: &Fields<'_>) -> Result<Vec<Machine>, String> {
             size: size(node, "", &["node", "labels"])?,
             label: Vec::from_iter(names).join("&").parse().map_err(|it| format!("labels: {it}"))?,
             shared: !labels.is_empty() && labels.iter().all(lends),
-            model: None,
+            ..Machine::default()
         })
     };
     object.objects("nodes").enumerate().map(machine).collect()

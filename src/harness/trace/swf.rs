@@ -6,7 +6,7 @@ use super::error::excerpt;
 use super::job::{self, Job, MOST_NODES, Machine, Record, Tasks};
 use super::layout::{Head, Lines};
 use super::source::Source;
-use super::{Reader, TraceError};
+use super::{Reader, Terms, TraceError};
 use crate::Resources;
 
 const FIELDS: usize = 18;
@@ -58,7 +58,9 @@ impl Log {
             _,
             _,
             requested,
-            ..,
+            limit,
+            _,
+            _,
             user,
             _,
             _,
@@ -85,6 +87,7 @@ impl Log {
             queue: named("queue", queue),
             user: named("user", user),
             submit,
+            terms: Terms::logged(job::time("the requested time", limit, 1.0).ok(), duration),
             tasks: [Tasks { count, duration, size: processor(), gang: true, ..Tasks::default() }]
                 .into(),
             ..Job::default()

@@ -13,11 +13,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub(super) use self::patience::Review;
-
 use self::patience::Patience;
+pub(super) use self::patience::Review;
 use super::bulk::Bulk;
 use super::ids::{AskId, PartitionId, QueueId};
+use super::layout::Seat;
 use super::line::Line;
 use super::usage::Booking;
 use crate::model::{Arithmetic, NodeId, Vector};
@@ -37,6 +37,8 @@ pub(super) struct Holds {
     gathering: BTreeMap<PartitionId, Line<ByAge, Bulk>>,
     /// How many holders are booked apart, and not charged as reservations.
     apart: usize,
+    /// How many have a plan.
+    planned: usize,
     /// How many holds have been made, one for each container.
     made: u64,
 }
@@ -58,6 +60,19 @@ pub(super) struct Holder {
     nodes: BTreeMap<NodeId, Count>,
     total: Count,
     patience: Patience,
+    /// Set if its nodes were chosen together, and so move together.
+    plan: Option<Box<Plan>>,
+}
+
+/// The seats of a gang whose holds were laid out as a whole.
+#[derive(Debug, Clone)]
+pub(super) struct Plan {
+    pub(super) seats: Vec<Seat>,
+    /// Whether they were chosen by when their containers end.
+    pub(super) is_timed: bool,
+    /// The epochs of the rooms in which it last looked for free seats, and for sooner ones.
+    pub(super) checked: u64,
+    pub(super) timed: u64,
 }
 
 /// So many containers are held for, and so many of them would fit now.
@@ -82,7 +97,24 @@ impl Holder {
     }
 
     pub(super) fn amount(&self) -> Vector {
-        self.terms.bulk.member.times(self.total.held.into())
+        match self.plan {
+            Some(_) => self.terms.bulk.whole,
+            None => self.terms.bulk.member.times(self.total.held.into()),
+        }
+    }
+
+    pub(super) fn plan(&self) -> Option<&Plan> {
+        self.plan.as_deref()
+    }
+
+    /// Whether its nodes were chosen by when their containers end.
+    pub(super) fn is_timed(&self) -> bool {
+        self.plan().is_some_and(|plan| plan.is_timed)
+    }
+
+    /// The lower is the older.
+    pub(super) fn age(&self) -> u64 {
+        self.age
     }
 
     pub(super) fn nodes(&self) -> impl DoubleEndedIterator<Item = (NodeId, Count)> {
@@ -102,6 +134,10 @@ impl Holds {
 
     pub(super) fn has_any_apart(&self) -> bool {
         self.apart > 0
+    }
+
+    pub(super) fn has_any_planned(&self) -> bool {
+        self.planned > 0
     }
 
     pub(super) fn made(&self) -> u64 {
@@ -179,13 +215,32 @@ impl Holds {
     /// Holds room for one more container. It is not ready until [`set_ready`](Self::set_ready) says so.
     pub(super) fn add(&mut self, ask: AskId, terms: Terms, node: NodeId, epoch: u64) {
         self.made += 1;
+        self.enter(ask, terms, self.made, epoch);
+        self.change(ask, node, |count| count.held += 1);
+    }
+
+    /// Holds room for all of a gang, which has none. It may keep the `age` of its earlier holds.
+    pub(super) fn add_planned(&mut self, ask: AskId, terms: Terms, plan: Plan, age: Option<u64>) {
+        self.enter(ask, terms, age.unwrap_or(self.made + 1), plan.checked);
+        plan.seats.iter().for_each(|seat| self.add(ask, terms, seat.node, plan.checked));
+        self.planned += 1;
+        self.holders.entry(ask).and_modify(|holder| holder.plan = Some(plan.into()));
+    }
+
+    /// Changes when a plan was last looked into.
+    pub(super) fn note(&mut self, ask: AskId, change: impl FnOnce(&mut Plan)) {
+        if let Some(plan) = self.holders.get_mut(&ask).and_then(|holder| holder.plan.as_mut()) {
+            change(plan);
+        }
+    }
+
+    fn enter(&mut self, ask: AskId, terms: Terms, age: u64, epoch: u64) {
         self.holders.entry(ask).or_insert_with(|| {
-            self.in_leaf.insert((terms.partition, terms.leaf, (self.made, ask)));
+            self.in_leaf.insert((terms.partition, terms.leaf, (age, ask)));
             self.apart += usize::from(terms.booking == Booking::Held);
             let (nodes, total) = (BTreeMap::new(), Count::default());
-            Holder { terms, age: self.made, nodes, total, patience: Patience::new(epoch) }
+            Holder { terms, age, nodes, total, patience: Patience::new(epoch), plan: None }
         });
-        self.change(ask, node, |count| count.held += 1);
     }
 
     /// Gives up `members` of the holds that an ask has on a node.
@@ -257,7 +312,8 @@ impl Holds {
         if total.held == 0 {
             self.in_leaf.remove(&(partition, leaf, by_age));
             self.apart -= usize::from(booking == Booking::Held);
-            self.holders.remove(&ask);
+            self.planned -=
+                usize::from(self.holders.remove(&ask).is_some_and(|it| it.plan.is_some()));
         }
     }
 }

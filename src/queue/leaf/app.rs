@@ -7,10 +7,11 @@ use std::sync::Arc;
 use slotmap::new_key_type;
 use smallvec::SmallVec;
 
+use super::history::History;
 use crate::config::Identity;
 use crate::ledger::{AskKey, ShapeId};
-use crate::model::{AppId, LabelSelector, Name, SmallMap, Time, Vector};
-use crate::protocol::Demand;
+use crate::model::{AppId, ContainerId, LabelSelector, Name, SmallMap, Time, Vector};
+use crate::protocol::{Demand, Part, Tenure};
 use crate::queue::bulk::Bulk;
 use crate::queue::ids::{AskId, PartitionId, Pool, Sparse, UserId};
 use crate::queue::line::Line;
@@ -39,6 +40,8 @@ pub(in crate::queue) struct App {
     pub(in crate::queue) accounts: Sparse<(Vector, i64)>,
     /// The room that is held for it, and booked apart.
     pub(super) held: Vector,
+    /// By partition: the part of its charge that cannot be preempted.
+    pub(super) protected: Vec<(PartitionId, Vector)>,
     /// The asks that are open.
     pub(in crate::queue) asks: SmallMap<AskKey, AskSlot>,
     /// Those that want more, by priority.
@@ -103,6 +106,8 @@ pub(in crate::queue) struct Ask {
     pub(in crate::queue) bids: SmallVec<[Bid; 1]>,
     pub(in crate::queue) near: Option<Box<Near>>,
     pub(in crate::queue) demand: Arc<Demand>,
+    /// Set if it has a tenure, is part of something, or has had a container resized.
+    pub(in crate::queue) history: Option<Box<History>>,
 }
 
 /// An ask's part in one pool.
@@ -142,6 +147,7 @@ impl App {
             attempt: Attempt::default(),
             accounts: Sparse::default(),
             held: Vector::ZERO,
+            protected: Vec::new(),
             asks: SmallMap::default(),
             pending: Line::default(),
             pending_memory: 0,
@@ -198,6 +204,8 @@ impl Ask {
             since: Time::START,
             bids: SmallVec::new(),
             near,
+            history: (demand.tenure != Tenure::default() || demand.part != Part::Whole)
+                .then(Box::default),
             demand,
         }
     }
@@ -217,12 +225,33 @@ impl Ask {
     /// The room that one pick needs.
     #[inline]
     pub(in crate::queue) fn need(&self) -> Vector {
-        self.size.times(self.members().into())
+        match self.history {
+            None => self.size.times(self.members().into()),
+            Some(_) => self.bulk().whole,
+        }
+    }
+
+    /// The room that all that it waits for needs.
+    pub(in crate::queue) fn outstanding_need(&self) -> Vector {
+        self.need().times(self.outstanding() / i64::from(self.members().max(1)))
+    }
+
+    #[inline]
+    pub(in crate::queue) fn is_protected(&self) -> bool {
+        self.history.is_some() && self.demand.tenure.is_protected
+    }
+
+    /// When one of its containers reaches its time limit.
+    pub(in crate::queue) fn end_of(&self, container: ContainerId) -> Time {
+        self.history.as_ref().map_or(Time::NEVER, |it| self.demand.ends(it.start_of(container)))
     }
 
     #[inline]
     pub(in crate::queue) fn bulk(&self) -> Bulk {
-        Bulk::new(self.size, self.members(), self.is_filtered)
+        match self.history {
+            None => Bulk::new(self.size, self.members(), self.is_filtered),
+            Some(_) => Bulk::of(&self.demand, self.members(), self.is_filtered),
+        }
     }
 
     #[inline]

@@ -5,8 +5,9 @@ use std::mem;
 use smallvec::SmallVec;
 
 use super::app::{AppSlot, Ask, AskSlot, Bid, Stage};
+use super::history::History;
 use super::order::{Entry, Position};
-use super::{Leaf, Peers};
+use super::{Leaf, Peers, add_in};
 use crate::config::AppOrder;
 use crate::ledger::ShapeId;
 use crate::model::{ContainerId, Time, Vector};
@@ -112,6 +113,8 @@ impl Leaf {
             pool: bid.pool,
             shape: bid.shape,
             members,
+            is_protected: ask.is_protected(),
+            is_timed: ask.bulk().seconds < u32::MAX,
         }
     }
 
@@ -131,9 +134,23 @@ impl Leaf {
         partition: PartitionId,
         moment: u64,
     ) -> ContainerId {
+        self.issue_sized(slot, count, &self.asks[slot].size.times(count.into()), partition, moment)
+    }
+
+    /// The same for containers that need so much in all.
+    #[inline]
+    pub(in crate::queue) fn issue_sized(
+        &mut self,
+        slot: AskSlot,
+        count: u32,
+        need: &Vector,
+        partition: PartitionId,
+        moment: u64,
+    ) -> ContainerId {
         let (ask, count) = (&self.asks[slot], i64::from(count));
-        let (app, need, is_master) = (ask.app, ask.size.times(count), ask.is_master);
-        self.charge(app, partition, Booking::Used, &need, count);
+        let (app, is_master) = (ask.app, ask.is_master);
+        self.protect(slot, partition, need);
+        self.charge(app, partition, Booking::Used, need, count);
         self.change_ask(slot, |ask| {
             ask.pending -= count;
             ask.charged += count;
@@ -166,7 +183,34 @@ impl Leaf {
         ask.charged += tickets;
         assert!(ask.charged >= 0, "a ticket came back twice");
         let app = ask.app;
+        self.protect(slot, partition, amount);
         self.charge(app, partition, Booking::Used, amount, tickets);
+    }
+
+    /// Notes that a container has been issued, and any after it, if the ask's tenure needs that.
+    #[inline]
+    pub(in crate::queue) fn note_start(&mut self, slot: AskSlot, first: ContainerId, now: Time) {
+        if let Ask { history: Some(history), demand, .. } = &mut self.asks[slot] {
+            history.note_start(first, now, demand);
+        }
+    }
+
+    /// From now on the ask's containers are not taken to be alike.
+    pub(in crate::queue) fn history(&mut self, slot: AskSlot) -> &mut History {
+        self.asks[slot].history.get_or_insert_default()
+    }
+
+    /// What the leaf is charged in a partition for containers that cannot be preempted.
+    pub(in crate::queue) fn protected(&self, partition: PartitionId) -> Vector {
+        self.protected.iter().find(|it| it.0 == partition).map_or(Vector::ZERO, |it| it.1)
+    }
+
+    #[inline]
+    fn protect(&mut self, slot: AskSlot, partition: PartitionId, amount: &Vector) {
+        if self.asks[slot].is_protected() {
+            add_in(&mut self.apps[self.asks[slot].app].protected, partition, amount);
+            add_in(&mut self.protected, partition, amount);
+        }
     }
 
     /// Changes what an ask wants, and brings its application and the order in line.

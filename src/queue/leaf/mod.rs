@@ -6,6 +6,7 @@
 mod app;
 mod asks;
 mod directory;
+mod history;
 mod masters;
 mod order;
 mod pick;
@@ -22,11 +23,10 @@ use smallvec::SmallVec;
 
 pub(super) use self::app::{App, AppSlot, Ask, AskSlot, Attempt, Bid, Rank, Stage};
 pub(super) use self::directory::{AppAt, AskAt, Leaves};
-pub(super) use self::order::{Entry, Position};
-pub(super) use self::users::Users;
-
 use self::masters::Masters;
 use self::order::Order;
+pub(super) use self::order::{Entry, Position};
+pub(super) use self::users::Users;
 use super::ids::{PartitionId, Pool, Sparse, UserId};
 use super::tree::{Allotment, Cluster};
 use super::usage::Booking;
@@ -48,6 +48,8 @@ pub(super) struct Leaf {
     orders: Sparse<Order>,
     users: Users,
     masters: Masters,
+    /// By partition: the part of its charge that cannot be preempted.
+    protected: Vec<(PartitionId, Vector)>,
     arithmetic: Arithmetic,
     cluster_total: Vector,
     /// No master starts before the first node.
@@ -74,6 +76,9 @@ pub(super) struct Peers {
     pool: Pool,
     shape: ShapeId,
     members: u32,
+    is_protected: bool,
+    /// Their limits may differ, so any of them may be lent room.
+    is_timed: bool,
 }
 
 /// An application between two leaves, with all of its asks.
@@ -105,6 +110,7 @@ impl Leaf {
             orders: Sparse::default(),
             users: Users::new(arithmetic, policies.user_limit),
             masters: Masters::new(arithmetic, policies.master_limit),
+            protected: Vec::new(),
             arithmetic,
             cluster_total: Vector::ZERO,
             has_nodes: false,
@@ -338,6 +344,9 @@ impl Leaf {
 
     /// Books all that an application is charged to its user, `sign` times.
     fn book_to_user(&mut self, slot: AppSlot, sign: i64) {
+        for (partition, amount) in &self.apps[slot].protected {
+            add_in(&mut self.protected, *partition, &amount.times(sign));
+        }
         for partition in 0..self.apps[slot].accounts.len() {
             let App { user, ref accounts, .. } = self.apps[slot];
             self.book_user(user, partition, Booking::Used, &accounts[partition].0.times(sign));
@@ -400,4 +409,11 @@ impl Leaf {
 
 fn open_gangs(asks: &[Ask]) -> u32 {
     asks.iter().filter(|ask| ask.is_open && ask.gang.is_some()).count() as u32
+}
+
+fn add_in(amounts: &mut Vec<(PartitionId, Vector)>, partition: PartitionId, amount: &Vector) {
+    match amounts.iter_mut().find(|it| it.0 == partition) {
+        Some((_, sum)) => *sum += *amount,
+        None => amounts.push((partition, *amount)),
+    }
 }

@@ -90,7 +90,10 @@ impl Leaf {
     #[inline]
     pub(in crate::queue) fn stays_first(&self, slot: AskSlot, pool: Pool) -> i64 {
         let ask = &self.asks[slot];
-        let is_steady = self.is_fifo() && ask.gang.is_none() && !self.has_users_over_limit(pool);
+        let is_steady = self.is_fifo()
+            && ask.gang.is_none()
+            && ask.history.is_none()
+            && !self.has_users_over_limit(pool);
         match self.first(pool).filter(|first| is_steady && first.ask == slot) {
             Some(first) => {
                 self.users.surely_allow(first.user, pool, &ask.size).min(ask.pending - 1)

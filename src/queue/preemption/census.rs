@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, ShapeId};
 use crate::model::{ContainerId, Devices, NodeId};
 use crate::queue::ids::{AskId, PartitionId};
 use crate::queue::tickets::Shapes;
@@ -16,6 +16,7 @@ pub(in crate::queue) struct Running {
     pub(in crate::queue) node: NodeId,
     pub(super) devices: Devices,
     pub(super) partition: PartitionId,
+    pub(super) shape: ShapeId,
 }
 
 #[derive(Default)]
@@ -38,8 +39,13 @@ impl Census {
                 Vec::from_iter(node.claims().filter_map(|claim| {
                     let (container, partition) =
                         (claim.container, shapes[claim.charge.shape].partition());
-                    let running =
-                        Running { container, node: node.id(), devices: claim.devices, partition };
+                    let running = Running {
+                        container,
+                        node: node.id(),
+                        devices: claim.devices,
+                        partition,
+                        shape: claim.charge.shape,
+                    };
                     Some((claim.charge.account?.into(), running))
                 }))
             });

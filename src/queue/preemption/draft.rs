@@ -21,6 +21,7 @@ pub(super) struct Draft<'a> {
     users: FxHashMap<(QueueId, UserId), Vector>,
     /// What each leaf loses to the rescues that are complete.
     lost: FxHashMap<QueueId, Vector>,
+    protected: FxHashMap<QueueId, Vector>,
     chosen: FxHashSet<Victim>,
 }
 
@@ -42,8 +43,16 @@ impl<'a> Draft<'a> {
             queues: FxHashMap::default(),
             users: FxHashMap::default(),
             lost: FxHashMap::default(),
+            protected: FxHashMap::default(),
             chosen: FxHashSet::default(),
         }
+    }
+
+    /// How much more that cannot be preempted a leaf would have.
+    pub(super) fn protect(&mut self, leaf: QueueId, amount: &Vector) -> Vector {
+        let sum = self.protected.entry(leaf).or_default();
+        *sum += *amount;
+        *sum
     }
 
     pub(super) fn used(&self, queue: QueueId) -> Vector {
@@ -117,7 +126,7 @@ impl<'a> Draft<'a> {
     pub(super) fn evict(&mut self, candidates: &Candidates<'_>, victim: Victim, sign: i64) {
         let group = &candidates.groups()[victim.group];
         for running in candidates.containers(victim) {
-            self.occupy(running.node, &group.size, running.devices, -sign);
+            self.occupy(running.node, candidates.size_of(running), running.devices, -sign);
             self.vacated.extend((sign > 0).then_some(running.node));
         }
         self.book(group.leaf, group.user, &group.loss.times(-sign));

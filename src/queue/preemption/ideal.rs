@@ -97,12 +97,14 @@ fn demand(books: &Books, leaf: QueueId, pool: Pool, room: Vector) -> Vector {
             state.ask(entry.ask),
             left_to.entry(entry.user).or_insert_with(|| below_ceiling(entry.user)),
         );
-        let (room, needed) =
-            (own.least(&left), arithmetic.kinds().filter(|&kind| ask.size[kind] > 0));
-        let count =
-            needed.map(|kind| room[kind] / ask.size[kind]).fold(ask.outstanding(), i64::min);
-        *own -= ask.size.times(count);
-        left -= ask.size.times(count);
+        let (room, need) = (own.least(&left), ask.need());
+        let (needed, picks) = (
+            arithmetic.kinds().filter(|&kind| need[kind] > 0),
+            ask.outstanding() / i64::from(ask.members()),
+        );
+        let picks = needed.map(|kind| room[kind] / need[kind]).fold(picks, i64::min);
+        *own -= need.times(picks);
+        left -= need.times(picks);
     }
     room - left
 }

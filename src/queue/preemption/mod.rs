@@ -10,25 +10,27 @@ mod grounds;
 mod ideal;
 mod planner;
 mod search;
+mod steps;
 #[cfg(test)]
 mod tests;
+mod zones;
 
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
+use self::candidates::Candidates;
 pub(super) use self::candidates::{Phase, Warned, Warning};
 pub(super) use self::census::Census;
-pub(super) use self::planner::Rescue;
-
-use self::candidates::Candidates;
 use self::grounds::Round;
 use self::planner::Planner;
+pub(super) use self::planner::Rescue;
 use super::books::Books;
 use super::ids::{PartitionId, QueueId};
 use super::obstacle;
 use crate::config::Preemption;
 use crate::ledger::Ledger;
+use crate::model::Time;
 
 /// The asks that held room must yield to: loans to the leaves that are `owed`, and the holds in those
 /// that are `outranked` to higher priorities there. That takes no victim.
@@ -55,7 +57,8 @@ pub(super) fn is_contested(books: &Books, partition: PartitionId, settings: &Pre
     is_between || !preempting_within(books, partition, settings).is_empty()
 }
 
-/// The rescues of one round in one partition, in the order in which they are to be carried out.
+/// The rescues of one round in one partition, in the order in which they are to be carried out,
+/// and when the next container that was spared will have had its least run time.
 pub(super) fn plan_round(
     books: &Books,
     ledger: &Ledger,
@@ -63,8 +66,8 @@ pub(super) fn plan_round(
     settings: &Preemption,
     census: &Census,
     warned: &Warned,
-    phase: Phase,
-) -> Vec<Rescue> {
+    (phase, now): (Phase, Time),
+) -> (Vec<Rescue>, Time) {
     let mut donors = Vec::from_iter(donors(books, partition, settings));
     let holders = obstacle::owed_holders(books, partition);
     let askers = by_use(
@@ -82,13 +85,20 @@ pub(super) fn plan_round(
     };
     let within = preempting_within(books, partition, settings);
     donors.extend(&within);
-    let candidates =
-        Candidates::new(books, partition, census, &donors.into_iter().collect(), warned, phase);
+    let candidates = Candidates::new(
+        books,
+        partition,
+        census,
+        &donors.into_iter().collect(),
+        warned,
+        phase,
+        now,
+    );
     let round = Round { settings, phase, ideals, candidates };
     let mut planner = Planner::new(books, ledger, partition, Some(&round));
     askers.into_iter().for_each(|leaf| planner.between_queues(leaf));
     within.into_iter().for_each(|leaf| planner.within_queue(leaf));
-    planner.into_rescues()
+    (planner.into_rescues(), round.candidates.matures())
 }
 
 /// The leaves that other queues may take from.

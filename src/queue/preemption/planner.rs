@@ -4,18 +4,21 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::candidates::{Order, Phase, Victim};
+use super::candidates::{Order, Phase};
 use super::census::Running;
 use super::draft::Draft;
 use super::grounds::{Asker, Grounds, Round};
 use super::search::{Goal, Search};
+use super::steps::Steps;
+use super::zones;
 use crate::config::UserLimit;
 use crate::ledger::{Ledger, ShapeId};
-use crate::model::{Devices, NodeId, Vector};
+use crate::model::{NodeId, Role, Vector};
 use crate::queue::books::Books;
 use crate::queue::bulk::Bulk;
 use crate::queue::holds::Holder;
 use crate::queue::ids::{AskId, PartitionId, Pool, QueueId, UserId};
+use crate::queue::layout::Seat;
 use crate::queue::leaf::AskAt;
 use crate::queue::obstacle;
 use crate::queue::usage::{Booking, Usage};
@@ -29,8 +32,7 @@ const MOST_LOOKS: usize = 500_000;
 pub(in crate::queue) struct Rescue {
     pub(in crate::queue) ask: AskId,
     pub(in crate::queue) shape: ShapeId,
-    /// The node of each container.
-    pub(in crate::queue) nodes: Vec<NodeId>,
+    pub(in crate::queue) seats: Vec<Seat>,
     pub(in crate::queue) victims: Vec<Running>,
     /// The holds of single containers that lose their room. A gang's only lend theirs, and wait on.
     pub(in crate::queue) displaced: Vec<(AskId, NodeId)>,
@@ -50,13 +52,6 @@ pub(super) struct Planner<'a> {
     /// What all victims lose together.
     taken: Vector,
     looks: usize,
-}
-
-/// One rescue in the making, which can be undone.
-#[derive(Default)]
-struct Steps {
-    victims: Vec<Victim>,
-    places: Vec<(NodeId, Devices)>,
 }
 
 /// A user's holds, as far as they count against the user's limits.
@@ -186,6 +181,7 @@ impl<'a> Planner<'a> {
         let (books, pool) = (self.draft.books, Pool::own(self.draft.partition));
         let (state, limit) = (&books.leaves[leaf], books.leaves[leaf].users().limit(pool));
         let (mut after, mut failed, mut tried) = (None, Vec::<Bulk>::new(), FxHashSet::default());
+        let mut hopeless = FxHashSet::default();
         while let Some(entry) = state.search(pool, after, |user, bulk| {
             !failed.iter().any(|failed| bulk.fails_with(failed, &books.arithmetic))
                 && user.is_none_or(|user| {
@@ -205,6 +201,12 @@ impl<'a> Planner<'a> {
             }
             after = Some(entry.position);
             self.looks += 1 + failed.len();
+            // The size of a gang with a formation says little, but an equal one would fail too.
+            let kind =
+                state.ask(at.slot).demand.formation().and(books.shape_in(at, pool.partition()));
+            if kind.is_some_and(|shape| hopeless.contains(&shape)) {
+                continue;
+            }
             let peers = state
                 .ask(at.slot)
                 .bid(pool)
@@ -217,6 +219,7 @@ impl<'a> Planner<'a> {
             if !asks.all(|it| {
                 !tried.insert(books.leaves[it].id) || self.rescue_all(it, &limit, &grounds)
             }) {
+                hopeless.extend(kind);
                 failed.extend(Some(state.ask(at.slot).bulk()).filter(|bulk| !bulk.is_filtered));
             }
         }
@@ -255,6 +258,9 @@ impl<'a> Planner<'a> {
             if !self.is_within_user_limit(at.leaf, app.user, &ask.bulk(), limit, &beside) {
                 return true;
             }
+            if ask.is_protected() && !self.may_protect(at) {
+                return true;
+            }
             let is_rescued = self.rescue(&mut search, at);
             self.looks += search.take_looks();
             if !is_rescued {
@@ -265,14 +271,19 @@ impl<'a> Planner<'a> {
         true
     }
 
+    fn may_protect(&mut self, at: AskAt) -> bool {
+        let (books, planned) = (self.draft.books, self.draft.protect(at.leaf, &Vector::ZERO));
+        let room = obstacle::unprotected(books, at.leaf, self.draft.partition) - planned;
+        books.arithmetic.covers(&room, &books.leaves[at].need())
+    }
+
     /// Makes room for one pick of an ask, all of a gang included, or changes nothing.
     fn rescue(&mut self, search: &mut Search<'a>, at: AskAt) -> bool {
         let books = self.draft.books;
         let (ask, goal) = (&books.leaves[at], *search.goal());
         let Some(steps) = self.clear(search, at) else { return false };
-        let nodes = Vec::from_iter(steps.places.iter().map(|&(node, _)| node));
-        let mut displaced = Vec::new();
-        for &node in &nodes {
+        let (seats, mut displaced) = (steps.seats(self.draft.ledger.rules()), Vec::new());
+        for &Seat { node, .. } in &seats {
             let holders =
                 self.draft.displace(node, |holder| search.keeps(books, holder)).into_iter();
             let is_single =
@@ -293,12 +304,15 @@ impl<'a> Planner<'a> {
             victims.extend(round.candidates.containers(victim));
         }
         self.draft.book(at.leaf, goal.asker.user, &ask.need());
+        if ask.is_protected() {
+            self.draft.protect(at.leaf, &ask.need());
+        }
         *self.planned.entry(ask.id).or_default() += 1;
         let is_balancing = matches!(goal.asker.grounds, Grounds::Balance(_));
         self.rescues.push(Rescue {
             ask: ask.id,
             shape: goal.shape,
-            nodes,
+            seats,
             victims,
             displaced,
             is_balancing,
@@ -311,42 +325,27 @@ impl<'a> Planner<'a> {
         let ask = &self.draft.books.leaves[at];
         loop {
             let mut steps = Steps::default();
-            let has_nodes = self.clear_nodes(search, &ask.size, &mut steps);
+            let has_nodes = match ask.demand.formation() {
+                Some(formation) => {
+                    zones::clear(&mut self.draft, self.round, search, formation, &mut steps)
+                }
+                None => {
+                    let role = Role { size: ask.size, count: ask.members(), per_node: u32::MAX };
+                    steps.clear_nodes(&mut self.draft, self.round, search, (0, &role))
+                }
+            };
+            if has_nodes {
+                steps.spare_needless(&mut self.draft, self.round, search);
+            }
             if has_nodes && self.clear_maximums(search, &ask.need(), &mut steps) {
                 return Some(steps);
             }
-            for &(node, devices) in &steps.places {
-                self.draft.occupy(node, &ask.size, devices, -1);
-            }
-            steps.victims.iter().for_each(|&victim| self.evict(victim, -1));
-            if has_nodes || !search.restart_without(*steps.victims.first()?) {
+            let first = steps.first_victim;
+            steps.undo(&mut self.draft, self.round);
+            if has_nodes || !search.restart_without(first?) {
                 return None;
             }
         }
-    }
-
-    fn clear_nodes(&mut self, search: &mut Search<'a>, size: &Vector, steps: &mut Steps) -> bool {
-        let (rules, members) = (self.draft.ledger.rules(), search.goal().members);
-        for _ in 0..members {
-            let Some((node, victims)) = search.clear_a_node(&mut self.draft) else { return false };
-            victims.iter().for_each(|&victim| self.evict(victim, 1));
-            steps.victims.extend(victims);
-            let devices = search.available(&mut self.draft, node).take(size, rules);
-            self.draft.occupy(node, size, devices, 1);
-            steps.places.push((node, devices));
-        }
-        // A gang that was taken for a later member may have made an earlier victim needless.
-        let Some(round) = self.round.filter(|_| members > 1) else { return true };
-        for position in (0..steps.victims.len()).rev() {
-            let victim = steps.victims[position];
-            self.evict(victim, -1);
-            let mut nodes = round.candidates.containers(victim).iter().map(|running| running.node);
-            match nodes.any(|node| search.available(&mut self.draft, node).is_overdrawn(rules)) {
-                true => self.evict(victim, 1),
-                false => _ = steps.victims.remove(position),
-            }
-        }
-        true
     }
 
     /// Takes more, on any node, where a queue on the asker's path is at its maximum.
@@ -439,12 +438,6 @@ impl<'a> Planner<'a> {
             order.unwrap_or_default().into()
         });
         Search::new(goal, at, ask.size, self.round, Rc::clone(order))
-    }
-
-    fn evict(&mut self, victim: Victim, sign: i64) {
-        if let Some(round) = self.round {
-            self.draft.evict(&round.candidates, victim, sign);
-        }
     }
 
     /// Whether the plan has looked at enough, or has taken all that one round may. The first rescue

@@ -76,6 +76,8 @@ pub(super) struct Search<'a> {
     is_cleared: FxHashSet<NodeId>,
     /// The nodes that are not to be used again.
     spent: FxHashSet<NodeId>,
+    /// If it is set, the only nodes that may be used.
+    among: Option<FxHashSet<NodeId>>,
     /// The victims with which an earlier start has failed.
     spared: Vec<Victim>,
     keeps: FxHashMap<AskId, bool>,
@@ -107,10 +109,29 @@ impl<'a> Search<'a> {
             cleared: BinaryHeap::new(),
             is_cleared: FxHashSet::default(),
             spent: FxHashSet::default(),
+            among: None,
             spared: Vec::new(),
             keeps: FxHashMap::default(),
             looks: 0,
         }
+    }
+
+    /// A search for one role of the same gang, among these nodes and without these victims.
+    pub(super) fn for_role(&self, size: Vector, among: FxHashSet<NodeId>) -> Self {
+        let fresh = Self::new(self.goal, self.at, size, self.round, Rc::clone(&self.order));
+        let mut roomy = Vec::from_iter(among.iter().copied());
+        roomy.sort_unstable_by_key(|&node| Reverse(node));
+        Self { among: Some(among), spared: self.spared.clone(), roomy, unread: None, ..fresh }
+    }
+
+    /// Counts what such a search has done as its own.
+    pub(super) fn absorb(&mut self, other: &Self) {
+        self.looks += other.looks;
+        self.must_wait |= other.must_wait;
+    }
+
+    fn may_use(&self, node: NodeId) -> bool {
+        !self.spent.contains(&node) && self.among.as_ref().is_none_or(|it| it.contains(&node))
     }
 
     pub(super) fn goal(&self) -> &Goal {
@@ -238,7 +259,7 @@ impl<'a> Search<'a> {
         loop {
             while let Some(&node) = self.roomy.last() {
                 self.looks += 1;
-                if !self.spent.contains(&node)
+                if self.may_use(node)
                     && self.available(draft, node).fits(&self.size, ledger.rules())
                 {
                     return Some(node);
@@ -285,11 +306,12 @@ impl<'a> Search<'a> {
             if draft.is_chosen(victim) || self.spared.contains(&victim) {
                 continue;
             }
-            for running in
-                round.candidates.containers(victim).iter().filter(|it| nodes.contains(it.node))
-            {
+            for running in round.candidates.containers(victim) {
+                if !self.may_use(running.node) || !nodes.contains(running.node) {
+                    continue;
+                }
                 let (victims, sum) = self.seen.entry(running.node).or_default();
-                *sum += group.size;
+                *sum += *round.candidates.size_of(running);
                 if victims.last() != Some(&victim) {
                     victims.push(victim);
                 }
@@ -320,7 +342,7 @@ impl<'a> Search<'a> {
 
     /// Those of the victims seen on a node that make room for one container there, and no others.
     fn victims_on(&mut self, draft: &mut Draft<'_>, node: NodeId) -> Option<Vec<Victim>> {
-        let round = self.round.filter(|_| !self.spent.contains(&node))?;
+        let round = self.round.filter(|_| self.may_use(node))?;
         let room = self.room_before_victims(draft, node);
         let (seen, _) = self.seen.get_mut(&node)?;
         seen.retain(|&victim| !draft.is_chosen(victim));
@@ -377,7 +399,8 @@ impl<'a> Search<'a> {
                 && round.judge(draft, &self.goal.asker, group, &pledged, self.floor)
                     == Verdict::Yields
             {
-                on_node(victim).for_each(|it| room.vacate(&group.size, it.devices, rules));
+                on_node(victim)
+                    .for_each(|it| room.vacate(round.candidates.size_of(it), it.devices, rules));
                 match pledged.iter_mut().find(|it| (it.0, it.1) == (group.leaf, group.user)) {
                     Some((.., loss)) => *loss += group.loss,
                     None => pledged.push((group.leaf, group.user, group.loss)),
@@ -390,9 +413,9 @@ impl<'a> Search<'a> {
         }
         // One that was taken early may have turned out not to be needed.
         for position in (0..taken.len()).rev() {
-            let (mut without, size) =
-                (room.clone(), round.candidates.groups()[taken[position].group].size);
-            on_node(taken[position]).for_each(|it| without.occupy(&size, it.devices, rules));
+            let mut without = room.clone();
+            on_node(taken[position])
+                .for_each(|it| without.occupy(round.candidates.size_of(it), it.devices, rules));
             if without.fits(&self.size, rules) {
                 room = without;
                 taken.remove(position);

@@ -92,11 +92,18 @@ impl Scene {
         books.read_backlog();
         census.catch_up(books.rooms.take_unread(), books.tickets.shapes(), &self.ledger);
         let settings = books.plan.preemption.unwrap();
-        let rescues =
-            plan_round(books, &self.ledger, 0, &settings, &census, &Warned::default(), Phase::Warn);
+        let (rescues, _) = plan_round(
+            books,
+            &self.ledger,
+            0,
+            &settings,
+            &census,
+            &Warned::default(),
+            (Phase::Warn, Time::START),
+        );
         let show = |it: Rescue| {
             let victims = it.victims.iter().map(|victim| victim.container.app().number());
-            (it.nodes.iter().map(|node| node.index()).collect(), victims.collect())
+            (it.seats.iter().map(|seat| seat.node.index()).collect(), victims.collect())
         };
         rescues.into_iter().map(show).collect()
     }

@@ -135,6 +135,7 @@ impl<'a> Suitable<'a> {
     fn admits(&self, node: NodeId) -> bool {
         match self.shape.filter {
             None => true,
+            Some(_) if !self.shape.rules_out_nodes() => true,
             Some(_) if self.heeds_tags => self.ledger.admits(node, self.shape),
             Some(_) => self.ledger.read(node, |books| books.suits(self.shape)).unwrap_or(false),
         }

@@ -39,6 +39,10 @@ impl Parallel {
         self.running.get(limit).copied().unwrap_or(0)
     }
 
+    pub(in crate::queue) fn holds_any_back(&self) -> bool {
+        !self.groups.is_empty()
+    }
+
     /// Counts an application that begins or ceases to run against one limit.
     pub(in crate::queue) fn count(&mut self, limit: Limit, runs: bool) {
         if runs {

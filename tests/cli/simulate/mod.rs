@@ -1,6 +1,7 @@
 //! `heddle simulate`, `compare` and `size`, as an operator runs them.
 
 mod formats;
+mod gangs;
 mod histories;
 mod planning;
 mod replay;

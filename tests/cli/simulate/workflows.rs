@@ -82,3 +82,23 @@ fn a_job_that_is_skipped_holds_nobody_up() {
     desk.simulate("jobs.csv");
     assert_eq!(desk.times("c"), [5.0, 5.0, 10.0]);
 }
+
+#[test]
+fn a_chain_holds_through_jobs_that_are_skipped_or_left_out() {
+    let rows = "a,0,50,1,,,\nb,0,,1,,a nobody,\nc,0,,1,,b,\nd,0,5,1,,c b,\n";
+    let desk = Desk::with(&[("jobs.csv", &format!("{HEADER}{rows}"))]);
+    desk.simulate("jobs.csv");
+    assert_eq!(desk.times("d"), [50.0, 50.0, 55.0]);
+
+    let rows = String::from_iter((1..40).map(|id| format!("{id},0,10,1,,{},\n", id - 1)));
+    let desk = Desk::with(&[("jobs.csv", &format!("{HEADER}0,0,10,1,,,\n{rows}"))]);
+    let summary = desk.simulate("jobs.csv --load 0.5");
+    let finished = summary["jobs"]["finished"].as_f64().unwrap();
+    assert!(finished < 30.0 && summary["simulated_seconds"] == 10.0 * finished, "{summary}");
+}
+
+#[test]
+fn empty_settings_are_no_place_for_a_report() {
+    let desk = Desk::with(&[("jobs.csv", "submit,duration\n0,5\n"), ("c.toml", "")]);
+    assert_eq!(desk.run("simulate jobs.csv --conf c.toml --report c.toml").code, 2);
+}

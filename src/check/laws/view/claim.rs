@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::{App, Hold, Node, Queue, Share, View, Waiter};
-use crate::LabelSelector;
 use crate::check::laws::amount::Amount;
+use crate::{LabelSelector, Wanted};
 
 #[derive(Clone, Copy)]
 pub(in crate::check::laws) struct Claim<'v> {
@@ -19,6 +19,8 @@ impl<'v> Claim<'v> {
     pub(crate) fn all_of(waiter: &'v Waiter, view: &'v View) -> impl Iterator<Item = Self> {
         let may_borrow = waiter.label == LabelSelector::default()
             && waiter.terms.members().is_none()
+            && !waiter.tenure().is_protected
+            && !matches!(waiter.wait.wanted, Wanted::Extras { .. })
             && (waiter.wait.ask.is_some() || view.settings.partitions.masters_may_borrow);
         view.partitions.iter().enumerate().filter_map(move |(partition, it)| {
             let is_own =
@@ -63,7 +65,7 @@ impl<'v> Claim<'v> {
 
     /// The size of all members together.
     pub(crate) fn need(self) -> Amount {
-        self.waiter.size.times(self.members())
+        self.waiter.need()
     }
 
     pub(crate) fn is_same_ask(self, other: Claim<'_>) -> bool {
@@ -71,7 +73,9 @@ impl<'v> Claim<'v> {
     }
 
     pub(crate) fn owns(self, hold: &Hold) -> bool {
+        // Extras and growth go by the id of another ask.
         (hold.app.id, hold.ask) == (self.waiter.app.id, self.waiter.wait.ask)
+            && (self.is_gang() || hold.size == self.waiter.size)
     }
 
     /// Whether a node takes containers in the claim's partition, at a place that the ask allows.
@@ -79,6 +83,12 @@ impl<'v> Claim<'v> {
         node.takes_containers
             && node.partition == self.partition
             && self.waiter.terms.allows(&node.host, &node.rack)
+            && self.waiter.node.is_none_or(|own| own == node.id)
+            && self
+                .waiter
+                .zone
+                .as_ref()
+                .is_none_or(|(domain, zone)| node.zone(domain) == Some(zone))
     }
 }
 

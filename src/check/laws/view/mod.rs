@@ -9,8 +9,8 @@ pub(super) mod sketch;
 use std::rc::Rc;
 
 pub(super) use self::claim::Claim;
-pub(in crate::check) use self::read::Asked;
-pub(super) use self::records::{App, Hold, Node, Partition, Queue, Share, Waiter, Work};
+pub(in crate::check) use self::read::{Ages, Asked};
+pub(super) use self::records::{App, Hold, Node, Partition, Queue, Role, Share, Waiter, Work};
 use super::amount::{Amount, Types};
 use crate::{AppId, Container, Preemption, Resources, Settings};
 
@@ -25,11 +25,22 @@ pub(in crate::check) struct View {
     work: Vec<Work>,
     holds: Vec<Hold>,
     waiters: Vec<Waiter>,
+    ages: Ages,
+    has_queue_tenures: bool,
 }
 
 impl View {
     pub(super) fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    pub(super) fn now(&self) -> std::time::Duration {
+        self.ages.now
+    }
+
+    /// Whether a queue gives asks a time limit or a least run time, so that no report says which have one.
+    pub(super) fn has_queue_tenures(&self) -> bool {
+        self.has_queue_tenures
     }
 
     pub(super) fn partitions(&self) -> &[Partition] {
@@ -62,6 +73,8 @@ impl View {
 
     /// A container, live or not, unless its application or its node is gone.
     pub(super) fn work_of(&self, container: &Container) -> Option<Work> {
+        let [earliest_start, started] =
+            self.ages.starts.get(&container.id).copied().unwrap_or_default();
         Some(Work {
             id: container.id,
             ask: container.ask,
@@ -69,6 +82,10 @@ impl View {
             node: Rc::clone(self.nodes.iter().find(|node| node.id == container.node)?),
             size: self.types.amount(&container.size),
             devices: container.devices,
+            role: container.role,
+            started,
+            earliest_start,
+            stands_in: self.ages.joined.get(&container.id).copied(),
         })
     }
 

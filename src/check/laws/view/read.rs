@@ -2,22 +2,34 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::time::Duration;
 
-use super::{App, Hold, Node, Partition, Queue, Share, View, Waiter};
+use super::{App, Hold, Node, Partition, Queue, Role, Share, View, Waiter};
 use crate::check::laws::amount::Types;
 use crate::check::terms::Terms;
 use crate::{
-    AppId, AppReport, ContainerReport, LabelSelector, NodeReport, NodeState, PartitionReport,
-    QueueOrder, QueueReport, QueueShare, Settings, Snapshot, Wait,
+    AppId, AppReport, Ask, ContainerId, ContainerReport, LabelSelector, NodeReport, NodeState,
+    PartitionReport, QueueOrder, QueueReport, QueueShare, Settings, Snapshot, Tenure, Wait, Wanted,
 };
 
 /// What the checker has said for one application, and no report repeats.
 #[derive(Debug, Default)]
 pub(in crate::check) struct Asked {
     pub(crate) label: Option<LabelSelector>,
+    pub(crate) tenure: Tenure,
     pub(crate) blacklist: BTreeSet<String>,
     /// By id.
     pub(crate) asks: BTreeMap<u64, Terms>,
+}
+
+/// What only the notices have told of the containers.
+#[derive(Debug, Default)]
+pub(in crate::check) struct Ages {
+    pub(crate) now: Duration,
+    /// The earliest and the latest time at which each can have been granted.
+    pub(crate) starts: BTreeMap<ContainerId, [Duration; 2]>,
+    /// Those that have joined a gang that ran already, and whether each stands in its core.
+    pub(crate) joined: BTreeMap<ContainerId, bool>,
 }
 
 impl View {
@@ -28,6 +40,7 @@ impl View {
         containers: &[ContainerReport],
         waits: Vec<Wait>,
         mut asked: BTreeMap<AppId, Asked>,
+        ages: Ages,
     ) -> Self {
         let types = Types::new(&settings, snapshot.calculator);
         let mut queues = BTreeMap::new();
@@ -50,19 +63,28 @@ impl View {
             work: Vec::new(),
             holds: Vec::new(),
             waiters: Vec::new(),
+            ages,
+            has_queue_tenures: snapshot
+                .queues
+                .iter()
+                .any(|it| it.settings.time_limit.or(it.settings.least_run).is_some()),
         };
         view.work = containers.iter().filter_map(|it| view.work_of(&it.container)).collect();
-        view.holds =
-            live().zip(&view.nodes).flat_map(|(it, node)| view.holds_on(it, node)).collect();
+
         let waiter = |wait: Wait| view.waiter(labels.get(&wait.app)?.as_ref(), wait, snapshot);
         view.waiters = waits.into_iter().filter_map(waiter).collect();
+        view.holds =
+            live().zip(&view.nodes).flat_map(|(it, node)| view.holds_on(it, node)).collect();
         view
     }
 
     fn holds_on(&self, report: &NodeReport, node: &Rc<Node>) -> impl Iterator<Item = Hold> {
         report.holds.iter().filter_map(|hold| {
             let (app, size) = (Rc::clone(self.app(hold.app)?), self.types.amount(&hold.size));
-            Some(Hold { app, ask: hold.ask, node: Rc::clone(node), size })
+            let own =
+                self.waiters.iter().filter(|it| (it.wait.app, it.wait.ask) == (hold.app, hold.ask));
+            let gang = own.filter(|it| it.terms.members().is_some()).map(Waiter::need).next();
+            Some(Hold { app, ask: hold.ask, node: Rc::clone(node), size, gang })
         })
     }
 
@@ -73,15 +95,53 @@ impl View {
         snapshot: &Snapshot,
     ) -> Option<Waiter> {
         let app = Rc::clone(self.app(wait.app)?);
-        let terms = match wait.ask {
+        let (size, plain) = (self.types.amount(&wait.size), || Terms::plain(wait.size.clone()));
+        let mut terms = match wait.ask {
+            Some(ask) if matches!(wait.wanted, Wanted::Growth { .. }) => {
+                app.asks.get(&ask).cloned().unwrap_or_else(plain)
+            }
             Some(ask) => app.asks.get(&ask)?.clone(),
-            None => Terms::plain(wait.size.clone()),
+            None => plain(),
         };
         let label = match terms.label().or(app_label) {
             Some(label) => label.clone(),
             None => inherited_label(snapshot.queue(&wait.queue)?)?,
         };
-        Some(Waiter { size: self.types.amount(&wait.size), wait, app, terms, label })
+        let roles = terms.roles().into_iter().map(|it| Role {
+            size,
+            count: it.least,
+            per_node: it.per_node,
+        });
+        let (mut roles, mut zone, mut node) = (Vec::from_iter(roles), None, None);
+        match wait.wanted {
+            Wanted::Core { roles: ref sizes } => {
+                roles
+                    .iter_mut()
+                    .zip(sizes)
+                    .for_each(|(role, (_, size))| role.size = self.types.amount(size));
+            }
+            Wanted::Extras { role } => {
+                let member = self.work.iter().find(|it| {
+                    (it.app.id, Some(it.ask)) == (app.id, wait.ask) && it.terms().is_some()
+                });
+                // A gang that has lost all members keeps to a group that no report names.
+                let own =
+                    |domain| member.and_then(|it| it.node.zone(domain)).unwrap_or_default().into();
+                zone = terms.confinement().map(|domain| (domain.clone(), own(domain)));
+                roles = vec![Role { count: 1, ..roles[usize::from(role)] }];
+                terms = Terms::new(terms.alone());
+            }
+            Wanted::Growth { container } => {
+                let work = self.work.iter().find(|work| work.id == container)?;
+                let ask = Ask::new(wait.size.clone());
+                node = Some(work.node.id);
+                let is_protected = work.tenure().is_protected && work.stands_in.is_none();
+                terms = Terms::new(if is_protected { ask.non_preemptable() } else { ask });
+                roles = vec![Role { size, count: 1, per_node: usize::MAX }];
+            }
+            Wanted::Containers => {}
+        }
+        Some(Waiter { size, wait, app, terms, label, roles, zone, node })
     }
 }
 
@@ -149,6 +209,7 @@ fn app(report: &AppReport, leaf: Rc<Queue>, asked: Asked) -> App {
         user: report.user.clone(),
         priority: report.priority,
         attempt: report.attempt,
+        tenure: asked.tenure,
         blacklist: asked.blacklist,
         asks: asked.asks,
     }

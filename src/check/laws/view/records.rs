@@ -3,10 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter;
 use std::rc::Rc;
+use std::time::Duration;
 
 use crate::check::laws::amount::Amount;
 use crate::check::terms::Terms;
-use crate::{AppId, AppOrder, ContainerId, Devices, Label, LabelSelector, NodeId, Settings, Wait};
+use crate::{
+    AppId, AppOrder, ContainerId, Devices, Domain, Label, LabelSelector, NodeId, Settings, Tenure,
+    Wait, Wanted,
+};
 
 pub(in crate::check::laws) struct Partition {
     pub(crate) label: Label,
@@ -52,6 +56,8 @@ pub(in crate::check::laws) struct App {
     pub(crate) user: String,
     pub(crate) priority: i32,
     pub(crate) attempt: u32,
+    /// For its asks that state none.
+    pub(crate) tenure: Tenure,
     pub(crate) blacklist: BTreeSet<String>,
     /// The terms of its asks, by id.
     pub(crate) asks: BTreeMap<u64, Terms>,
@@ -65,6 +71,12 @@ pub(in crate::check::laws) struct Work {
     pub(crate) node: Rc<Node>,
     pub(crate) size: Amount,
     pub(crate) devices: Devices,
+    pub(crate) role: u8,
+    /// By its notice, and at the earliest.
+    pub(crate) started: Duration,
+    pub(crate) earliest_start: Duration,
+    /// Set if it has joined a gang that ran already: whether it stands in for a member of the core.
+    pub(crate) stands_in: Option<bool>,
 }
 
 pub(in crate::check::laws) struct Hold {
@@ -73,6 +85,16 @@ pub(in crate::check::laws) struct Hold {
     pub(crate) ask: Option<u64>,
     pub(crate) node: Rc<Node>,
     pub(crate) size: Amount,
+    /// The size of all members together, if it is for a gang.
+    pub(crate) gang: Option<Amount>,
+}
+
+/// So many of the containers that one grant gives.
+#[derive(Clone, Copy)]
+pub(in crate::check::laws) struct Role {
+    pub(crate) size: Amount,
+    pub(crate) count: usize,
+    pub(crate) per_node: usize,
 }
 
 /// An ask that waits, or an application that waits to start.
@@ -83,6 +105,17 @@ pub(in crate::check::laws) struct Waiter {
     pub(crate) terms: Terms,
     /// The ask's own label, or the one that it has from its application or its queue.
     pub(crate) label: LabelSelector,
+    pub(crate) roles: Vec<Role>,
+    /// The one group of nodes that a gang is in already.
+    pub(crate) zone: Option<(Domain, String)>,
+    /// The node of the container that is to grow.
+    pub(crate) node: Option<NodeId>,
+}
+
+impl Node {
+    pub(crate) fn zone(&self, domain: &Domain) -> Option<&str> {
+        crate::check::terms::zone(domain, &self.rack, &self.attributes)
+    }
 }
 
 impl Queue {
@@ -114,14 +147,35 @@ impl Work {
         self.app.asks.get(&self.ask).filter(|_| !self.id.is_master())
     }
 
+    /// Whether it is a member that its gang cannot do without.
     pub(crate) fn is_in_a_gang(&self) -> bool {
-        self.terms().is_some_and(|terms| terms.members().is_some())
+        !self.is_extra() && self.terms().is_some_and(|terms| terms.members().is_some())
+    }
+
+    pub(crate) fn is_extra(&self) -> bool {
+        self.stands_in == Some(false)
+    }
+
+    /// Whether it is an extra of the gang whose core has `member`.
+    pub(crate) fn is_extra_of(&self, member: &Self) -> bool {
+        self.is_extra()
+            && member.is_in_a_gang()
+            && (self.app.id, self.ask) == (member.app.id, member.ask)
+    }
+
+    /// An extra has no protection, and its time runs from the start of its gang.
+    pub(crate) fn tenure(&self) -> Tenure {
+        let tenure = self.terms().map(Terms::tenure).unwrap_or_default().or(self.app.tenure);
+        Tenure { is_protected: tenure.is_protected && !self.is_extra(), ..tenure }
     }
 
     /// Whether the two are one container, or members of one gang.
     pub(crate) fn goes_with(&self, other: &Self) -> bool {
         self.id == other.id
-            || (self.app.id == other.app.id && self.ask == other.ask && self.is_in_a_gang())
+            || (self.app.id == other.app.id
+                && self.ask == other.ask
+                && self.is_in_a_gang()
+                && other.is_in_a_gang())
     }
 }
 
@@ -129,14 +183,26 @@ impl Hold {
     pub(crate) fn terms(&self) -> Option<&Terms> {
         self.app.asks.get(&self.ask?)
     }
-
-    /// The size of its gang, if it is for one.
-    pub(crate) fn members(&self) -> Option<u64> {
-        self.terms()?.members()
-    }
 }
 
 impl Waiter {
+    /// What one grant gives.
+    pub(crate) fn need(&self) -> Amount {
+        self.roles.iter().map(|role| role.size.times(role.count as u64)).sum()
+    }
+
+    pub(crate) fn tenure(&self) -> Tenure {
+        match self.wait.wanted {
+            Wanted::Extras { .. } => Tenure::default(),
+            _ => self.terms.tenure().or(self.app.tenure),
+        }
+    }
+
+    /// Whether it is an ask of its own, which its master could replace.
+    pub(crate) fn is_whole(&self) -> bool {
+        matches!(self.wait.wanted, Wanted::Containers | Wanted::Core { .. })
+    }
+
     /// No report says which of a queue's applications are active, so this trusts `why`.
     pub(crate) fn is_active(&self) -> bool {
         let limits = ["parallel-apps", "master-limit", "empty-cluster"];
@@ -148,6 +214,8 @@ impl Waiter {
     /// delay may last, or where a master may avoid hosts on which it failed.
     pub(crate) fn is_ripe(&self, settings: &Settings) -> bool {
         match self.wait.ask {
+            // Extras and growth keep to one partition, and no report says to which of several.
+            Some(_) if !self.is_whole() && self.label.exact().is_none() => false,
             Some(_) => self.wait.waited >= self.terms.longest_delay(settings),
             None => self.app.attempt == 1 || settings.avoid_failed_hosts.is_none(),
         }

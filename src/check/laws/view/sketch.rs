@@ -88,6 +88,8 @@ impl Sketch {
             work: Vec::new(),
             holds: Vec::new(),
             waiters: Vec::new(),
+            ages: Default::default(),
+            has_queue_tenures: false,
         };
         let leaves = ["a", "b"].map(|name| (name, Rc::new(leaf(name)))).into();
         Self { view, leaves, containers: Vec::new(), priority: 0, cause: Cause::NoNodeLargeEnough }
@@ -131,11 +133,21 @@ impl Sketch {
         let app = self.add_app(leaf, ask);
         let (id, since) = (app.id.number(), Duration::ZERO);
         let (queue, cause) = (app.leaf.path.clone(), self.cause.clone());
+        let (amount, members) =
+            (self.view.types.amount(&size), app.asks[&id].members().unwrap_or(1));
         self.view.waiters.push(Waiter {
-            size: self.view.types.amount(&size),
+            size: amount,
+            roles: vec![super::Role {
+                size: amount,
+                count: members as usize,
+                per_node: usize::MAX,
+            }],
+            zone: None,
+            node: None,
             wait: Wait {
                 held_nodes: Vec::new(),
                 held_idle: 0.0,
+                wanted: crate::Wanted::Containers,
                 app: app.id,
                 queue,
                 ask: Some(id),
@@ -156,7 +168,8 @@ impl Sketch {
     pub(crate) fn holding(mut self, node: usize) -> Self {
         let (waiter, node) = (self.view.waiters.last().unwrap(), Rc::clone(&self.view.nodes[node]));
         let (app, ask, size) = (Rc::clone(&waiter.app), waiter.wait.ask, waiter.size);
-        self.view.holds.push(Hold { app, ask, node, size });
+        let gang = waiter.terms.members().map(|_| waiter.need());
+        self.view.holds.push(Hold { app, ask, node, size, gang });
         self
     }
 
@@ -184,6 +197,7 @@ impl Sketch {
             ask: app.number(),
             size: size.clone(),
             devices: Devices::default(),
+            role: 0,
         }));
         self
     }
@@ -196,6 +210,7 @@ impl Sketch {
             user: "ana".into(),
             priority: self.priority,
             attempt: 1,
+            tenure: Default::default(),
             blacklist: BTreeSet::new(),
             asks: [(number, Terms::new(ask))].into(),
         });

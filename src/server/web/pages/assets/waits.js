@@ -26,6 +26,11 @@ const CAUSES = new Map([
   ["preempting", "Preemption is under way"],
   ["too-few-nodes", "Too few nodes for the gang"],
   ["paused", "Scheduling is paused"],
+  ["topology", "No place suits the whole gang"],
+  ["protection", "Too much that cannot be preempted"],
+  ["least-run", "Borrowers have their least run time"],
+  ["time-limit", "Too long to borrow held room"],
+  ["node-full", "No room to grow on its node"],
 ]);
 
 /** @type {(cause: string) => string} */

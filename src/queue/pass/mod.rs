@@ -1,27 +1,23 @@
 //! A scheduling pass over one pool: picking asks in exact order until nothing more can be served.
-//!
-//! An ask that cannot be served does not stop those behind it. Before they take room that it is
-//! waiting for, it holds that room on a node, so that it is not starved and they use the rest.
+
+mod passing;
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::backfill::Lender;
 use super::books::Books;
 use super::bulk::Bulk;
-use super::holds::Holder;
-use super::ids::{DEFAULT, Pool, QueueId, UserId};
+use super::ids::{DEFAULT, Pool, QueueId};
 use super::leaf::{AskAt, Entry, Peers, Position};
 use super::obstacle::{self, Obstacle};
 use super::parent::{Limit, Offer, Standing};
 use super::rooms::{Level, Space};
 use super::streak::Streaks;
 use super::tickets::Supply;
-use super::usage::{Booking, Usage};
-use super::waiting::Blocker;
-use super::{ahead, grants, holding};
-use crate::config::Holding;
+use super::{ahead, grants, holding, seating};
 use crate::ledger::{Placer, ShapeId};
 use crate::model::{FIRST_CUSTOM_TYPE, Vector};
 use crate::protocol::Context;
@@ -69,6 +65,10 @@ struct Pass<'a, 'c> {
     visits: FxHashMap<QueueId, Visit>,
     /// The first of each set of peers that has been passed.
     leaders: FxHashMap<(QueueId, Peers), AskAt>,
+    /// The shapes of the formations for which open room has no seats.
+    unseated: FxHashSet<ShapeId>,
+    /// As of the last hold that was taken.
+    lender: Option<Lender>,
 }
 
 /// How far a pass has come in one leaf.
@@ -81,6 +81,8 @@ struct Visit {
     priority: i32,
     /// The smallest share of the partition for which an ask without a filter holds room.
     least_held: f64,
+    /// The asks up to here have had their chance to borrow held room.
+    lent_until: Option<Position>,
 }
 
 /// The ask that is next.
@@ -114,6 +116,8 @@ pub(super) fn serve(
         roused_at: None,
         visits: FxHashMap::default(),
         leaders: FxHashMap::default(),
+        unseated: FxHashSet::default(),
+        lender: None,
     };
     let end = loop {
         if let Break(end) = pass.step() {
@@ -175,7 +179,15 @@ impl Pass<'_, '_> {
             }
             return Continue(());
         };
-        if self.rouse_dormant(&pick.bulk.whole) {
+        if self.rouse_dormant(&pick.bulk.whole)
+            || (self.books.has_time_limits && self.lend_ahead_of(pick)?)
+        {
+            return Continue(());
+        }
+        if !obstacle::may_protect(self.books, leaf, pool.partition(), &pick.bulk) {
+            self.end_streaks();
+            self.books.drop_holds(self.books.leaves[pick.at].id, self.cx.ledger);
+            self.pass(pick, Some(Obstacle::Protection));
             return Continue(());
         }
         match &limit {
@@ -184,6 +196,37 @@ impl Pass<'_, '_> {
             }
             _ => self.serve(pick),
         }
+    }
+
+    /// Lets the asks that a pick is passing borrow first, since they may need open room for that too.
+    /// Returns whether any has.
+    #[inline(never)]
+    fn lend_ahead_of(&mut self, pick: &Pick) -> ControlFlow<End, bool> {
+        let (leaf, issued) = (pick.at.leaf, self.books.tickets.tally().issued);
+        let is_passing = self.visits.contains_key(&leaf)
+            && self.books.holds.has_any_planned()
+            && !self.pool.is_borrowing();
+        if !is_passing
+            || !obstacle::might_take_room(self.books, self.pool, &pick.bulk, self.cx.ledger)
+        {
+            return Continue(false);
+        }
+        self.end_streaks();
+        self.read_rooms();
+        let after =
+            self.visits.get_mut(&leaf).and_then(|it| it.lent_until.replace(pick.entry.position));
+        let fresh = || Lender::new(self.books, self.pool.partition(), self.cx.now, self.cx.ledger);
+        let lender = self.lender.get_or_insert_with(fresh);
+        if lender
+            .serve_leaf(self.books, leaf, (after, Some(pick.entry.position)), self.cx)
+            .is_none()
+        {
+            return Break(End::Unsettled);
+        }
+        let lent = self.books.tickets.tally().issued - issued;
+        self.issued += lent as u32;
+        self.is_worth_repeating |= lent > 0;
+        Continue(lent > 0)
     }
 
     /// Lists the dormant leaves again if a pick that needs `need` would be the last.
@@ -299,11 +342,34 @@ impl Pass<'_, '_> {
     fn serve_gang(&mut self, pick: &Pick) -> ControlFlow<End> {
         self.read_rooms();
         let (members, ledger) = (pick.bulk.members, self.cx.ledger);
+        if self.books.leaves[pick.at].demand.formation().is_some() {
+            return self.serve_formation(pick);
+        }
         if self.books.suitable(pick.shape, ledger).places(Level::Open, 0, members) < members {
             return self.wait(pick, Obstacle::Nodes);
         }
         self.settled()?;
         self.place(pick);
+        Continue(())
+    }
+
+    fn serve_formation(&mut self, pick: &Pick) -> ControlFlow<End> {
+        // A holder has looked for seats before the pass.
+        let holder = self.books.holds.get(self.books.leaves[pick.at].id);
+        if holder.is_some_and(|it| Pool::own(it.terms().partition) == self.pool)
+            || self.unseated.contains(&pick.shape)
+        {
+            return self.wait(pick, Obstacle::Nodes);
+        }
+        let Some(seats) = seating::open_seats(self.books, pick.at, pick.shape, self.cx.ledger)
+        else {
+            self.unseated.insert(pick.shape);
+            return self.wait(pick, Obstacle::Nodes);
+        };
+        self.settled()?;
+        self.end_streaks();
+        grants::pin_seats(self.books, pick.at, pick.shape, seats.into_iter(), self.cx);
+        self.note_grant(pick);
         Continue(())
     }
 
@@ -350,268 +416,6 @@ impl Pass<'_, '_> {
         if self.books.parents.is_withholding() {
             self.books.parents.put_back(self.pool);
         }
-    }
-
-    /// Deals with an ask that cannot be served: it holds room if it must, and makes way for the next
-    /// ask that can.
-    fn wait(&mut self, pick: &Pick, obstacle: Obstacle) -> ControlFlow<End> {
-        self.end_streaks();
-        let (pool, ledger, leaf) = (self.pool, self.cx.ledger, pick.at.leaf);
-        if !obstacle::is_within_limits(self.books, pick.at, pool, |_| Vector::ZERO)
-            || !obstacle::could_ever_fit(self.books, pick.shape, pick.bulk.members, ledger)
-        {
-            self.file_under_cluster(pick);
-            return Continue(());
-        }
-        let is_contested = self.is_contested(pick, obstacle);
-        if self.wants_hold(pick, obstacle, is_contested) {
-            if grants::delay(self.books, pick.at, pool, self.cx) {
-                return Continue(());
-            }
-            self.settled()?;
-            if self.hold(pick, obstacle) {
-                self.is_placing = true;
-                self.note_charge();
-                return Continue(());
-            }
-        }
-        let (books, user) = (&mut *self.books, pick.entry.user);
-        let state = &books.leaves[leaf];
-        match obstacle {
-            _ if is_contested => self.pass(pick, Some(obstacle)),
-            Obstacle::Nodes => return Break(End::Complete),
-            Obstacle::Ceiling
-                if state.users().has_room(user, pool, &state.summary_of(user, pool)) =>
-            {
-                self.pass(pick, Some(obstacle));
-            }
-            Obstacle::Ceiling => books.leaves.edit(leaf).hold_at_ceiling(user, pool),
-            Obstacle::Maximum(queue) => {
-                let is_full = |(capped, room): (QueueId, Vector)| {
-                    capped == leaf && !books.arithmetic.covers(&room, &state.summary(pool).whole)
-                };
-                match queue == leaf && books.parents.caps(leaf, pool).any(is_full) {
-                    true => books.parents.set_idle(leaf, pool),
-                    false => books.parents.pass_over(queue, pool, Vector::ZERO),
-                }
-            }
-        }
-        Continue(())
-    }
-
-    /// Whether some ask might now take what this one waits for.
-    fn is_contested(&mut self, pick: &Pick, obstacle: Obstacle) -> bool {
-        let (pool, leaf) = (self.pool, pick.at.leaf);
-        let scope = match obstacle {
-            Obstacle::Maximum(queue) => queue,
-            Obstacle::Ceiling => leaf,
-            Obstacle::Nodes => self.books.tree.root(),
-        };
-        let room = obstacle::room_below(self.books, scope, pool);
-        let arithmetic = self.books.arithmetic;
-        let fits = |bulk: &Bulk| arithmetic.covers(&room, &bulk.to_get_on().whole);
-        if obstacle == Obstacle::Ceiling {
-            self.read_rooms();
-            let (user, least) =
-                (pick.entry.user, self.books.leaves[leaf].summary_of(pick.entry.user, pool));
-            return self.might_be_served(leaf, Some(user), &room, &least);
-        }
-        if self.reserves(pick, obstacle) && self.is_any_node_reservable(pick) {
-            return true;
-        }
-        self.books.read_backlog();
-        // In a cluster that is simply full, the nodes need not be read.
-        if self.books.backlog.asking(pool, &self.books.leaves, fits, Break).is_none() {
-            return false;
-        }
-        self.read_rooms();
-        let books = &*self.books;
-        let contends = |leaf: QueueId| {
-            let room = obstacle::room_below(books, leaf, pool);
-            let wanted = |user, bulk: &Bulk| self.might_be_served(leaf, user, &room, bulk);
-            books.tree.is_below(leaf, scope)
-                && books.leaves[leaf].search(pool, None, wanted).is_some()
-        };
-        if scope == leaf {
-            return contends(leaf);
-        }
-        let might_fit = |bulk: &Bulk| {
-            fits(bulk) && obstacle::might_take_room(books, pool, bulk, self.cx.ledger)
-        };
-        let visit = |leaf| if contends(leaf) { Break(()) } else { Continue(()) };
-        books.backlog.asking(pool, &books.leaves, might_fit, visit).is_some()
-    }
-
-    fn is_any_node_reservable(&mut self, pick: &Pick) -> bool {
-        self.read_rooms();
-        let is_reservable =
-            |space: Space<'_>| obstacle::is_reservable(self.books, &pick.bulk.member, space);
-        self.books.rooms.any(self.pool.partition(), is_reservable)
-    }
-
-    fn might_be_served(
-        &self,
-        leaf: QueueId,
-        user: Option<UserId>,
-        room: &Vector,
-        bulk: &Bulk,
-    ) -> bool {
-        let books = &*self.books;
-        books.arithmetic.covers(room, &bulk.to_get_on().whole)
-            && user.is_none_or(|user| books.leaves[leaf].users().has_room(user, self.pool, bulk))
-            && obstacle::might_take_room(books, self.pool, bulk, self.cx.ledger)
-    }
-
-    fn wants_hold(&self, pick: &Pick, obstacle: Obstacle, is_contested: bool) -> bool {
-        let (books, partition) = (&*self.books, self.pool.partition());
-        let holder = books.holds.get(books.leaves[pick.at].id);
-        let is_tagged = books.tickets.shapes()[pick.shape].shape().tagging().is_some();
-        // Each grant of an ask with tags changes where the next may go, so it holds one at a time.
-        let has_enough = holder.is_some_and(|it| is_tagged || it.terms().partition != partition);
-        if self.pool.is_borrowing() || has_enough || self.is_covered(pick) {
-            return false;
-        }
-        if self.reserves(pick, obstacle) {
-            return is_contested;
-        }
-        // The room that seems contested, or scattered, may all lie on nodes that a filter rules out.
-        if holder.is_some() && pick.bulk.is_filtered {
-            return false;
-        }
-        // One more hold, beyond the guarantee, would make a loan of those that are within it.
-        let is_firm = |holder| !obstacle::is_loan(books, books.leaves[pick.at].id, holder);
-        if holder.is_some_and(is_firm) && !self.is_owed(pick) {
-            return false;
-        }
-        // Within a leaf, the room that is held for an ask stands in for all larger ones behind it.
-        let least_held = self.visits.get(&pick.at.leaf).map_or(f64::INFINITY, |it| it.least_held);
-        let is_first = holder.is_none() && (pick.bulk.is_filtered || self.share(pick) < least_held);
-        match obstacle {
-            Obstacle::Nodes => {
-                self.is_fragmented(pick) || (is_contested && (is_first || self.is_owed(pick)))
-            }
-            _ => {
-                is_contested
-                    && is_first
-                    && obstacle::is_within_limits(books, pick.at, self.pool, Usage::set_aside)
-            }
-        }
-    }
-
-    /// Whether the partition has room for the pick in all, beside what is held already.
-    fn is_fragmented(&self, pick: &Pick) -> bool {
-        self.fits_guarantee_of(self.books.tree.root(), pick)
-    }
-
-    /// Whether the leaf's guarantee has room for the pick, beside what is held already.
-    fn is_owed(&self, pick: &Pick) -> bool {
-        self.fits_guarantee_of(pick.at.leaf, pick)
-    }
-
-    fn fits_guarantee_of(&self, queue: QueueId, pick: &Pick) -> bool {
-        let account = self.books.parents.account(queue, self.pool.partition());
-        self.books
-            .arithmetic
-            .covers(&(account.unused() - account.usage().set_aside()), &pick.bulk.whole)
-    }
-
-    /// Whether the pick would hold room as a reservation, which must fit as if it were granted.
-    fn reserves(&self, pick: &Pick, obstacle: Obstacle) -> bool {
-        let books = &*self.books;
-        let holder = books.holds.get(books.leaves[pick.at].id);
-        books.plan.policies.holding == Holding::Reserves
-            && obstacle == Obstacle::Nodes
-            && books.leaves[pick.at].gang.is_none()
-            && holder.is_none_or(|it| it.terms().booking == Booking::Reserved)
-            && books
-                .arithmetic
-                .fits_in(&pick.bulk.member, &books.parents.free(self.pool.partition()))
-    }
-
-    fn hold(&mut self, pick: &Pick, obstacle: Obstacle) -> bool {
-        self.read_rooms();
-        let (at, ledger) = (pick.at, self.cx.ledger);
-        if self.reserves(pick, obstacle) {
-            return holding::reserve(self.books, at, pick.shape, ledger);
-        }
-        if holding::take(self.books, at, pick.shape, self.placer, self.cx) {
-            return true;
-        }
-        // Behind a higher priority, an ask's claim on the guarantee could displace holds in a circle.
-        let priority = self.books.leaves[at.leaf].app(pick.entry.app).priority;
-        let is_foremost = self.visits.get(&at.leaf).is_none_or(|visit| priority >= visit.priority);
-        let may_recall = is_foremost && self.is_owed(pick);
-        let has_none = self.books.holds.get(self.books.leaves[at].id).is_none();
-        let yields = |books: &Books, holder| obstacle::yields(books, holder, at, may_recall);
-        let made_way = has_none && holding::make_way(self.books, at, pick.shape, yields, ledger);
-        made_way && holding::take(self.books, at, pick.shape, self.placer, self.cx)
-    }
-
-    /// Goes on to the asks behind this one. With an `obstacle`, larger ones need not be tried.
-    fn pass(&mut self, pick: &Pick, obstacle: Option<Obstacle>) {
-        let (books, leaf, pool) = (&*self.books, pick.at.leaf, self.pool);
-        let state = &books.leaves[leaf];
-        let holder = books.holds.get(state.ask(pick.at.slot).id);
-        let holds = holder.is_some();
-        // An equal ask behind a holder may hold too, while the guarantee or the free room lasts.
-        let has_failed =
-            obstacle.is_some() && !(holds && (self.is_owed(pick) || self.is_fragmented(pick)));
-        // Where one ask has idled a node for long, the smaller ones behind it idle no more.
-        let share = if holder.is_some_and(Holder::is_restless) { 0.0 } else { self.share(pick) };
-        let (after, priority) = (pick.entry.position, state.app(pick.entry.app).priority);
-        let first = || Visit {
-            after,
-            failed: SmallVec::new(),
-            failures: 0,
-            priority,
-            least_held: f64::INFINITY,
-        };
-        let visit = self.visits.entry(leaf).or_insert_with(first);
-        visit.after = after;
-        if holds && !pick.bulk.is_filtered {
-            visit.least_held = visit.least_held.min(share);
-        }
-        visit.failures += usize::from(has_failed);
-        if has_failed && visit.failures <= FAILURES && obstacle != Some(Obstacle::Ceiling) {
-            visit.failed.push(pick.bulk);
-        }
-        // Its size does not tell a search that an ask's own nodes are full, so only one peer stays.
-        if let Some(bid) =
-            state.ask(pick.at.slot).bid(pool).filter(|_| pick.bulk.is_filtered && !holds)
-        {
-            let peers = state.peers(pick.at.slot, bid);
-            let leader = *self.leaders.entry((leaf, peers)).or_insert(pick.at);
-            if leader != pick.at && books.leaves[leader].bid(pool).is_some_and(|bid| bid.is_listed)
-            {
-                self.books.file(pick.at, pool, vec![Blocker::Peer(leaf, peers)]);
-            }
-        }
-    }
-
-    fn file_under_cluster(&mut self, pick: &Pick) {
-        let (ask, books) = (self.books.leaves[pick.at].id, &mut *self.books);
-        if books.holds.get(ask).is_some_and(|it| it.terms().partition == self.pool.partition()) {
-            books.drop_holds(ask, self.cx.ledger);
-        }
-        // Once woken, it must not send a ticket that is sure to come back.
-        books.tickets.shapes_mut()[pick.shape].set_supply(Supply::Unknown);
-        books.file(pick.at, self.pool, vec![Blocker::Cluster]);
-    }
-
-    /// Whether the ask holds room in this pool for all that it wants.
-    #[inline]
-    fn is_covered(&self, pick: &Pick) -> bool {
-        let ask = &self.books.leaves[pick.at];
-        self.books.holds.get(ask.id).is_some_and(|holder| {
-            Pool::own(holder.terms().partition) == self.pool
-                && i64::from(holder.count().held) >= ask.pending
-        })
-    }
-
-    fn share(&self, pick: &Pick) -> f64 {
-        self.books
-            .arithmetic
-            .dominant_share(self.books.parents.total(self.pool.partition()), &pick.bulk.whole)
     }
 
     #[inline]

@@ -1,0 +1,200 @@
+//! Changing the size of a container that runs.
+//!
+//! What it grows by is asked for like any container, on its node. So every limit applies, it can hold
+//! room and preempt, and until the two are merged the container itself is as it was.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::AppActor;
+use super::asks::Purpose;
+use super::held::{Origin, Stage};
+use crate::ledger::AskKey;
+use crate::model::{ContainerId, Devices, Exit, LabelSelector, Vector};
+use crate::protocol::{
+    Ask, Container, ContainerState, Context, Demand, Error, NoticeKind, Part, QueueEvent, Resize,
+    Resized, Responder, Tenure,
+};
+
+/// Those that are under way, by their container.
+pub(super) type Resizes = FxHashMap<ContainerId, Resizing>;
+
+pub(super) struct Resizing {
+    size: Vector,
+    offer: Option<u64>,
+    /// Until the room is there.
+    reply: Option<Responder<Container>>,
+    /// The ask for that room, and then its container.
+    ask: Option<AskKey>,
+    growth: Option<(ContainerId, Devices)>,
+}
+
+fn refusal(reason: &str) -> Error {
+    Error::BadAsk { reason: reason.into() }
+}
+
+impl AppActor {
+    /// It takes the place of any resize of the same container that still waits.
+    pub(super) fn resize(
+        &mut self,
+        Resize { container, size, offer, reply }: Resize,
+        cx: &mut Context<'_>,
+    ) {
+        let vetted = self.may_ask().and_then(|()| self.terms.size(&size, cx.plan));
+        let (size, growth) =
+            match vetted.and_then(|size| Ok((size, self.growth(container, &size, cx)?))) {
+                Ok(vetted) => vetted,
+                Err(error) => return reply.now(Err(error)),
+            };
+        self.cancel_resize(container, "a later resize has taken its place", cx);
+        let ask = growth.map(|demand| self.asks.open(Arc::new(demand), 1, Purpose::Growth, cx));
+        self.resizes
+            .insert(container, Resizing { size, offer, reply: Some(reply), ask, growth: None });
+        if ask.is_none() {
+            self.offer_size(container, cx);
+        }
+    }
+
+    pub(super) fn grown(
+        &mut self,
+        container: ContainerId,
+        growth: &Container,
+        cx: &mut Context<'_>,
+    ) {
+        let resizing =
+            self.resizes.get_mut(&container).expect("a resize withdraws its ask as it ends");
+        resizing.growth = Some((growth.id, growth.devices));
+        self.offer_size(container, cx);
+    }
+
+    pub(super) fn settle_resize(
+        &mut self,
+        container: ContainerId,
+        number: u64,
+        is_taken: bool,
+        cx: &mut Context<'_>,
+    ) {
+        match self.resizes.get(&container).filter(|it| it.offer == Some(number)) {
+            Some(_) if is_taken => self.merge(container, cx),
+            Some(_) => self.cancel_resize(container, "the resize was given up", cx),
+            None => {}
+        }
+    }
+
+    pub(super) fn cancel_resize(
+        &mut self,
+        container: ContainerId,
+        why: &str,
+        cx: &mut Context<'_>,
+    ) {
+        let Some(Resizing { reply, ask, growth, .. }) = self.resizes.remove(&container) else {
+            return;
+        };
+        ask.into_iter().for_each(|ask| self.withdraw(ask, cx));
+        growth.into_iter().for_each(|(id, _)| self.release(id, Exit::Released, cx));
+        reply.into_iter().for_each(|reply| cx.out.reply(reply, Err(refusal(why))));
+    }
+
+    pub(super) fn cancel_all_resizes(&mut self, cx: &mut Context<'_>) {
+        let mut containers = Vec::from_iter(self.resizes.keys().copied());
+        containers.sort_unstable();
+        containers
+            .into_iter()
+            .for_each(|it| self.cancel_resize(it, "its application has stopped asking", cx));
+    }
+
+    /// The container as it will be.
+    fn resized(&self, id: ContainerId, resizing: &Resizing, cx: &Context<'_>) -> Option<Container> {
+        let old = self.held.get(id)?.container(id);
+        let all =
+            old.devices.iter().chain(resizing.growth.into_iter().flat_map(|(_, it)| it.iter()));
+        let devices = Devices::new(all.take(cx.ledger.rules().devices_needed(&resizing.size).0))?;
+        Some(Container { size: cx.plan.types.resources(&resizing.size), devices, ..old })
+    }
+
+    fn offer_size(&mut self, container: ContainerId, cx: &mut Context<'_>) {
+        let resized = self.resized(container, &self.resizes[&container], cx);
+        let Some((resizing, resized)) = self.resizes.get_mut(&container).zip(resized) else {
+            return;
+        };
+        resizing
+            .reply
+            .take()
+            .into_iter()
+            .for_each(|reply| cx.out.reply(reply, Ok(resized.clone())));
+        if resizing.offer.is_none() {
+            self.merge(container, cx);
+        }
+    }
+
+    fn merge(&mut self, container: ContainerId, cx: &mut Context<'_>) {
+        let Some(resizing) = self.resizes.remove(&container) else { return };
+        // Only the queues may now remove the claim of the growth, or the container would lack its room.
+        if let Some(growth) = resizing.growth.and_then(|(id, _)| self.held.get_mut(id)) {
+            growth.stage = Stage::Leaving { state: ContainerState::Allocated, announced: false };
+        }
+        let Some((new, held)) =
+            self.resized(container, &resizing, cx).zip(self.held.get_mut(container))
+        else {
+            return;
+        };
+        let Origin { key, role, ref demand, .. } = *held.origin;
+        held.origin = Arc::new(Origin { role, ..Origin::new(key, demand, &resizing.size, cx) });
+        held.devices = new.devices;
+        let (node, size, devices, growth) =
+            (new.node, resizing.size, new.devices, resizing.growth.map(|it| it.0));
+        cx.out.tell_queues(QueueEvent::Resized(Box::new(Resized {
+            container,
+            node,
+            size,
+            devices,
+            growth,
+        })));
+        cx.notify(|| NoticeKind::Resized { container: new });
+    }
+
+    /// The ask for what a container lacks of `size`, if it lacks anything.
+    fn growth(
+        &self,
+        id: ContainerId,
+        size: &Vector,
+        cx: &Context<'_>,
+    ) -> Result<Option<Demand>, Error> {
+        let held = self.held.get(id).filter(|it| it.state().is_some() && !it.origin.is_growth());
+        let place = held.and_then(|it| {
+            cx.ledger.read(it.node, |node| (node.host().clone(), node.partition().clone()))
+        });
+        let (held, (host, partition)) =
+            held.zip(place).ok_or_else(|| refusal("the container has ended"))?;
+        let (old, rules, own) =
+            (cx.plan.types.vector(&held.origin.size)?, cx.ledger.rules(), &held.origin.demand);
+        let more = (*size - old).non_negative();
+        if id.is_master() {
+            return Err(refusal(
+                "a master keeps its size; submit the application again with another",
+            ));
+        }
+        if rules.shares_device(&old) && rules.devices_needed(&more).0 > 0 {
+            return Err(refusal(
+                "a part of a GPU cannot grow; give it back, and ask for a larger one",
+            ));
+        }
+        // A container that has borrowed its node borrows what it grows by.
+        let label = if own.label.matches(&partition) {
+            LabelSelector::from(partition)
+        } else {
+            own.label.clone()
+        };
+        let asked = Ask::new(cx.plan.types.resources(&more))
+            .priority(own.asked.priority)
+            .host(&host)
+            .strict()
+            .terms;
+        Ok(cx.plan.arithmetic.any_positive(&more).then(|| Demand {
+            part: Part::Growth(id, held.node),
+            tenure: Tenure { is_protected: own.tenure.is_protected, ..Tenure::default() },
+            ..Demand::new(own.id, more, label, asked)
+        }))
+    }
+}

@@ -1,0 +1,135 @@
+//! Seating the members of several sizes on some nodes. That is bin packing, so it backtracks.
+
+use std::cmp::Reverse;
+
+use super::Site;
+use crate::ledger::{Room, Rules};
+use crate::model::{Devices, Formation, Role};
+
+/// After so many choices that had to be taken back, the gang counts as not fitting.
+const MOST_RETRIES: u32 = 4096;
+
+struct Search<'a> {
+    roles: &'a [Role],
+    sites: &'a [Site],
+    rules: &'a Rules,
+    /// What the members that are seated leave of each site.
+    rooms: Vec<Room>,
+    /// The site, the role and the devices of each.
+    seated: Vec<(usize, usize, Devices)>,
+    retries: u32,
+}
+
+/// The site, the role and the devices of each member, by role. Earlier sites are filled first.
+pub(super) fn seat(
+    formation: &Formation,
+    sites: &[Site],
+    rules: &Rules,
+) -> Option<Vec<(usize, usize, Devices)>> {
+    let (roles, rooms) = (&formation.roles[..], sites.iter().map(|it| it.room.clone()).collect());
+    let mut search = Search { roles, sites, rules, rooms, seated: Vec::new(), retries: 0 };
+    // Large members have the fewest choices, so they choose first.
+    let mut order = Vec::from_iter((0..roles.len()).filter(|&role| roles[role].count > 0));
+    let whole = formation.whole();
+    order.sort_by_key(|&role| {
+        Reverse(rules.arithmetic().dominant_share(&whole, &roles[role].size).to_bits())
+    });
+    search.seat(&order).then(|| {
+        search.seated.sort_by_key(|&(_, role, _)| role);
+        search.seated
+    })
+}
+
+impl Search<'_> {
+    /// Seats these roles, or changes nothing.
+    fn seat(&mut self, roles: &[usize]) -> bool {
+        let Some((&role, later)) = roles.split_first() else { return true };
+        let has_places = |&role: &usize| {
+            self.places(role).into_iter().sum::<u64>() >= self.roles[role].count.into()
+        };
+        if !roles.iter().all(has_places) {
+            return false;
+        }
+        let places = self.places(role);
+        let mut counts = vec![0; places.len()];
+        fill(&mut counts, &places, self.roles[role].count.into());
+        loop {
+            let before = self.seated.len();
+            self.take(role, &counts);
+            if self.seat(later) {
+                return true;
+            }
+            for (site, _, devices) in self.seated.drain(before..) {
+                self.rooms[site].vacate(&self.roles[role].size, devices, self.rules);
+            }
+            self.retries += 1;
+            if self.retries > MOST_RETRIES || !advance(&mut counts, &places) {
+                return false;
+            }
+        }
+    }
+
+    /// How many members of a role each site could still take.
+    fn places(&self, role: usize) -> Vec<u64> {
+        let Role { size, count, per_node } = &self.roles[role];
+        let places = |(site, room): (&Site, &Room)| match site.admits(role) {
+            true => room.places(size, self.rules).min((*count).min(*per_node).into()),
+            false => 0,
+        };
+        self.sites.iter().zip(&self.rooms).map(places).collect()
+    }
+
+    fn take(&mut self, role: usize, counts: &[u64]) {
+        for (site, &count) in counts.iter().enumerate() {
+            for _ in 0..count {
+                self.seated.push((
+                    site,
+                    role,
+                    self.rooms[site].take(&self.roles[role].size, self.rules),
+                ));
+            }
+        }
+    }
+}
+
+/// Deals out `left`, to the first as much as it has places for.
+fn fill(counts: &mut [u64], places: &[u64], mut left: u64) {
+    for (count, &most) in counts.iter_mut().zip(places) {
+        *count = most.min(left);
+        left -= *count;
+    }
+}
+
+/// Goes on to the next way to deal out the same number: the last site that can pass one on does so.
+fn advance(counts: &mut [u64], places: &[u64]) -> bool {
+    let (mut behind, mut places_behind) = (0, 0);
+    for site in (0..counts.len()).rev() {
+        if counts[site] > 0 && behind < places_behind {
+            counts[site] -= 1;
+            fill(&mut counts[site + 1..], &places[site + 1..], behind + 1);
+            return true;
+        }
+        (behind, places_behind) = (behind + counts[site], places_behind + places[site]);
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn every_way_to_deal_comes_once() {
+        let places = [2, 0, 1, 3];
+        for total in 0..=6 {
+            let (mut counts, mut seen) = ([0; 4], BTreeSet::new());
+            fill(&mut counts, &places, total);
+            while seen.insert(counts) && advance(&mut counts, &places) {}
+            let all =
+                (0..=2).flat_map(|a| (0..=1).flat_map(move |b| (0..=3).map(move |c| [a, 0, b, c])));
+            assert_eq!(seen, all.filter(|it| it.iter().sum::<u64>() == total).collect());
+        }
+    }
+}
