@@ -130,7 +130,7 @@ const BUGS: [Bug; 28] = [
         "a container is preempted without a warning",
         Net::Checker,
         "queue/rescue.rs",
-        "cx.out.tell_container(container, ContainerEvent::Warned);",
+        "cx.out.tell_container(container, ContainerEvent::Warned(Threat::Preemption));",
         "",
     ),
     (
@@ -179,7 +179,7 @@ const BUGS: [Bug; 28] = [
         "a gang's first choice of nodes is its only one",
         Net::Law("no idle room"),
         "queue/layout/search.rs",
-        "if self.retries > MOST_RETRIES || !advance(&mut counts, &places) {",
+        "if self.retries_left == 0 || !advance(&mut counts, &places) {",
         "if true {",
     ),
     (

@@ -107,7 +107,10 @@ impl AppActor {
     }
 
     pub(super) fn wrong_state(&self, action: &'static str) -> Error {
-        Error::WrongState { app: self.id, state: self.state(), action }
+        match self.ended {
+            Some(_) => Error::AppEnded { app: self.id },
+            None => Error::WrongState { app: self.id, state: self.state(), action },
+        }
     }
 
     /// Returns the containers that the attempt inherits.

@@ -11,8 +11,8 @@ use super::lifecycle::{self, Step};
 use crate::ledger::AskKey;
 use crate::model::{ContainerId, Devices, Exit, NodeId, Time};
 use crate::protocol::{
-    Allocation, Container, ContainerEvent, ContainerReport, ContainerState, Context, Items,
-    MemberNews, NodeEvent, NoticeKind, Part,
+    Allocation, Container, ContainerEvent, ContainerReport, ContainerState, Context, Error, Items,
+    NodeEvent, NoticeKind, Part,
 };
 
 impl AppActor {
@@ -25,7 +25,8 @@ impl AppActor {
                     self.on_granted(id, ask, node, devices, cx)
                 }
                 ContainerEvent::Launched(node) => self.on_launched(id, node, cx),
-                ContainerEvent::Warned => self.on_warned(id, cx),
+                ContainerEvent::Warned(threat) => self.threaten(id, threat, cx),
+                ContainerEvent::Reprieved(threat) => self.lift(id, threat, cx),
                 ContainerEvent::Ended(exit) => self.on_ended(id, exit, cx),
             }
         }
@@ -92,7 +93,7 @@ impl AppActor {
         }
         self.held.insert(id, held);
         self.news.grant(id);
-        self.repeat_early_warning(id, cx);
+        self.repeat_early_warnings(id, cx);
     }
 
     /// Makes up for a grant that is not taken. A gang is only ever granted whole, so it starts over.
@@ -137,7 +138,7 @@ impl AppActor {
             }
         }
         self.form(key, &ask.demand, &ask.assembling, ask.purpose == Purpose::Lease, cx);
-        ask.assembling.into_iter().for_each(|id| self.repeat_early_warning(id, cx));
+        ask.assembling.into_iter().for_each(|id| self.repeat_early_warnings(id, cx));
     }
 
     fn on_launched(&mut self, id: ContainerId, node: NodeId, cx: &mut Context<'_>) {
@@ -154,49 +155,14 @@ impl AppActor {
         }
     }
 
-    pub(super) fn on_warned(&mut self, id: ContainerId, cx: &mut Context<'_>) {
-        let held = self.held.get(id);
-        if let Some(&Part::Growth(container, _)) = held.map(|held| &held.origin.demand.part) {
-            return self.on_warned(container, cx);
-        }
-        let held = match held {
-            Some(held) if held.state().is_some() => held,
-            Some(Held { stage: Stage::Leaving { .. }, .. }) => return,
-            _ => {
-                self.warned_early.insert(id);
-                return;
-            }
-        };
-        cx.notify(|| NoticeKind::Warned { container: id });
-        let is_extra = held.origin.gang().is_some_and(|gang| self.gangs.is_extra(gang, id));
-        match held.stage {
-            Stage::Leased if is_extra => {
-                self.leases.tell(held.origin.id, MemberNews::Warned(id), cx)
-            }
-            Stage::Leased => self.leases.warn(held.origin.id),
-            _ => self.news.warn(id),
-        }
-        let extras = held.origin.gang().map(|gang| self.gangs.dependants(gang, id));
-        extras.into_iter().flatten().for_each(|extra| self.on_warned(extra, cx));
-    }
-
-    pub(super) fn repeat_early_warning(&mut self, id: ContainerId, cx: &mut Context<'_>) {
-        if !self.warned_early.is_empty() && self.warned_early.remove(&id) {
-            self.on_warned(id, cx);
-        }
-    }
-
     /// The only place where a container is forgotten, whoever removed its claim.
     fn on_ended(&mut self, id: ContainerId, exit: Exit, cx: &mut Context<'_>) {
-        if !self.warned_early.is_empty() {
-            self.warned_early.remove(&id);
-        }
         let Some(held) = self.held.remove(id) else {
             // Either this answers a grant that was turned down, or it has overtaken its grant.
             if !self.unmatched.remove(&id) {
                 self.unmatched.insert(id);
             }
-            return;
+            return self.lift_all(id, cx);
         };
         let (state, announced) = match held.stage {
             Stage::Leaving { state, announced } => (state, announced),
@@ -222,7 +188,7 @@ impl AppActor {
             }
             // Its gang or its resize decides what comes of that.
             Stage::Leased if held.origin.demand.part != Part::Whole => {}
-            Stage::Leased => self.revoke_lease(held.origin.id, exit, cx),
+            Stage::Leased => self.end_lease(held.origin.id, exit, Error::TimedOut, cx),
             _ if id.is_master() => self.master_ended(id, held.node, exit, cx),
             Stage::Leaving { state: ContainerState::Allocated, .. } => {}
             _ if id.attempt() < self.attempt.number && !self.spec.keep_containers => {}
@@ -231,6 +197,9 @@ impl AppActor {
         if held.origin.is_tied {
             self.time_limits.remove(id);
             held.origin.gang().into_iter().for_each(|gang| self.lose_member(gang, id, exit, cx));
+        }
+        if !self.warnings.is_empty() {
+            self.forget_warnings(id, held.origin.id, cx);
         }
     }
 

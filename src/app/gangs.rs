@@ -23,6 +23,7 @@ struct Gang {
     /// The id of its ask.
     id: u64,
     is_leased: bool,
+    is_protected: bool,
     roles: Vec<Role>,
     members: BTreeMap<ContainerId, Member>,
     /// The members that were lost and have not been replaced, with their roles.
@@ -38,6 +39,8 @@ struct Role {
     /// For one more member, and the ask that is open for such, if one is.
     extra: Arc<Demand>,
     ask: Option<AskKey>,
+    /// The extras that are not asked for while the core is broken, since it needs the room.
+    deferred: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -67,6 +70,10 @@ impl Gangs {
             .filter(|(_, it)| !it.is_core)
             .map(|(&id, _)| id)
             .collect()
+    }
+
+    pub(super) fn protects(&self, gang: AskKey, id: ContainerId) -> bool {
+        self.0.get(&gang).is_some_and(|it| it.is_protected) && !self.is_extra(gang, id)
     }
 
     /// Whether a gang goes on without this container.
@@ -108,8 +115,12 @@ impl AppActor {
             return;
         };
         let extra = |position| Arc::new(self.extra(key, demand, position, core, cx));
-        let roles =
-            (0..formation.roles.len()).map(|it| Role { missing: 0, extra: extra(it), ask: None });
+        let roles = (0..formation.roles.len()).map(|it| Role {
+            missing: 0,
+            extra: extra(it),
+            ask: None,
+            deferred: 0,
+        });
         let members = core
             .iter()
             .zip(formation.members())
@@ -120,6 +131,7 @@ impl AppActor {
             Gang {
                 id: demand.id,
                 is_leased,
+                is_protected: demand.tenure.is_protected,
                 roles,
                 members,
                 lost,
@@ -150,7 +162,8 @@ impl AppActor {
         }
         self.limit_time(id, &demand, cx);
         self.promote(key, role.into(), cx);
-        self.repeat_early_warning(id, cx);
+        self.ask_for_members(key, cx);
+        self.repeat_early_warnings(id, cx);
     }
 
     /// Takes note of a member's end. The gang ends too if its core cannot do without it.
@@ -181,6 +194,7 @@ impl AppActor {
                 gang.roles[role].missing += u32::from(is_core);
                 gang.broken = gang.broken.or(is_core.then_some((cx.now + gang.repair, exit)));
                 self.promote(key, role, cx);
+                self.ask_for_members(key, cx);
             }
         }
         match self.gangs.0.get(&key).map(|gang| (gang.members.is_empty(), gang.broken)) {
@@ -233,21 +247,36 @@ impl AppActor {
 
     fn stop_growing(&mut self, key: AskKey, cx: &mut Context<'_>) {
         let roles = self.gangs.0.get_mut(&key).into_iter().flat_map(|gang| &mut gang.roles);
-        Vec::from_iter(roles.filter_map(|role| role.ask.take()))
-            .into_iter()
-            .for_each(|ask| self.withdraw(ask, cx));
+        Vec::from_iter(roles.filter_map(|role| {
+            role.deferred = 0;
+            role.ask.take()
+        }))
+        .into_iter()
+        .for_each(|ask| self.withdraw(ask, cx));
     }
 
     fn want_members(&mut self, key: AskKey, role: usize, more: u32, cx: &mut Context<'_>) {
-        let Some(role) =
-            self.gangs.0.get_mut(&key).map(|gang| &mut gang.roles[role]).filter(|_| more > 0)
-        else {
-            return;
-        };
-        match role.ask.and_then(|ask| Some((ask, self.asks.get(ask)?.wanted))) {
-            Some((ask, wanted)) => self.asks.set_wanted(ask, wanted + more, cx.out),
-            None => {
-                role.ask = Some(self.asks.open(Arc::clone(&role.extra), more, Purpose::Extra, cx))
+        if let Some(gang) = self.gangs.0.get_mut(&key) {
+            gang.roles[role].deferred += more;
+            self.ask_for_members(key, cx);
+        }
+    }
+
+    /// Asks for all members that are wanted, or only for those that a broken core lacks.
+    fn ask_for_members(&mut self, key: AskKey, cx: &mut Context<'_>) {
+        let Some(gang) = self.gangs.0.get_mut(&key) else { return };
+        for role in &mut gang.roles {
+            let open = role.ask.and_then(|ask| Some((ask, self.asks.get(ask)?.wanted)));
+            let wanted = role.deferred + open.map_or(0, |(_, wanted)| wanted);
+            let now = if gang.broken.is_some() { wanted.min(role.missing) } else { wanted };
+            role.deferred = wanted - now;
+            match open {
+                Some((ask, _)) => self.asks.set_wanted(ask, now, cx.out),
+                None if now == 0 => {}
+                None => {
+                    role.ask =
+                        Some(self.asks.open(Arc::clone(&role.extra), now, Purpose::Extra, cx))
+                }
             }
         }
     }
@@ -262,8 +291,18 @@ impl AppActor {
         let Some((&container, member)) = extras.next() else { return };
         (member.is_core, gang.roles[role].missing) = (true, gang.roles[role].missing - 1);
         gang.broken.take_if(|_| gang.roles.iter().all(|role| role.missing == 0));
+        if gang.is_leased && self.warnings.has(container) {
+            self.leases.warn(gang.id, container, cx);
+        }
         let node = self.held.get(container).expect("a member is held").node;
-        cx.out.tell_queues(QueueEvent::Promoted { container, node });
+        let mut demand = Demand::clone(&gang.roles[role].extra);
+        demand.tenure.is_protected = gang.is_protected;
+        if let Part::Extra { stands_in, .. } = &mut demand.part {
+            *stands_in = true;
+        }
+        let ask = self.asks.open(Arc::new(demand), 0, Purpose::Extra, cx);
+        cx.out.tell_queues(QueueEvent::Promoted { container, node, ask });
+        self.asks.close(ask, cx.out);
     }
 
     /// The ask for one more member of a role, which keeps to where the `members` are.
@@ -312,7 +351,7 @@ impl AppActor {
         let zone = zone.or_else(|| Some((formation.domain.clone()?, Name::default())));
         let (zone, ends) = (zone.filter(|_| formation.is_confined), core.ends(cx.now));
         Demand {
-            part: Part::Extra { gang: key, role: position as u8, zone, ends },
+            part: Part::Extra { gang: key, role: position as u8, zone, ends, stands_in: false },
             tenure: Tenure { least_run: core.tenure.least_run, ..Tenure::default() },
             ..Demand::new(core.id, role.size, label, asked)
         }

@@ -1,17 +1,18 @@
 //! Asks whose containers go straight to a waiting caller, and come back when it lets go.
 
 use std::collections::BTreeSet;
-use std::mem;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::AppActor;
 use super::asks::Purpose;
 use super::held::Stage;
 use crate::ledger::AskKey;
-use crate::model::{ContainerId, Exit, Time};
-use crate::protocol::{Acquire, Container, Context, Error, LeaseWatchers, MemberNews, Responder};
+use crate::model::{AppId, ContainerId, Exit, Time};
+use crate::protocol::{
+    Acquire, Container, Context, Error, LeaseWatchers, MemberNews, QueueEvent, Responder, Standing,
+};
 
 /// By the id of their ask, which the handle makes unique.
 #[derive(Default)]
@@ -23,9 +24,13 @@ pub(super) struct Leases {
 struct Lease {
     ask: AskKey,
     deadline: Time,
+    /// Its timeout is zero. The queues decide that, since no clock can tell when they have tried.
+    is_impatient: bool,
     /// Until it is granted.
     reply: Option<Responder<Vec<Container>>>,
     containers: Vec<ContainerId>,
+    /// The members of its core that are warned.
+    warned: FxHashSet<ContainerId>,
     watchers: LeaseWatchers,
 }
 
@@ -40,9 +45,21 @@ impl Leases {
         }
     }
 
-    pub(super) fn warn(&mut self, id: u64) {
-        if let Some(warned) = self.all.get_mut(&id).and_then(|lease| lease.watchers.warned.take()) {
-            let _ = warned.send(());
+    pub(super) fn warn(&mut self, id: u64, member: ContainerId, cx: &mut Context<'_>) {
+        if let Some(lease) = self.all.get_mut(&id)
+            && lease.warned.insert(member)
+            && lease.warned.len() == 1
+        {
+            cx.out.replies.push(Box::new(lease.watchers.standing.change(None, Standing::Warned)));
+        }
+    }
+
+    pub(super) fn reprieve(&mut self, id: u64, member: ContainerId, cx: &mut Context<'_>) {
+        if let Some(lease) = self.all.get_mut(&id)
+            && lease.warned.remove(&member)
+            && lease.warned.is_empty()
+        {
+            cx.out.replies.push(Box::new(lease.watchers.standing.change(None, Standing::Safe)));
         }
     }
 
@@ -52,9 +69,23 @@ impl Leases {
 
     /// Like a reply, this goes out behind the events that it is about.
     pub(super) fn tell(&self, id: u64, news: MemberNews, cx: &mut Context<'_>) {
-        if let Some(members) = self.all.get(&id).and_then(|lease| lease.watchers.members.clone()) {
-            cx.out.replies.push(Box::new(move || _ = members.unbounded_send(news)));
-        }
+        let Some(LeaseWatchers { standing, members: Some(members) }) =
+            self.all.get(&id).map(|lease| &lease.watchers)
+        else {
+            return;
+        };
+        let change = match news {
+            MemberNews::Joined(_) => None,
+            MemberNews::Warned(member) => Some((member, Standing::Warned)),
+            MemberNews::Reprieved(member) => Some((member, Standing::Safe)),
+            MemberNews::Lost(member, exit) => Some((member, Standing::Revoked(exit))),
+        };
+        let change = change.map(|(member, to)| standing.change(Some(member), to));
+        let members = members.clone();
+        cx.out.replies.push(Box::new(move || {
+            change.into_iter().for_each(|change| change());
+            _ = members.unbounded_send(news);
+        }));
     }
 
     pub(super) fn next_deadline(&self) -> Time {
@@ -62,12 +93,19 @@ impl Leases {
     }
 }
 
-impl LeaseWatchers {
-    /// Like a reply, this goes out behind the grant and the events that it is about.
-    fn revoke(self, exit: Exit, cx: &mut Context<'_>) {
-        if let Some(revoked) = self.revoked.filter(|revoked| !revoked.is_canceled()) {
-            cx.out.replies.push(Box::new(move || _ = revoked.send(exit)));
+impl Lease {
+    /// For an ask that has just been opened.
+    fn hurry(&self, app: AppId, cx: &mut Context<'_>) {
+        if self.is_impatient {
+            cx.out.tell_queues(QueueEvent::Impatient { app, ask: self.ask });
         }
+    }
+}
+
+impl LeaseWatchers {
+    /// The news of members ends only when the reason can be read.
+    fn revoke(self, exit: Exit) {
+        self.standing.revoke(exit);
     }
 }
 
@@ -85,14 +123,16 @@ impl AppActor {
             Ok(demand) => Arc::new(demand),
             Err(error) => return reply.now(Err(error)),
         };
-        let deadline = cx.now.after(timeout);
+        let is_impatient = timeout.is_some_and(|timeout| timeout.is_zero());
+        let deadline = cx.now.after(timeout.filter(|_| !is_impatient));
         if deadline < Time::NEVER {
             self.leases.deadlines.insert((deadline, ask.id));
             cx.out.wake_at(deadline);
         }
         let key = self.asks.open(demand, ask.count, Purpose::Lease, cx);
-        let lease =
-            Lease { ask: key, deadline, reply: Some(reply), containers: Vec::new(), watchers };
+        let (reply, containers, warned) = (Some(reply), Vec::new(), FxHashSet::default());
+        let lease = Lease { ask: key, deadline, is_impatient, reply, containers, warned, watchers };
+        lease.hurry(self.id, cx);
         self.leases.all.insert(ask.id, lease);
     }
 
@@ -107,14 +147,14 @@ impl AppActor {
         if let Some(reply) = lease.reply {
             cx.out.reply(reply, Err(error));
         } else {
-            lease.watchers.revoke(exit, cx);
+            // Like a reply, this goes out behind the grant and the events that it is about.
+            cx.out.replies.push(Box::new(move || lease.watchers.revoke(exit)));
         }
     }
 
-    /// Tells the holder that a container is gone. The rest of a gang stays until it lets go.
-    pub(super) fn revoke_lease(&mut self, id: u64, exit: Exit, cx: &mut Context<'_>) {
-        if let Some(lease) = self.leases.all.get_mut(&id) {
-            mem::take(&mut lease.watchers).revoke(exit, cx);
+    pub(super) fn give_up_lease(&mut self, id: u64, cx: &mut Context<'_>) {
+        if self.leases.all.get(&id).is_some_and(|lease| lease.reply.is_some()) {
+            self.end_lease(id, Exit::Released, Error::TimedOut, cx);
         }
     }
 
@@ -148,6 +188,7 @@ impl AppActor {
         let key = self.asks.open(demand, count, purpose, cx);
         if let Some(lease) = self.leases.all.get_mut(&id).filter(|_| purpose == Purpose::Lease) {
             lease.ask = key;
+            lease.hurry(self.id, cx);
         }
     }
 }

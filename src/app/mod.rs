@@ -13,6 +13,7 @@ mod news;
 mod node_set;
 mod resizes;
 mod time_limits;
+mod warnings;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -31,6 +32,7 @@ use self::news::News;
 use self::node_set::NodeSet;
 use self::resizes::Resizes;
 use self::time_limits::TimeLimits;
+use self::warnings::Warnings;
 use crate::ledger::AskKey;
 use crate::model::{AppId, ContainerId, Exit, Name, NodeId, Time, prefetch_from};
 use crate::protocol::{
@@ -47,8 +49,7 @@ pub(crate) struct AppActor {
     held: HeldTable,
     /// Containers of which exactly one of `Granted` and `Ended` has come, and that are not held.
     unmatched: FxHashSet<ContainerId>,
-    /// Containers that were warned of preemption before their grant was announced.
-    warned_early: FxHashSet<ContainerId>,
+    warnings: Warnings,
     news: News,
     ran_on: NodeSet,
     ended: Option<Time>,
@@ -137,7 +138,7 @@ impl AppActor {
             blacklist: BTreeSet::new(),
             held: HeldTable::default(),
             unmatched: FxHashSet::default(),
-            warned_early: FxHashSet::default(),
+            warnings: Warnings::default(),
             news: News::default(),
             launch_check: Time::NEVER,
             leases: Leases::default(),
@@ -167,6 +168,7 @@ impl AppActor {
             AppEvent::Priority(priority) => self.priority = priority,
             AppEvent::Disowned(ask) => self.disown(ask, cx),
             AppEvent::LetGo(lease) => self.end_lease(lease, Exit::Released, Error::TimedOut, cx),
+            AppEvent::Unavailable(lease) => self.give_up_lease(lease, cx),
             AppEvent::SettleResize { container, number, is_taken } => {
                 self.settle_resize(container, number, is_taken, cx)
             }

@@ -1,5 +1,6 @@
 //! What a master has not collected yet.
 
+use std::collections::BTreeMap;
 use std::mem;
 
 use smallvec::SmallVec;
@@ -9,12 +10,17 @@ use crate::protocol::{Allocation, Completion, Container};
 
 #[derive(Default)]
 pub(super) struct News {
-    /// Grants that are not in `ready` yet. Some may have ended since.
+    /// Grants that are not in `granted` yet. Some may have ended since.
     uncollected: Uncollected,
-    ready: Allocation,
+    granted: Vec<Container>,
+    completed: Vec<Completion>,
+    /// Whether each is warned now.
+    warnings: Option<Box<Warnings>>,
     /// How many ends the master last collected, which the next list is given room for.
     last_ends: u32,
 }
+
+type Warnings = BTreeMap<ContainerId, bool>;
 
 /// Runs of containers that are numbered in a row: the first of each, and their number.
 #[derive(Default)]
@@ -31,19 +37,23 @@ impl News {
 
     /// Tells of a grant whose container will be gone by the time it is collected.
     pub(super) fn grant_gone(&mut self, container: Container) {
-        self.ready.granted.push(container);
+        self.granted.push(container);
     }
 
     #[inline]
     pub(super) fn end(&mut self, id: ContainerId, exit: Exit) {
-        if self.ready.completed.is_empty() {
-            self.ready.completed.reserve(self.last_ends as usize * 3 / 2);
+        if self.completed.is_empty() {
+            self.completed.reserve(self.last_ends as usize * 3 / 2);
         }
-        self.ready.completed.push(Completion { id, exit });
+        self.completed.push(Completion { id, exit });
     }
 
     pub(super) fn warn(&mut self, container: ContainerId) {
-        self.ready.warned.push(container);
+        self.warnings.get_or_insert_default().insert(container, true);
+    }
+
+    pub(super) fn reprieve(&mut self, container: ContainerId) {
+        self.warnings.get_or_insert_default().insert(container, false);
     }
 
     pub(super) fn uncollected(&self) -> &Uncollected {
@@ -53,21 +63,26 @@ impl News {
     /// Starts to fetch the place of the next end.
     #[inline]
     pub(super) fn prefetch_end(&self) {
-        self.ready.completed.last().inspect(|&last| prefetch_from(last, 2 * size_of_val(last)));
+        self.completed.last().inspect(|&last| prefetch_from(last, 2 * size_of_val(last)));
     }
 
     pub(super) fn take(&mut self) -> (Allocation, Uncollected) {
-        if !self.ready.completed.is_empty() {
-            self.last_ends = self.ready.completed.len() as u32;
+        if !self.completed.is_empty() {
+            self.last_ends = self.completed.len() as u32;
         }
-        (mem::take(&mut self.ready), mem::take(&mut self.uncollected))
+        let (granted, completed) = (mem::take(&mut self.granted), mem::take(&mut self.completed));
+        let mut news = Allocation { granted, completed, ..Allocation::default() };
+        for (container, is_warned) in self.warnings.take().into_iter().flat_map(|all| *all) {
+            if is_warned { &mut news.warned } else { &mut news.reprieved }.push(container);
+        }
+        (news, mem::take(&mut self.uncollected))
     }
 
     /// Forgets what only the attempt that has ended was to hear.
     pub(super) fn clear(&mut self, keeps_ends: bool) {
         let (Allocation { completed, .. }, _) = self.take();
         if keeps_ends {
-            self.ready.completed = completed;
+            self.completed = completed;
         }
     }
 }

@@ -163,9 +163,11 @@ impl AppActor {
     ) -> Result<Option<Demand>, Error> {
         let held = self.held.get(id).filter(|it| it.state().is_some() && !it.origin.is_growth());
         let place = held.and_then(|it| {
-            cx.ledger.read(it.node, |node| (node.host().clone(), node.partition().clone()))
+            cx.ledger.read(it.node, |node| {
+                (node.host().clone(), node.partition().clone(), *node.whole().amount())
+            })
         });
-        let (held, (host, partition)) =
+        let (held, (host, partition, total)) =
             held.zip(place).ok_or_else(|| refusal("the container has ended"))?;
         let (old, rules, own) =
             (cx.plan.types.vector(&held.origin.size)?, cx.ledger.rules(), &held.origin.demand);
@@ -174,6 +176,13 @@ impl AppActor {
             return Err(refusal(
                 "a master keeps its size; submit the application again with another",
             ));
+        }
+        let grown = Vector::from_fn(|kind| if more[kind] > 0 { size[kind] } else { 0 });
+        if !cx.plan.arithmetic.fits_in(&grown, &total) {
+            let total = cx.plan.types.resources(&total);
+            return Err(refusal(&format!(
+                "its node {host} has only {total}; ask for a new container of that size"
+            )));
         }
         if rules.shares_device(&old) && rules.devices_needed(&more).0 > 0 {
             return Err(refusal(
@@ -186,6 +195,8 @@ impl AppActor {
         } else {
             own.label.clone()
         };
+        let is_protected = own.tenure.is_protected
+            || held.origin.gang().is_some_and(|gang| self.gangs.protects(gang, id));
         let asked = Ask::new(cx.plan.types.resources(&more))
             .priority(own.asked.priority)
             .host(&host)
@@ -193,7 +204,7 @@ impl AppActor {
             .terms;
         Ok(cx.plan.arithmetic.any_positive(&more).then(|| Demand {
             part: Part::Growth(id, held.node),
-            tenure: Tenure { is_protected: own.tenure.is_protected, ..Tenure::default() },
+            tenure: Tenure { is_protected, ..Tenure::default() },
             ..Demand::new(own.id, more, label, asked)
         }))
     }

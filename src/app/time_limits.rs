@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::AppActor;
 use crate::model::{ContainerId, Exit, Time};
-use crate::protocol::{Context, Demand, Error};
+use crate::protocol::{Context, Demand, Error, Threat};
 
 #[derive(Default)]
 pub(super) struct TimeLimits {
@@ -44,13 +44,13 @@ impl AppActor {
     }
 
     pub(super) fn enforce_time_limits(&mut self, cx: &mut Context<'_>) {
-        let grace = cx.plan.preemption.unwrap_or_default().grace_for(false);
+        let grace = cx.plan.grace();
         while let Some(&(due, id)) =
             self.time_limits.by_time.first().filter(|(due, _)| *due <= cx.now)
         {
             if !self.time_limits.remove(id) {
                 self.time_limits.set(id, due + grace, true);
-                self.on_warned(id, cx);
+                self.threaten(id, Threat::TimeLimit, cx);
             } else if let Some(lease) = self.lease_of(id) {
                 self.end_lease(lease, Exit::TimeLimit, Error::TimedOut, cx);
             } else {

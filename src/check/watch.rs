@@ -108,7 +108,14 @@ impl History {
                 Ok(())
             }
             NoticeKind::Warned { container, .. } => {
-                self.app(container.app()).map(|app| _ = app.warned.insert(container))
+                let is_news = self.app(container.app())?.warned.insert(container);
+                require(is_news, LEGAL, || format!("{container} was warned twice"))
+            }
+            NoticeKind::Reprieved { container, .. } => {
+                let was_warned = self.app(container.app())?.warned.remove(&container);
+                require(was_warned, LEGAL, || {
+                    format!("{container} was reprieved without a warning")
+                })
             }
             NoticeKind::Ended { container, exit, .. } => {
                 let node = self.live.remove(&container);

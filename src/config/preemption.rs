@@ -4,6 +4,13 @@ use std::time::Duration;
 
 use super::plan::{IntraQueue, Preemption};
 
+impl super::Plan {
+    /// From a warning to the end, at a time limit or a drain.
+    pub(crate) fn grace(&self) -> Duration {
+        self.preemption.unwrap_or_default().grace
+    }
+}
+
 impl Default for Preemption {
     fn default() -> Self {
         Self {

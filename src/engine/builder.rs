@@ -1,8 +1,9 @@
+use std::cell::RefCell;
 use std::fmt;
 use std::sync::Arc;
 use std::thread::available_parallelism;
 
-use parking_lot::Mutex;
+use parking_lot::ReentrantMutex;
 
 use super::{Core, Engine};
 use crate::config::{BuiltInPlacement, Queue, Settings};
@@ -83,7 +84,7 @@ impl EngineBuilder {
         runtime.shards = runtime.shards.or(runtime.threads).or(Some(2));
         let (setup, _) = self.manual_clock().setup(2)?;
         let (hub, lanes) = Hub::new(&setup);
-        let simulation = Some(Mutex::new(Simulation::new(lanes, order)));
+        let simulation = Some(ReentrantMutex::new(RefCell::new(Simulation::new(lanes, order))));
         Ok(Engine::new(Core { hub, simulation, last_lease: 0.into() }))
     }
 

@@ -2,8 +2,11 @@
 
 use std::fmt;
 use std::future::{IntoFuture, poll_fn};
-use std::pin::Pin;
-use std::task::{Context, Poll, Waker};
+use std::mem;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, Wake, Waker};
 
 use futures_channel::oneshot;
 
@@ -87,7 +90,7 @@ impl Engine {
         Ok(self.driven(poll_fn(|cx| self.hub().door.admit(cx.waker()))).await?)
     }
 
-    /// Blocks on a future. On a simulated engine, what is not ready after one run never will be.
+    /// Blocks on a future. On a simulated engine, one that waits for anything else never ends.
     pub(super) fn block_on<T>(
         &self,
         future: impl Future<Output = Result<T, Error>>,
@@ -95,11 +98,38 @@ impl Engine {
         if !self.is_simulated() {
             return pollster::block_on(future);
         }
-        match std::pin::pin!(future).poll(&mut Context::from_waker(Waker::noop())) {
-            Poll::Ready(answer) => answer,
-            Poll::Pending => Err(Error::WouldHang),
+        let (mut future, woken) = (pin!(future), Arc::new(Woken::default()));
+        let waker = Waker::from(Arc::clone(&woken));
+        loop {
+            match future.as_mut().poll(&mut Context::from_waker(&waker)) {
+                Poll::Ready(answer) => return answer,
+                Poll::Pending if woken.0.swap(false, Ordering::Relaxed) => {}
+                Poll::Pending => return Err(Error::WouldHang),
+            }
         }
     }
+}
+
+#[derive(Default)]
+struct Woken(AtomicBool);
+
+impl Wake for Woken {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+/// Gives the other tasks of any runtime a turn.
+pub(super) async fn yield_now() {
+    let mut has_yielded = false;
+    poll_fn(|cx| match mem::replace(&mut has_yielded, true) {
+        true => Poll::Ready(()),
+        false => {
+            cx.waker().wake_by_ref();
+            Poll::Pending
+        }
+    })
+    .await;
 }
 
 impl<T: 'static> Call<T> {

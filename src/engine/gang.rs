@@ -29,8 +29,10 @@ pub struct Gang {
 pub enum GangChange {
     /// An extra or a replacement has been granted, and is now the last member.
     Joined(ContainerId),
-    /// An extra is about to be preempted. The gang will go on without it.
+    /// An extra is about to be taken. The gang will go on without it.
     Warned(ContainerId),
+    /// An extra's warning has been withdrawn.
+    Reprieved(ContainerId),
     /// A member is gone. Unless the gang is revoked too, it can be [replaced](Gang::replace).
     Lost(ContainerId, Exit),
 }
@@ -70,6 +72,7 @@ impl Gang {
                 GangChange::Joined(id)
             }
             MemberNews::Warned(id) => GangChange::Warned(id),
+            MemberNews::Reprieved(id) => GangChange::Reprieved(id),
             MemberNews::Lost(id, exit) => {
                 self.members.retain(|lease| lease.id() != id);
                 GangChange::Lost(id, exit)

@@ -2,14 +2,12 @@
 
 use std::fmt;
 use std::future::IntoFuture;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_channel::mpsc::{self, UnboundedReceiver};
-use futures_channel::oneshot;
-use futures_util::FutureExt;
-use futures_util::future::Shared;
 
 use super::gang::Gang;
 use super::{App, Call, Engine, Pending, queue_call};
@@ -19,9 +17,9 @@ use crate::model::{
 };
 use crate::protocol::{
     Acquire, AdoptedAt, AppCall, AppEvent, AppSpec, Ask, Container, Error, Event, LeaseWatchers,
-    MemberNews, Members, QueueCall, QueueEvent, Resize, Responder, Resumed, Wait,
+    MemberNews, Members, QueueCall, QueueEvent, Resize, Responder, Resumed, Standing,
+    StandingReader, StandingWriter, Wait,
 };
-use crate::runtime::Mail;
 
 /// A job to be opened. See [`Engine::job`].
 #[derive(Debug)]
@@ -43,8 +41,7 @@ struct OpenJob(App);
 impl Drop for OpenJob {
     fn drop(&mut self) {
         let App { engine, id } = &self.0;
-        // An engine that has ended has no job left to close.
-        let _ = engine.hub().slip(|| Some(Mail::Signal(Event::App(*id, AppEvent::Close))));
+        engine.tell_of_drop(Event::App(*id, AppEvent::Close));
     }
 }
 
@@ -183,7 +180,8 @@ impl Acquiring<Gang> {
 }
 
 impl<T: 'static> Acquiring<T> {
-    /// Gives up with [`Error::TimedOut`] after this long on the engine's clock.
+    /// Gives up with [`Error::TimedOut`] after this long on the engine's clock. Zero means that it is
+    /// granted only if it can be had now.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
     }
@@ -247,7 +245,7 @@ impl<T: 'static> Acquiring<T> {
         let Self { job, ask, site, timeout, build } = self;
         let app = job.app().clone();
         let id = app.engine.core.last_lease.fetch_add(1, Ordering::Relaxed);
-        let ((warn, warned), (revoke, revoked)) = (oneshot::channel(), oneshot::channel());
+        let (writer, standing) = StandingWriter::new();
         // The claim exists before the command is sent and lives in the answer, so wherever the wait
         // is given up, dropping it tells the engine.
         let claim = Arc::new(Claim {
@@ -261,11 +259,10 @@ impl<T: 'static> Acquiring<T> {
                 .flat_map(|it| &it.roles)
                 .map(|it| it.name.clone())
                 .collect(),
-            warned: warned.shared(),
-            revoked: revoked.shared(),
+            standing,
         });
         let (members, news) = ask.terms.lineup().map(|_| mpsc::unbounded()).unzip();
-        let watchers = LeaseWatchers { warned: Some(warn), revoked: Some(revoke), members };
+        let watchers = LeaseWatchers { standing: writer, members };
         let hub = Arc::downgrade(&app.engine.core.hub);
         let name_nodes = move |containers: Vec<Container>| {
             let hub = hub.upgrade().ok_or(Error::ShutDown)?;
@@ -303,13 +300,12 @@ pub(super) struct Claim {
     id: u64,
     is_gang: bool,
     roles: Vec<Name>,
-    warned: Shared<oneshot::Receiver<()>>,
-    revoked: Shared<oneshot::Receiver<Exit>>,
+    standing: StandingReader,
 }
 
 impl Claim {
     pub(super) fn revocation(&self) -> Option<Exit> {
-        self.revoked.clone().now_or_never()?.ok()
+        self.standing.get(None).exit()
     }
 }
 
@@ -321,7 +317,7 @@ impl Drop for Claim {
             true => Event::Queue(QueueEvent::Forward(*app, AppEvent::LetGo(self.id))),
             false => Event::App(*app, AppEvent::LetGo(self.id)),
         };
-        let _ = engine.hub().slip(|| Some(Mail::Signal(event)));
+        engine.tell_of_drop(event);
     }
 }
 
@@ -349,7 +345,7 @@ impl Drop for Offer {
     fn drop(&mut self) {
         let Self { app: App { ref engine, id }, container, number, is_taken } = *self;
         let event = AppEvent::SettleResize { container, number, is_taken };
-        let _ = engine.hub().slip(|| Some(Mail::Signal(Event::App(id, event))));
+        engine.tell_of_drop(Event::App(id, event));
     }
 }
 
@@ -397,28 +393,49 @@ impl Lease {
         self.engine().clone().block_on(self.resize(size))
     }
 
-    /// Resolves when the lease is about to be preempted, has reached its time limit, or is gone already. There is then the
-    /// settings' grace period to save the work and let go.
+    /// Resolves when the lease is about to be preempted, has reached its time limit, is on a node
+    /// whose drain is about to end, or is gone already. There is then the settings' grace period to
+    /// save the work and let go.
     pub fn warned(&self) -> Pending<()> {
-        let (engine, warned) = (self.engine().clone(), self.claim.warned.clone());
-        self.engine().pending(async move {
-            let _ = engine.driven(warned).await;
-            Ok(())
-        })
+        self.until(|standing| standing == Standing::Warned, |_| Some(()))
+    }
+
+    /// Resolves when no warning stands: with `true` if the lease can be kept, and `false` if it is gone.
+    pub fn reprieved(&self) -> Pending<bool> {
+        self.until(|standing| standing == Standing::Safe, |it| Some(it == Standing::Safe))
+    }
+
+    /// Whether [`warned`](Self::warned) would resolve now. It does not wait.
+    pub fn is_warned(&self) -> bool {
+        self.standing() != Standing::Safe
     }
 
     /// Resolves when the resources are no longer the holder's, with the reason: it was preempted,
     /// its node was lost or its job was killed. It is an error if the engine has ended.
     pub fn revoked(&self) -> Pending<Exit> {
-        let (engine, revoked) = (self.engine().clone(), self.claim.revoked.clone());
-        self.engine().pending(async move {
-            engine.driven(revoked).await.map_err(|_| engine.hub().silence())
-        })
+        self.until(|_| false, Standing::exit)
     }
 
     /// The reason, if it has been revoked. It does not wait.
     pub fn revocation(&self) -> Option<Exit> {
-        self.claim.revocation()
+        self.standing().exit()
+    }
+
+    fn standing(&self) -> Standing {
+        self.claim.standing.get(Some(self.id()))
+    }
+
+    /// Waits as [`StandingReader::until`] does. Without an `answer`, the engine has ended.
+    fn until<T: 'static>(
+        &self,
+        is_wanted: fn(Standing) -> bool,
+        answer: fn(Standing) -> Option<T>,
+    ) -> Pending<T> {
+        let (engine, change) =
+            (self.engine().clone(), self.claim.standing.clone().until(self.id(), is_wanted));
+        self.engine().pending(async move {
+            answer(engine.driven(pin!(change)).await).ok_or_else(|| engine.hub().silence())
+        })
     }
 
     fn engine(&self) -> &Engine {

@@ -12,14 +12,16 @@ pub(crate) mod probe;
 mod staged;
 mod subscription;
 
+use std::cell::RefCell;
 use std::fmt;
 use std::future::poll_fn;
+use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use futures_channel::oneshot;
-use parking_lot::Mutex;
+use parking_lot::ReentrantMutex;
 
 pub use self::app::App;
 pub use self::builder::EngineBuilder;
@@ -37,6 +39,11 @@ use crate::protocol::{
 };
 use crate::runtime::{Hub, Mail, Simulation, Stats};
 
+/// A simulated clock moves on once other tasks have had so many turns in a row without a call.
+const QUIET_YIELDS: u32 = 16;
+/// Or, if one of them calls in a loop, so many in all.
+const MOST_YIELDS: u32 = 4096;
+
 /// A handle on a running resource manager. It is cheap to clone, and works from any thread.
 ///
 /// The engine shuts down when the last handle is dropped; a [`Node`], [`App`], [`Job`] or [`Lease`]
@@ -48,7 +55,8 @@ pub struct Engine {
 
 struct Core {
     hub: Arc<Hub>,
-    simulation: Option<Mutex<Simulation>>,
+    /// A handle can be dropped by the very actors that run under this lock.
+    simulation: Option<ReentrantMutex<RefCell<Simulation>>>,
     last_lease: AtomicU64,
 }
 
@@ -56,7 +64,7 @@ impl Drop for Core {
     fn drop(&mut self) {
         self.hub.close(Closed::ShutDown);
         if let Some(simulation) = &mut self.simulation {
-            while simulation.get_mut().run(&self.hub) {}
+            while simulation.get_mut().get_mut().run(&self.hub) {}
         }
     }
 }
@@ -225,6 +233,7 @@ impl Engine {
             let target = (hub.now() + by).min(Time(Time::NEVER.0 - 1));
             loop {
                 engine.quiet().await?;
+                engine.give_way().await;
                 let next = hub.next_alarm();
                 hub.jump_to(next.min(target))?;
                 if next > target {
@@ -262,7 +271,34 @@ impl Engine {
 
     /// Lets a simulated engine work. Returns whether it did.
     fn drive(&self) -> bool {
-        self.core.simulation.as_ref().is_some_and(|simulation| simulation.lock().run(self.hub()))
+        let run = |simulation: &RefCell<Simulation>| {
+            simulation.try_borrow_mut().is_ok_and(|mut simulation| simulation.run(self.hub()))
+        };
+        self.core.simulation.as_ref().is_some_and(|simulation| run(&simulation.lock()))
+    }
+
+    /// Nobody awaits a drop, so a simulated engine runs here, and wakes those who waited for it.
+    fn tell_of_drop(&self, event: Event) {
+        // An engine that has ended has nothing left to take back.
+        let _ = self.hub().slip(|| Some(Mail::Signal(event)));
+        if !std::thread::panicking() {
+            self.drive();
+        }
+    }
+
+    /// Lets the other tasks of an async runtime answer what a simulated engine has told them.
+    async fn give_way(&self) {
+        let Some(simulation) = &self.core.simulation else { return };
+        let turns = || simulation.lock().borrow().turns();
+        let (mut seen, mut quiet) = (turns(), 0);
+        for _ in 0..MOST_YIELDS {
+            call::yield_now().await;
+            self.drive();
+            quiet = if mem::replace(&mut seen, turns()) == seen { quiet + 1 } else { 0 };
+            if quiet == QUIET_YIELDS {
+                break;
+            }
+        }
     }
 
     async fn quiet(&self) -> Result<(), Error> {

@@ -264,6 +264,17 @@ impl Ledger {
         }
     }
 
+    /// Has another account pay for a container. Returns its old charge, unless it is gone.
+    pub(crate) fn reassign(
+        &self,
+        node: NodeId,
+        container: ContainerId,
+        to: Account,
+    ) -> Option<Charge> {
+        let (mut stripe, index) = self.lock_node(node)?;
+        stripe.reassign(index, container, to)
+    }
+
     /// Gives a container a new size and new devices, and ends `growth`, whose room it needs for that.
     /// Returns its old charge. If `growth` is gone, the container ends as preempted.
     pub(crate) fn resize(

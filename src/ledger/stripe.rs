@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::Account;
 use super::Rules;
 use super::bits::{Bits, Ranking};
 use super::claims::Claim;
@@ -205,6 +206,20 @@ impl Stripe {
             self.shapes.entry(shape.id).or_insert((shape, 0)).1 += 1;
         }
         self.changed.set(index, true);
+    }
+
+    pub(super) fn reassign(
+        &mut self,
+        index: usize,
+        container: ContainerId,
+        to: Account,
+    ) -> Option<Charge> {
+        let claims = &mut self.slots[index].as_mut()?.claims;
+        let old = claims.remove(container)?;
+        claims
+            .insert(container, Claim { charge: Charge { account: Some(to), ..old.charge }, ..old });
+        self.changed.set(index, true);
+        Some(old.charge)
     }
 
     /// Gives a claim another shape and other devices. Returns its charge, unless it is gone. The caller

@@ -28,6 +28,8 @@ pub(crate) struct Formation {
 pub(crate) struct Role {
     pub(crate) size: Vector,
     pub(crate) count: u32,
+    /// How many more may join later.
+    pub(crate) extras: u32,
     pub(crate) per_node: u32,
 }
 
@@ -50,7 +52,7 @@ impl Domain {
 impl Formation {
     /// So many equal members, anywhere.
     pub(crate) fn plain(size: Vector, count: u32) -> Self {
-        let roles = vec![Role { size, count, per_node: u32::MAX }];
+        let roles = vec![Role { size, count, extras: 0, per_node: u32::MAX }];
         Self { roles, domain: None, is_confined: false }
     }
 

@@ -3,9 +3,9 @@
 mod lifecycle;
 mod roster;
 
-use std::iter;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{iter, mem};
 
 use rustc_hash::FxHashSet;
 
@@ -16,7 +16,7 @@ use crate::ledger::Hardware;
 use crate::model::{AppId, Exit, FIRST_CUSTOM_TYPE, NodeId, Resources, Time, Vector, prefetch};
 use crate::protocol::{
     ContainerEvent, Context, Departure, Heartbeat, HoldReport, Member, NodeCall, NodeEvent,
-    NodeLink, NodeReport, NodeState, NoticeKind, QueueEvent, ShardEvent, Utilization,
+    NodeLink, NodeReport, NodeState, NoticeKind, QueueEvent, ShardEvent, Threat, Utilization,
 };
 
 pub(crate) struct NodeActor {
@@ -29,6 +29,8 @@ pub(crate) struct NodeActor {
     roster: Roster,
     in_use: Option<Box<Vector>>,
     drain: Option<Box<Drain>>,
+    /// Whether its containers have been told that its drain is about to end.
+    has_warned: bool,
 }
 
 /// A graceful decommission. It waits for the applications that ran on the node as well as for its
@@ -59,6 +61,7 @@ impl NodeActor {
             roster,
             in_use: None,
             drain: None,
+            has_warned: false,
         };
         cx.notify(|| NoticeKind::Node { node: node.id(), state });
         node.publish(cx);
@@ -153,6 +156,7 @@ impl NodeActor {
         } else if self.drain.as_ref().is_some_and(|drain| drain.deadline <= cx.now) {
             self.step(Step::Leave(Departure::Decommissioned), cx);
         } else {
+            self.review_warnings(cx);
             self.arm(cx);
         }
     }
@@ -231,6 +235,7 @@ impl NodeActor {
             }
             NodeCall::Recommission(reply) => {
                 self.step(Step::Recommission, cx);
+                self.review_warnings(cx);
                 let unhealthy = self.unhealthy.take();
                 self.set_health(unhealthy, cx);
                 reply
@@ -256,7 +261,29 @@ impl NodeActor {
             })
         });
         drain.deadline = deadline;
+        self.review_warnings(cx);
         self.arm(cx);
+    }
+
+    /// One grace before its drain ends.
+    fn warning_time(&self, cx: &Context<'_>) -> Time {
+        let deadline = self.drain.as_ref().map(|it| it.deadline).filter(|&it| it < Time::NEVER);
+        deadline.map_or(Time::NEVER, |it| {
+            Time::START + it.since_start().saturating_sub(cx.plan.grace())
+        })
+    }
+
+    fn review_warnings(&mut self, cx: &mut Context<'_>) {
+        let is_due = self.warning_time(cx) <= cx.now;
+        if mem::replace(&mut self.has_warned, is_due) == is_due {
+            return;
+        }
+        let event = if is_due { ContainerEvent::Warned } else { ContainerEvent::Reprieved };
+        cx.ledger.read(self.id(), |books| {
+            books
+                .claims()
+                .for_each(|claim| cx.out.tell_container(claim.container, event(Threat::Drain)))
+        });
     }
 
     fn set_health(&mut self, unhealthy: Option<String>, cx: &mut Context<'_>) {
@@ -318,5 +345,6 @@ impl NodeActor {
     fn arm(&self, cx: &mut Context<'_>) {
         cx.out.wake_at(self.last_heard.after(cx.plan.liveness.node));
         cx.out.wake_at(self.drain.as_ref().map_or(Time::NEVER, |drain| drain.deadline));
+        cx.out.wake_at(if self.has_warned { Time::NEVER } else { self.warning_time(cx) });
     }
 }

@@ -73,6 +73,8 @@ pub struct Allocation {
     pub completed: Vec<Completion>,
     /// Those that will be preempted unless enough is given back.
     pub warned: Vec<ContainerId>,
+    /// Those whose warning has been withdrawn, maybe before it was collected.
+    pub reprieved: Vec<ContainerId>,
 }
 
 /// A share of one node, granted to an application.

@@ -202,12 +202,20 @@ impl Ask {
 
     /// Adds members of one size to a gang. The least of each role, its core, is granted together.
     /// The rest are extras: they come one by one as there is room, and are preempted first.
+    /// If the ask has a size of its own, its count of that size becomes the role `member`.
     ///
     /// If the core loses a member that no extra makes up for, all members end.
     #[must_use]
     pub fn role(self, name: &str, members: impl Into<Members>, size: Resources) -> Self {
         let role = NamedRole { name: name.into(), members: members.into(), size, per_node: None };
-        let ask = self.lined_up(|lineup| lineup.roles.push(role));
+        let has_roles = self.terms.lineup().is_some_and(|lineup| !lineup.roles.is_empty());
+        let first = (!has_roles && !self.terms.size.is_zero()).then(|| NamedRole {
+            name: "member".into(),
+            members: self.count.into(),
+            size: self.terms.size.clone(),
+            per_node: None,
+        });
+        let ask = self.lined_up(|lineup| lineup.roles.extend(first.into_iter().chain([role])));
         let roles = ask.terms.lineup().into_iter().flat_map(|lineup| &lineup.roles);
         let count = roles.fold(0, |count: u32, role| count.saturating_add(role.members.least));
         ask.count(count)

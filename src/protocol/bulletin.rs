@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::ContainerEvent;
+use super::{ContainerEvent, Threat};
 use crate::ledger::AskKey;
 use crate::model::{AppId, ContainerId, Devices, Exit, NodeId};
 
@@ -25,7 +25,8 @@ struct Contents {
 enum Packed {
     Granted { node: NodeId, terms: u32 },
     Launched(NodeId),
-    Warned,
+    Warned(Threat),
+    Reprieved(Threat),
     Ended(Exit),
 }
 
@@ -75,7 +76,8 @@ impl Bulletin {
                 *launches += 1;
                 Packed::Launched(node)
             }
-            ContainerEvent::Warned => Packed::Warned,
+            ContainerEvent::Warned(threat) => Packed::Warned(threat),
+            ContainerEvent::Reprieved(threat) => Packed::Reprieved(threat),
             ContainerEvent::Ended(exit) => Packed::Ended(exit),
         };
         if items.len() == items.capacity() {
@@ -140,7 +142,8 @@ impl Iterator for Items<'_> {
                 ContainerEvent::Granted { ask, node, devices }
             }
             Packed::Launched(node) => ContainerEvent::Launched(node),
-            Packed::Warned => ContainerEvent::Warned,
+            Packed::Warned(threat) => ContainerEvent::Warned(threat),
+            Packed::Reprieved(threat) => ContainerEvent::Reprieved(threat),
             Packed::Ended(exit) => ContainerEvent::Ended(exit),
         };
         Some((container, event))
@@ -168,7 +171,7 @@ mod tests {
                 (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
             for sequence in 0..dice.u64(..3000) {
                 let container = ContainerId::new(AppId(dice.u64(..apps) * 3), 1, sequence);
-                bulletin.push(container, ContainerEvent::Warned);
+                bulletin.push(container, ContainerEvent::Warned(Threat::Drain));
                 sent.entry(container.app()).or_default().push(container);
             }
             for (app, items) in bulletin.digest().by_app() {

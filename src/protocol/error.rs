@@ -65,7 +65,7 @@ pub enum Error {
     #[error("the ask cannot be served: {reason}")]
     #[non_exhaustive]
     BadAsk { reason: String },
-    #[error("a gang of {count} times {size} can never run: {reason}")]
+    #[error("a gang of {count}, each of at least {size}, can never run: {reason}")]
     #[non_exhaustive]
     ImpossibleGang { count: u32, size: Resources, reason: String },
     #[error("nothing was granted in time")]

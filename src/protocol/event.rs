@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_channel::{mpsc, oneshot};
+use futures_channel::mpsc;
 
 use super::ask::AskTerms;
 use super::{
     Allocate, Allocation, AppReport, AppSpec, Ask, Batch, Bulletin, Container, ContainerReport,
-    Departure, Error, NodeLink, NodeReport, NodeSpec, Outcome, Responder, Survey, Tenure, Wait,
+    Departure, Error, NodeLink, NodeReport, NodeSpec, Outcome, Responder, StandingWriter, Survey,
+    Tenure, Wait,
 };
 use crate::config::{Identity, Plan};
 use crate::ledger::{AskKey, Charge, Hardware, Refund};
@@ -61,6 +62,8 @@ pub(crate) enum AppEvent {
     Disowned(AskKey),
     /// The holder of a lease, or of the wait for it, has let go.
     LetGo(u64),
+    /// The answer to [`QueueEvent::Impatient`]: this lease cannot be had now.
+    Unavailable(u64),
     /// The holder of a lease takes the size that it has been offered under this number, or gives up.
     SettleResize {
         container: ContainerId,
@@ -117,6 +120,7 @@ pub(crate) struct Resize {
 pub(crate) enum MemberNews {
     Joined(Container),
     Warned(ContainerId),
+    Reprieved(ContainerId),
     Lost(ContainerId, Exit),
 }
 
@@ -130,10 +134,8 @@ pub(crate) struct AdoptedAt {
 }
 
 /// Where a lease hears of its fate.
-#[derive(Default)]
 pub(crate) struct LeaseWatchers {
-    pub(crate) warned: Option<oneshot::Sender<()>>,
-    pub(crate) revoked: Option<oneshot::Sender<Exit>>,
+    pub(crate) standing: StandingWriter,
     pub(crate) members: Option<mpsc::UnboundedSender<MemberNews>>,
 }
 
@@ -145,9 +147,22 @@ pub(crate) enum ContainerEvent {
         devices: Devices,
     },
     Launched(NodeId),
-    Warned,
+    Warned(Threat),
+    Reprieved(Threat),
     /// Its claim has been removed. This can overtake `Granted`.
     Ended(Exit),
+}
+
+/// Why a container is about to be taken.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Threat {
+    Preemption,
+    TimeLimit,
+    Drain,
+}
+
+impl Threat {
+    pub(crate) const ALL: [Self; 3] = [Self::Preemption, Self::TimeLimit, Self::Drain];
 }
 
 pub(crate) enum ShardEvent {
@@ -191,7 +206,7 @@ pub(crate) struct Terms {
 }
 
 /// An ask that has been checked and rounded.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Demand {
     pub(crate) id: u64,
     pub(crate) size: Vector,
@@ -212,8 +227,8 @@ pub(crate) enum Part {
     Whole,
     /// The core of any other gang.
     Core(Arc<Formation>),
-    /// A gang that runs already, and whose core was the ask `gang`.
-    Extra { gang: AskKey, role: u8, zone: Option<Zone>, ends: Time },
+    /// A gang that runs already, and whose core was the ask `gang`. One that `stands_in` counts as core.
+    Extra { gang: AskKey, role: u8, zone: Option<Zone>, ends: Time, stands_in: bool },
     /// A container that runs on this node, and is to grow by this one.
     Growth(ContainerId, NodeId),
 }
@@ -257,8 +272,9 @@ pub(crate) struct Resized {
 
 pub(crate) enum QueueEvent {
     Resized(Box<Resized>),
-    /// An extra of a gang now stands in for a member of its core.
+    /// An extra of a gang now stands in for a member of its core, and `ask` pays for it.
     Promoted {
+        ask: AskKey,
         container: ContainerId,
         node: NodeId,
     },
@@ -276,6 +292,11 @@ pub(crate) enum QueueEvent {
         change: i64,
     },
     Closed {
+        app: AppId,
+        ask: AskKey,
+    },
+    /// This ask, of a lease, will not wait beyond a whole pass.
+    Impatient {
         app: AppId,
         ask: AskKey,
     },

@@ -14,6 +14,7 @@ mod queue_settings;
 mod snapshot;
 #[cfg(feature = "server")]
 mod staged;
+mod standing;
 mod terms;
 mod wait;
 
@@ -40,5 +41,6 @@ pub use snapshot::{Audit, PartitionReport, QueueReport, QueueShare, Snapshot};
 pub(crate) use snapshot::{Scope as SurveyScope, Survey};
 #[cfg(feature = "server")]
 pub(crate) use staged::Staged;
+pub(crate) use standing::{Standing, StandingReader, StandingWriter};
 pub(crate) use wait::Remedy;
 pub use wait::{Cause, Wait, Wanted};

@@ -38,9 +38,13 @@ pub enum NoticeKind {
     /// A container has grown or shrunk, and is now as described.
     #[non_exhaustive]
     Resized { container: Container },
-    /// A container will be preempted unless enough is given back, or has reached its time limit.
+    /// A container will be preempted unless enough is given back, has reached its time limit, or is
+    /// a lease whose node's drain is about to end.
     #[non_exhaustive]
     Warned { container: ContainerId },
+    /// A container's warning has been withdrawn.
+    #[non_exhaustive]
+    Reprieved { container: ContainerId },
     /// A container that was granted has ended.
     #[non_exhaustive]
     Ended { container: ContainerId, exit: Exit },

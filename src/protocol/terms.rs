@@ -85,6 +85,7 @@ impl Terms {
             _ => Ok(Role {
                 size: self.size(size, plan)?,
                 count,
+                extras: 0,
                 per_node: per_node.unwrap_or(u32::MAX),
             }),
         };
@@ -98,7 +99,8 @@ impl Terms {
             if lineup.roles[..position].iter().any(|other| other.name == own.name) {
                 return refuse(format!("two roles are called `{name}`; rename one"));
             }
-            role(size, members.least, per_node.or(lineup.per_node))
+            let core = role(size, members.least, per_node.or(lineup.per_node))?;
+            Ok(Role { extras: members.most - members.least, ..core })
         };
         let roles = match lineup.roles.len() {
             0 => vec![role(&ask.terms.size, ask.count, lineup.per_node)?],

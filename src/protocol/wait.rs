@@ -344,7 +344,9 @@ impl fmt::Display for Cause {
                 "the nodes hold only {places} of the gang's {members} members, even with nothing \
                  but masters on them"
             ),
-            Self::NodeFull { node } => write!(f, "its node {node} has too little room"),
+            Self::NodeFull { node } => {
+                write!(f, "its node {node} has too little room that is neither used nor held")
+            }
             Self::Paused => write!(f, "the engine is paused"),
             Self::Topology { domain: Some(domain), .. } => {
                 write!(f, "no one {domain} has room for the whole gang")
@@ -354,7 +356,7 @@ impl fmt::Display for Cause {
             }
             Self::Protection { protected, guarantee } => write!(
                 f,
-                "it cannot be preempted, and such work holds {protected} of the queue's guarantee of {guarantee}"
+                "it cannot be preempted, and does not fit the queue's guarantee of {guarantee} beside the {protected} of other such work"
             ),
             Self::LeastRun => {
                 write!(f, "the work that has borrowed its guarantee has not had its least run time")

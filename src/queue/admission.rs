@@ -1,6 +1,7 @@
 //! Who may come in and when: submissions, attempts, moves, and the limits on applications.
 
 use std::collections::BTreeSet;
+use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
 
 use super::books::Books;
@@ -12,8 +13,8 @@ use super::usage::Booking;
 use super::waiting::{Limit, Parallel};
 use super::{demand, layout};
 use crate::config::Identity;
-use crate::ledger::{Shape, ShapeId};
-use crate::model::{AppId, ContainerId, Name, Vector};
+use crate::ledger::{NodeBooks, Shape, ShapeId};
+use crate::model::{AppId, ContainerId, Formation, Name, Vector};
 use crate::protocol::{
     Accepted, AppEvent, AppSpec, Ask, AttemptStarted, Context, Demand, Error, Event, Responder,
     ShardEvent, Tenure, Terms,
@@ -272,6 +273,33 @@ pub(super) fn vet_gang(
     }
 }
 
+fn why_no_layout(books: &Books, formation: &Formation, cx: &Context<'_>) -> String {
+    let any_node = |is_it: &dyn Fn(&NodeBooks<'_>) -> bool| {
+        let mut is_found = false;
+        cx.ledger.read_until(|node| {
+            is_found = is_it(&node);
+            if is_found { Break(()) } else { Continue(()) }
+        });
+        is_found
+    };
+    let mut sizes = formation.roles.iter().filter(|role| role.count > 0).map(|role| &role.size);
+    let domain = formation.domain.as_ref().filter(|_| formation.is_confined);
+    if let Some(domain) = domain.filter(|it| !any_node(&|node| node.zone(it).is_some())) {
+        format!("no node has the attribute `{domain}`; name one that nodes have, or `rack`")
+    } else if let Some(size) =
+        sizes.find(|it| !any_node(&|node| node.whole().fits(it, cx.ledger.rules())))
+    {
+        let size = books.plan.types.resources(size);
+        format!(
+            "no node is large enough for its member of {size}; ask for less, or add such a node"
+        )
+    } else {
+        "no choice of nodes was found that suits its roles and its topology, even with nothing \
+         else on them; ask for fewer, let it spread, or add nodes"
+            .into()
+    }
+}
+
 fn why_impossible(
     books: &Books,
     at: AppAt,
@@ -289,10 +317,10 @@ fn why_impossible(
     };
     // Its master stays for as long as it waits.
     let stays = |it: ContainerId| it.app() == app.id;
-    if demand.formation().is_some() && !layout::could_ever_fit(&shape, cx.ledger, stays) {
-        let cause =
-            "no choice of nodes suits its roles and its topology, even with nothing else on them";
-        return Some(format!("{cause}; ask for fewer, let it spread, or add nodes"));
+    if let Some(formation) = demand.formation()
+        && !layout::could_ever_fit(&shape, cx.ledger, stays)
+    {
+        return Some(why_no_layout(books, formation, cx));
     }
     let places = cx.ledger.places_beside(&shape, count.into(), stays);
     if places < count.into() {

@@ -20,7 +20,7 @@ use super::{admission, layout, obstacle, preemption, seating};
 use crate::config::{Blocked, MasterLimit, UserLimit};
 use crate::ledger::{Filter, Ledger, ShapeId};
 use crate::model::{AppId, Name, NodeId, Resources, Role, Time, Vector};
-use crate::protocol::{Cause, Context, Part, Remedy, Wait, Wanted};
+use crate::protocol::{Cause, Context, Demand, Part, Remedy, Wait, Wanted, role_tag};
 
 /// How many nodes a cause names.
 const NAMED_NODES: usize = 8;
@@ -244,7 +244,7 @@ impl Explainer<'_> {
         }
         match *fit {
             Fit::TooLarge => return Cause::NoNodeLargeEnough,
-            Fit::NoneSuits => return describe(filter),
+            Fit::NoneSuits => return describe(filter, &ask.demand),
             Fit::TooFew(places) => return Cause::TooFewNodes { places, members: ask.members() },
             _ if books.is_paused => return Cause::Paused,
             _ => {}
@@ -284,7 +284,7 @@ impl Explainer<'_> {
                     self.held.entry(key).or_insert(cause).clone()
                 })
             }
-            Fit::Filtered => describe(filter),
+            Fit::Filtered => describe(filter, &ask.demand),
             Fit::Scattered => {
                 let (formation, is_capped) =
                     (ask.demand.formation(), |it: &Role| it.per_node < it.count);
@@ -565,17 +565,23 @@ impl Explainer<'_> {
     }
 }
 
-fn describe(filter: Option<&Filter>) -> Cause {
+fn describe(filter: Option<&Filter>, demand: &Demand) -> Cause {
     let list = |prefix: &str, places: &BTreeSet<Name>| {
         (!places.is_empty()).then(|| {
             format!("{prefix} {}", Vec::from_iter(places.iter().map(|it| &**it)).join(", "))
         })
     };
+    let in_words = |condition: String| match demand.part {
+        Part::Extra { gang, role, .. } => {
+            condition.replace(&format!("`{}`", role_tag(gang, role.into())), "member of its role")
+        }
+        _ => condition,
+    };
     let parts = filter.map(|filter| {
         [
             list("only on", &filter.only),
             list("not on", &filter.avoid),
-            filter.condition.as_ref().map(ToString::to_string),
+            filter.condition.as_ref().map(|it| in_words(it.to_string())),
             filter.zone.as_ref().map(|(domain, zone)| format!("in its gang's {domain} {zone}")),
             filter.asker.as_ref().map(|_| "what the placement policy admits".into()),
         ]

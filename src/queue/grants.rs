@@ -223,12 +223,21 @@ pub(super) fn resize(books: &mut Books, resized: &Resized, cx: &mut Context<'_>)
     discharge(books, old, 1);
 }
 
-/// Lets an extra be preempted no sooner than its gang's core.
-pub(super) fn promote(books: &mut Books, container: ContainerId, node: NodeId, ledger: &Ledger) {
-    if let Some(account) = charge_of(container, node, ledger).and_then(|charge| charge.account) {
-        let at = books.locate(account.into());
-        books.leaves.edit(at.leaf).history(at.slot).promoted.push(container);
-    }
+/// Has the ask `to`, which is part of a gang's core, pay for an extra of that gang.
+pub(super) fn promote(
+    books: &mut Books,
+    container: ContainerId,
+    node: NodeId,
+    to: AskAt,
+    cx: &Context<'_>,
+) {
+    let account = books.leaves[to].id.into();
+    let Some(old) = cx.ledger.reassign(node, container, account) else { return };
+    let start = old.account.and_then(|it| books.leaves[books.locate(it.into())].history.as_ref());
+    let start = start.map_or(cx.now, |history| history.start_of(container));
+    books.leaves.edit(to.leaf).note_start(to.slot, container, start);
+    book(books, Charge { account: Some(account), ..old }, 1);
+    unbook(books, old, 1);
 }
 
 /// Passes on what the queues have changed in the ledger. Releases are discharged here and now, or a
@@ -307,8 +316,13 @@ fn issue(books: &mut Books, at: AskAt, shape: ShapeId, count: u32, now: Time) ->
 
 #[inline]
 fn discharge(books: &mut Books, charge: Charge, count: u32) {
-    let payer = book(books, charge, -i64::from(count));
+    unbook(books, charge, count);
     books.tickets.shapes_mut().release(charge.shape, count);
+}
+
+#[inline]
+fn unbook(books: &mut Books, charge: Charge, count: u32) {
+    let payer = book(books, charge, -i64::from(count));
     books.is_due = true;
     if let Some(at) = payer
         && books.leaves.remove_ask_if_spent(at)

@@ -52,7 +52,7 @@ use self::refit::Entrances;
 use self::schedule::Schedule;
 use self::streak::Streaks;
 use crate::config::Plan;
-use crate::ledger::Placer;
+use crate::ledger::{AskKey, Placer};
 use crate::model::AppId;
 use crate::protocol::{
     AppCall, AppEvent, Context, Event, NodeLink, NodeSpec, QueueCall, QueueEvent, Registration,
@@ -66,6 +66,8 @@ pub(crate) struct Queues {
     last_app: u64,
     /// Nodes that change in one turn cost one division of the tree.
     nodes_changed: bool,
+    /// The asks that wait for no more than a whole pass.
+    impatient: Vec<(AppId, AskKey)>,
 }
 
 impl Queues {
@@ -79,6 +81,7 @@ impl Queues {
             schedule: Schedule::new(placer, Streaks::new(u32::MAX)),
             last_app: 0,
             nodes_changed: false,
+            impatient: Vec::new(),
         }
     }
 
@@ -99,8 +102,10 @@ impl Queues {
                 grants::on_refunded(books, charge, count, why, cx)
             }
             QueueEvent::Resized(resized) => grants::resize(books, &resized, cx),
-            QueueEvent::Promoted { container, node } => {
-                grants::promote(books, container, node, cx.ledger)
+            QueueEvent::Promoted { container, node, ask } => {
+                if let Some(ask) = books.leaves.find_ask(container.app(), ask) {
+                    grants::promote(books, container, node, ask, cx);
+                }
             }
             QueueEvent::Placed => books.tickets.on_receipt(),
             QueueEvent::Retagged => {
@@ -125,6 +130,7 @@ impl Queues {
                     demand::close(books, ask, cx.ledger);
                 }
             }
+            QueueEvent::Impatient { app, ask } => self.impatient.push((app, ask)),
             QueueEvent::Blacklist { app, places } => {
                 let app = self.app(app);
                 demand::set_blacklist(&mut self.books, app, places, cx.ledger);
@@ -166,6 +172,21 @@ impl Queues {
     pub(crate) fn end_turn(&mut self, cx: &mut Context<'_>) {
         self.divide_if_stale(cx);
         self.schedule.run(&mut self.books, cx);
+        if !self.impatient.is_empty() && (self.books.is_paused || !self.books.is_due) {
+            self.turn_away_impatient(cx);
+        }
+    }
+
+    /// An ask whose ticket is in flight stays, since that may be refunded.
+    fn turn_away_impatient(&mut self, cx: &mut Context<'_>) {
+        let leaves = &self.books.leaves;
+        self.impatient.retain(|&(app, key)| {
+            let Some(ask) = leaves.find_ask(app, key).map(|at| &leaves[at]) else { return false };
+            if ask.outstanding() > 0 {
+                cx.out.tell_app(app, AppEvent::Unavailable(ask.demand.id));
+            }
+            ask.is_open && ask.outstanding() == 0
+        });
     }
 
     pub(crate) fn on_alarm(&mut self, cx: &mut Context<'_>) {

@@ -15,7 +15,7 @@ use super::{grants, obstacle};
 use crate::config::Preemption;
 use crate::ledger::Ledger;
 use crate::model::{Exit, Time};
-use crate::protocol::{ContainerEvent, Context};
+use crate::protocol::{ContainerEvent, Context, Threat};
 
 /// Each round chooses its victims afresh. One that is chosen is warned, and is killed if it is still
 /// needed when its grace is over.
@@ -67,11 +67,24 @@ impl Rounds {
         self.is_needed = true;
     }
 
-    pub(super) fn call_off(&mut self) {
+    pub(super) fn call_off(&mut self, cx: &mut Context<'_>) {
+        let warned = self.forget();
+        self.reprieve(&warned, cx);
+    }
+
+    /// Clears what the last round has left, and returns whom it warned.
+    fn forget(&mut self) -> Warned {
         self.next = Time::NEVER;
-        self.warned.clear();
         self.beneficiaries.clear();
         self.matures.clear();
+        mem::take(&mut self.warned)
+    }
+
+    /// Withdraws the warnings of those that were `warned` and are not now. A kill is told before this.
+    fn reprieve(&self, warned: &Warned, cx: &mut Context<'_>) {
+        for &container in warned.keys().filter(|it| !self.warned.contains_key(it)) {
+            cx.out.tell_container(container, ContainerEvent::Reprieved(Threat::Preemption));
+        }
     }
 
     /// Whether the last round has spared a container of this partition for its least run time.
@@ -81,7 +94,7 @@ impl Rounds {
 
     /// Rounds run only after a change or a warning, so an idle engine sleeps.
     pub(super) fn arm(&mut self, books: &Books, cx: &mut Context<'_>) {
-        let Some(settings) = &books.plan.preemption else { return self.call_off() };
+        let Some(settings) = &books.plan.preemption else { return self.call_off(cx) };
         if self.next == Time::NEVER && (self.is_needed || !self.warned.is_empty()) {
             self.next = cx.now.next_beat(settings.interval);
         }
@@ -110,12 +123,12 @@ impl Rounds {
         if !contested.is_empty() && !books.tickets.are_settled() {
             return false;
         }
-        let warned = mem::take(&mut self.warned);
-        self.call_off();
+        let warned = self.forget();
         self.is_needed = false;
         contested
             .into_iter()
             .for_each(|partition| self.run(books, partition, &settings, &warned, cx));
+        self.reprieve(&warned, cx);
         true
     }
 
@@ -189,7 +202,7 @@ impl Rounds {
             let since = warned.get(&container).map(|warning| warning.since);
             if since.is_none() {
                 tracing::debug!(%container, "warned of preemption");
-                cx.out.tell_container(container, ContainerEvent::Warned);
+                cx.out.tell_container(container, ContainerEvent::Warned(Threat::Preemption));
             }
             let since = since.unwrap_or(cx.now);
             self.warned.insert(container, preemption::Warning { since, until: since + grace });

@@ -54,7 +54,7 @@ impl Schedule {
     pub(super) fn run(&mut self, books: &mut Books, cx: &mut Context<'_>) {
         books.reorder();
         if books.is_paused {
-            return self.rounds.call_off();
+            return self.rounds.call_off(cx);
         }
         if books.tickets.await_receipts() {
             return;

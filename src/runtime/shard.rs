@@ -167,7 +167,9 @@ impl Shard {
                 ContainerEvent::Launched(node) => {
                     cx.out.tell_node(node, NodeEvent::Stop(container))
                 }
-                ContainerEvent::Warned | ContainerEvent::Ended(_) => {}
+                ContainerEvent::Warned(_)
+                | ContainerEvent::Reprieved(_)
+                | ContainerEvent::Ended(_) => {}
             }
         }
     }
@@ -333,9 +335,7 @@ impl Shard {
             (Some(report), AppCall::Report(reply)) => reply.now(Ok(report.clone())),
             (Some(_), AppCall::Containers(reply)) => reply.now(Ok(Vec::new())),
             (Some(_), AppCall::Kill(_, reply)) => reply.now(Ok(())),
-            (Some(report), call) => {
-                call.refuse(Error::WrongState { app, state: report.state, action: "do that" })
-            }
+            (Some(_), call) => call.refuse(Error::AppEnded { app }),
             (None, call) => call.refuse(Error::UnknownApp { app }),
         }
     }

@@ -31,11 +31,17 @@ pub(crate) struct Simulation {
     lanes: Vec<Lane>,
     order: Order,
     possible: Vec<Turn>,
+    turns: u64,
 }
 
 impl Simulation {
     pub(crate) fn new(lanes: Vec<Lane>, order: Order) -> Self {
-        Self { lanes, order, possible: Vec::new() }
+        Self { lanes, order, possible: Vec::new(), turns: 0 }
+    }
+
+    /// How many have been taken.
+    pub(crate) fn turns(&self) -> u64 {
+        self.turns
     }
 
     /// Goes on as far as its order allows. Returns whether anything happened.
@@ -59,6 +65,7 @@ impl Simulation {
             Order::Chosen(choose) => choose(&self.possible),
         };
         turn.is_some_and(|Turn { lane, all }| {
+            self.turns += 1;
             self.lanes[lane].turn(hub, if all { usize::MAX } else { 1 }) || self.end(hub)
         })
     }

@@ -116,6 +116,7 @@ impl Kind {
                 | Q::Opened { .. }
                 | Q::Wanted { .. }
                 | Q::Closed { .. }
+                | Q::Impatient { .. }
                 | Q::Blacklist { .. },
             ) => Self::Demand,
             Event::Queue(Q::Refunded { .. } | Q::Placed | Q::Retagged | Q::Continue) => {

@@ -239,3 +239,43 @@ fn a_formation_that_makes_no_sense_is_refused_with_the_reason() {
         assert!(error.contains(reason), "{error}");
     }
 }
+
+#[test]
+fn members_that_complement_each_other_are_seated_on_any_number_of_nodes() {
+    for nodes in [4, 12, 500] {
+        let engine = simulated(Settings::new());
+        add_nodes(&engine, nodes as usize, "cpu=10");
+        let gang = job(&engine, "default").gang().role("a", nodes, size("cpu=4"));
+        assert_eq!(
+            gang.role("b", 2 * nodes, size("cpu=3")).wait().unwrap().len(),
+            3 * nodes as usize
+        );
+    }
+}
+
+#[test]
+fn an_elastic_gang_takes_the_smallest_rack_in_which_it_can_grow_to_its_most() {
+    let engine = simulated(Settings::new());
+    add_racks(&engine, &[2, 8, 4], "cpu=4");
+    let gang = job(&engine, "default").gang().role("worker", 2..=4, size("cpu=4"));
+    assert!(gang.within(Domain::Rack).wait().unwrap()[0].node().starts_with("r2"));
+}
+
+#[test]
+fn a_role_joins_the_members_that_a_gang_already_has() {
+    let engine = simulated(Settings::new());
+    add_nodes(&engine, 2, "cpu=4");
+    let gang = job(&engine, "default").acquire_gang(3, size("cpu=2"));
+    let gang = gang.role("launcher", 1, size("cpu=1")).wait().unwrap();
+    assert_eq!((gang.role("member").count(), gang.role("launcher").count()), (3, 1));
+}
+
+#[test]
+fn a_refusal_names_the_attribute_or_the_member_that_no_node_suits() {
+    let engine = simulated(Settings::new());
+    add_nodes(&engine, 2, "cpu=4");
+    let gang = || job(&engine, "default").gang().role("worker", 2, size("cpu=1"));
+    let refusal = |gang: heddle::Acquiring<Gang>| gang.wait().unwrap_err().to_string();
+    assert!(refusal(gang().within(Domain::attribute("row"))).contains("attribute `row`"));
+    assert!(refusal(gang().role("launcher", 1, size("cpu=7"))).contains("vcores=7"));
+}

@@ -37,7 +37,7 @@ fn acquiring_can_time_out_on_the_real_clock() {
 }
 
 #[test]
-fn a_holder_is_told_why_her_lease_is_gone() {
+fn a_holder_is_told_why_its_lease_is_gone() {
     let engine = Engine::builder().start().unwrap();
     let nodes = add_nodes(&engine, 2, "cpu=1");
     let job = engine.job("default").open().wait().unwrap();
@@ -49,7 +49,7 @@ fn a_holder_is_told_why_her_lease_is_gone() {
     assert_eq!(killed.revocation(), None);
     job.app().kill().wait().unwrap();
     assert_eq!(killed.revoked().wait().unwrap(), Exit::AppEnded);
-    assert!(matches!(waiting.wait(), Err(Error::WrongState { .. })));
+    assert!(matches!(waiting.wait(), Err(Error::AppEnded { .. })));
 }
 
 #[test]

@@ -20,4 +20,5 @@ mod rooms;
 mod scoring;
 mod support;
 mod tenures;
+mod warnings;
 mod why;

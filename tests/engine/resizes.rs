@@ -84,3 +84,13 @@ fn growth_within_the_guarantee_preempts_on_its_own_node() {
     assert_eq!(leases.each_ref().map(|it| it.revocation()), [Some(Exit::Preempted), None]);
     assert_clean(&engine);
 }
+
+#[test]
+fn growth_beyond_the_size_of_the_node_is_refused() {
+    let engine = simulated(Settings::new());
+    add_nodes(&engine, 1, "cpu=4");
+    let mut lease = job(&engine, "default").acquire(size("cpu=2")).wait().unwrap();
+    engine.add_node("large", size("cpu=64")).wait().unwrap();
+    let refusal = lease.resize_blocking(size("cpu=5")).unwrap_err();
+    assert!(matches!(&refusal, Error::BadAsk { reason, .. } if reason.contains("n0")), "{refusal}");
+}

@@ -11,7 +11,7 @@ use crate::ledger::Refund;
 use crate::model::{AppId, Resources, Time, Vector};
 use crate::protocol::{
     Accepted, Acquire, AppCall, AppEvent, AppSpec, ContainerEvent, Context, Event, Layout,
-    LeaseWatchers, Outbox, QueueEvent, Responder, Terms,
+    LeaseWatchers, Outbox, QueueEvent, Responder, Standing, StandingWriter, Terms, Threat,
 };
 use crate::sync::{exhaustively, spawn};
 use crate::world::{World, container, node, shape, size, ticket};
@@ -67,13 +67,13 @@ fn race(rival: fn(&World, &mut Outbox), judge: fn(End)) {
             },
             cx,
         );
-        let (warned, mut warning) = oneshot::channel();
+        let (writer, standing) = StandingWriter::new();
         let acquire = Acquire {
             ask: Resources::new(1, 0).into(),
             site: None,
             timeout: None,
             reply: nobody(),
-            watchers: LeaseWatchers { warned: Some(warned), revoked: None, members: None },
+            watchers: LeaseWatchers { standing: writer, members: None },
         };
         app.handle(AppEvent::Call(Box::new(AppCall::Acquire(acquire))), cx);
 
@@ -119,6 +119,7 @@ fn race(rival: fn(&World, &mut Outbox), judge: fn(End)) {
         take_turns();
         let [placed, rivalled] = [scheduler, rival].map(|thread| thread.join().unwrap());
         take_turns();
+        out.replies.drain(..).for_each(|reply| reply());
 
         let to_queues = [&out, &placed, &rivalled].into_iter().flat_map(|out| &out.batches[0]);
         let returned = to_queues.map(|event| match event {
@@ -131,7 +132,7 @@ fn race(rival: fn(&World, &mut Outbox), judge: fn(End)) {
             returned: returned.sum(),
             claims: world.live(),
             held: app.containers().len(),
-            is_warned: warning.try_recv() == Ok(Some(())),
+            is_warned: standing.get(None) == Standing::Warned,
         });
     });
 }
@@ -149,7 +150,7 @@ fn the_end_of_a_container_may_overtake_its_grant() {
 #[test]
 fn a_warning_that_overtakes_its_grant_is_not_lost() {
     race(
-        |_, out| out.tell_container(container(2), ContainerEvent::Warned),
+        |_, out| out.tell_container(container(2), ContainerEvent::Warned(Threat::Preemption)),
         |end| assert!(end.held == 1 && end.is_warned),
     );
 }

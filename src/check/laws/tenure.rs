@@ -28,9 +28,7 @@ pub(super) fn judge_kill(before: &Trial<'_>, victim: &Work) -> Result<(), Violat
     let (leaf, partition) = (&victim.app.leaf, victim.node.partition);
     let is_covered = protected(before, leaf, partition).is_within(leaf.shares[partition].guarantee);
     let complaint = match () {
-        () if victim.tenure().is_protected && victim.stands_in.is_none() && is_covered => {
-            "it is protected"
-        }
+        () if victim.tenure().is_protected && is_covered => "it is protected",
         () if is_young(before.view(), victim, victim.earliest_start) => {
             "it has not had its least run time"
         }

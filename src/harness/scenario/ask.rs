@@ -28,18 +28,18 @@ pub(super) fn parse(words: &mut Words<'_>) -> Result<AppOrder, Mistake> {
     let roles = roles(words)?;
     let size = usual_size().overlaid(&words.amounts("")?);
     let all = roles.iter().fold(size.clone(), |all, role| all.overlaid(&role.size));
-    let mut ask = ask.priority(priority.unwrap_or(1));
-    ask.terms.size = size.clone();
-    let ask = match count {
+    let ask = ask.priority(priority.unwrap_or(1));
+    let mut ask = match count {
         Some(_) if !roles.is_empty() => {
             return Err("`count` and `roles` do not go together; keep one".into());
         }
-        Some(count) if count.least != count.most => ask.role("member", count, size),
+        Some(count) if count.least != count.most => ask.role("member", count, size.clone()),
         _ => roles.into_iter().fold(ask.count(count.map_or(1, |it| it.least)), |ask, role| {
             let ask = ask.role(role.name, role.members, size.clone().overlaid(&role.size));
             role.per_node.into_iter().fold(ask, Ask::per_node)
         }),
     };
+    ask.terms.size = size;
     let ask = label.into_iter().fold(ask, Ask::label);
     let ask = host.into_iter().fold(ask, Ask::host);
     let ask = rack.into_iter().fold(ask, Ask::rack);

@@ -102,6 +102,9 @@ impl Columns {
         };
         let domain =
             |column: Option<usize>| Some(Domain::named(&row.known(column?)?.to_lowercase()));
+        if domain(self.within).is_some() && domain(self.prefer_within).is_some() {
+            return Err("within and prefer_within do not go together; leave one empty".into());
+        }
         let resize = match (optional_length(row, self.resize_after)?, self.resize.stated(row)?) {
             (None, size) if size.is_zero() => None,
             (Some(after), size) if size.iter().next().is_some() => Some((after, size)),

@@ -104,7 +104,8 @@ impl<'a> Layout<'a> {
     }
 
     /// A seat for each member, in the order of the roles. Of the zones that will do, it takes the
-    /// cheapest, and then the one with least room, which keeps the large ones for large gangs.
+    /// cheapest, then the one that lets it grow furthest, and then the one with least room, which
+    /// keeps the large ones for large gangs.
     pub(super) fn arrange(&self, mut sites: Vec<Site>) -> Option<Vec<Seat>> {
         sites.sort_by_key(|site| (site.cost, site.merit, site.node));
         if self.formation.domain.is_none() {
@@ -113,7 +114,8 @@ impl<'a> Layout<'a> {
         let mut zones = BTreeMap::<_, Vec<_>>::new();
         sites.into_iter().for_each(|site| zones.entry(site.zone.clone()).or_default().push(site));
         let seated = zones.iter().filter(|(zone, _)| zone.is_some()).filter_map(|(_, sites)| {
-            self.seat(sites).map(|(cost, seats)| ((cost, self.places(sites)), seats))
+            self.seat(sites)
+                .map(|(cost, seats)| ((cost, self.shortfall(sites), self.places(sites)), seats))
         });
         if let Some((_, seats)) = seated.min_by_key(|&(key, _)| key) {
             return Some(seats);
@@ -121,6 +123,16 @@ impl<'a> Layout<'a> {
         let mut zones = Vec::from_iter(zones.into_values().filter(|_| !self.formation.is_confined));
         zones.sort_by_cached_key(|sites| Reverse(self.places(sites)));
         self.seat(&zones.concat()).map(|(_, seats)| seats)
+    }
+
+    /// How many members of its elastic roles would find no place.
+    fn shortfall(&self, sites: &[Site]) -> u64 {
+        let short = |role: &Role| {
+            let places =
+                |site: &Site| site.room.places(&role.size, self.rules).min(role.per_node.into());
+            sites.iter().map(places).fold(u64::from(role.count + role.extras), u64::saturating_sub)
+        };
+        self.formation.roles.iter().filter(|role| role.extras > 0).map(short).sum()
     }
 
     /// How many of its smallest members fit, whatever else it asks.

@@ -6,8 +6,10 @@ use super::Site;
 use crate::ledger::{Room, Rules};
 use crate::model::{Devices, Formation, Role};
 
-/// After so many choices that had to be taken back, the gang counts as not fitting.
-const MOST_RETRIES: u32 = 4096;
+/// After so many choices that had to be taken back, only an even deal is still tried.
+const MOST_RETRIES: usize = 4096;
+/// Each retry reads all sites, so beyond this many there are fewer.
+const SITES_IN_FULL: usize = 8;
 
 struct Search<'a> {
     roles: &'a [Role],
@@ -17,7 +19,7 @@ struct Search<'a> {
     rooms: Vec<Room>,
     /// The site, the role and the devices of each.
     seated: Vec<(usize, usize, Devices)>,
-    retries: u32,
+    retries_left: usize,
 }
 
 /// The site, the role and the devices of each member, by role. Earlier sites are filled first.
@@ -27,14 +29,16 @@ pub(super) fn seat(
     rules: &Rules,
 ) -> Option<Vec<(usize, usize, Devices)>> {
     let (roles, rooms) = (&formation.roles[..], sites.iter().map(|it| it.room.clone()).collect());
-    let mut search = Search { roles, sites, rules, rooms, seated: Vec::new(), retries: 0 };
+    let retries_left = (MOST_RETRIES * SITES_IN_FULL / sites.len().max(1)).clamp(64, MOST_RETRIES);
+    let mut search = Search { roles, sites, rules, rooms, seated: Vec::new(), retries_left };
     // Large members have the fewest choices, so they choose first.
     let mut order = Vec::from_iter((0..roles.len()).filter(|&role| roles[role].count > 0));
     let whole = formation.whole();
     order.sort_by_key(|&role| {
         Reverse(rules.arithmetic().dominant_share(&whole, &roles[role].size).to_bits())
     });
-    search.seat(&order).then(|| {
+    let is_seated = search.seat(&order) || (search.retries_left == 0 && search.deal_evenly(&order));
+    is_seated.then(|| {
         search.seated.sort_by_key(|&(_, role, _)| role);
         search.seated
     })
@@ -62,16 +66,35 @@ impl Search<'_> {
             for (site, _, devices) in self.seated.drain(before..) {
                 self.rooms[site].vacate(&self.roles[role].size, devices, self.rules);
             }
-            self.retries += 1;
-            if self.retries > MOST_RETRIES || !advance(&mut counts, &places) {
+            self.retries_left = self.retries_left.saturating_sub(1);
+            if self.retries_left == 0 || !advance(&mut counts, &places) {
                 return false;
             }
         }
     }
 
+    /// Spreads each role over all sites, which suits members that complement each other.
+    fn deal_evenly(&mut self, roles: &[usize]) -> bool {
+        roles.iter().all(|&role| {
+            let (places, count) = (self.places(role), u64::from(self.roles[role].count));
+            let up_to = |most: u64| Vec::from_iter(places.iter().map(|&it| it.min(most)));
+            let levels = Vec::from_iter(1..=places.iter().copied().max().unwrap_or(0));
+            let level = levels.partition_point(|&it| up_to(it).iter().sum::<u64>() < count) as u64;
+            // All get that level, and the first ones one more.
+            let mut counts = up_to(level);
+            let mut left = count - counts.iter().sum::<u64>();
+            for (count, &most) in counts.iter_mut().zip(&places) {
+                let more = (most - *count).min(left).min(1);
+                (*count, left) = (*count + more, left - more);
+            }
+            self.take(role, &counts);
+            left == 0
+        })
+    }
+
     /// How many members of a role each site could still take.
     fn places(&self, role: usize) -> Vec<u64> {
-        let Role { size, count, per_node } = &self.roles[role];
+        let Role { size, count, per_node, .. } = &self.roles[role];
         let places = |(site, room): (&Site, &Room)| match site.admits(role) {
             true => room.places(size, self.rules).min((*count).min(*per_node).into()),
             false => 0,

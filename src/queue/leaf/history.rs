@@ -9,8 +9,6 @@ use crate::protocol::Demand;
 pub(in crate::queue) struct History {
     /// When containers were issued: each time with the first of them, in the order of both.
     starts: VecDeque<(ContainerId, Time)>,
-    /// The extras that stand in for members of their gang's core.
-    pub(in crate::queue) promoted: Vec<ContainerId>,
 }
 
 impl History {

@@ -236,7 +236,7 @@ impl<'a> Candidates<'a> {
             }
             let is_spared = is_safe || now < matures;
             let key = match ask.demand.part {
-                Part::Extra { gang, .. } if history.promoted.contains(&id) => (app, gang, None),
+                Part::Extra { gang, stands_in: true, .. } => (app, gang, None),
                 _ if ask.gang.is_some() => (app, ask.key, None),
                 _ if is_spared => continue,
                 _ => (app, ask.key, Some(*self.size_of(running))),

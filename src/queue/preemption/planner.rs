@@ -330,7 +330,12 @@ impl<'a> Planner<'a> {
                     zones::clear(&mut self.draft, self.round, search, formation, &mut steps)
                 }
                 None => {
-                    let role = Role { size: ask.size, count: ask.members(), per_node: u32::MAX };
+                    let role = Role {
+                        size: ask.size,
+                        count: ask.members(),
+                        extras: 0,
+                        per_node: u32::MAX,
+                    };
                     steps.clear_nodes(&mut self.draft, self.round, search, (0, &role))
                 }
             };

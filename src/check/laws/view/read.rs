@@ -135,7 +135,7 @@ impl View {
                 let work = self.work.iter().find(|work| work.id == container)?;
                 let ask = Ask::new(wait.size.clone());
                 node = Some(work.node.id);
-                let is_protected = work.tenure().is_protected && work.stands_in.is_none();
+                let is_protected = work.tenure().is_protected;
                 terms = Terms::new(if is_protected { ask.non_preemptable() } else { ask });
                 roles = vec![Role { size, count: 1, per_node: usize::MAX }];
             }
