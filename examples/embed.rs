@@ -22,7 +22,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
 }
 
 async fn train(lease: &Lease) {
-    println!("training on {} with CUDA_VISIBLE_DEVICES={}", lease.node(), lease.devices());
+    println!("training on {} with CUDA_VISIBLE_DEVICES={}", lease.node(), lease.visible_devices());
     tokio::time::sleep(Duration::from_millis(100)).await;
 }
 

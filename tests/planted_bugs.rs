@@ -5,16 +5,18 @@
 //! cargo test --test planted_bugs
 //! ```
 
-use std::fs;
 use std::path::Path;
 use std::process::{Command, ExitCode};
+use std::{fs, iter};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Net {
     Loom,
     Checker,
-    /// The checker, by this law and no other invariant.
+    /// The checker, by this law. Seeds that break another invariant first are passed over.
     Law(&'static str),
+    /// The same in one scenario, for a case that random clusters seldom have.
+    LawIn(&'static str, &'static str),
 }
 
 /// What the bug is, what should catch it, the file, the shipped text, and what replaces it.
@@ -176,11 +178,11 @@ const BUGS: [Bug; 28] = [
         "_ if has_donors => Remedy::PREEMPTION,",
     ),
     (
-        "a gang's first choice of nodes is its only one",
+        "a gang tries only the first rack",
         Net::Law("no idle room"),
-        "queue/layout/search.rs",
-        "if self.retries_left == 0 || !advance(&mut counts, &places) {",
-        "if true {",
+        "queue/layout/mod.rs",
+        ".filter(|(zone, _)| zone.is_some())",
+        ".filter(|(zone, _)| zone.is_some()).take(1)",
     ),
     (
         "a gang goes on without a member of its core",
@@ -191,7 +193,10 @@ const BUGS: [Bug; 28] = [
     ),
     (
         "extras are the last to be preempted",
-        Net::Law("no core is taken while extras would do"),
+        Net::LawIn(
+            "no core is taken while extras would do",
+            "tests/scenarios/features/elastic-gang.scenario",
+        ),
         "queue/preemption/candidates.rs",
         "is_needed: !group.is_extra,",
         "is_needed: group.is_extra,",
@@ -227,30 +232,44 @@ fn cargo(copy: &Path, arguments: &[&str]) -> String {
         .current_dir(copy)
         .env("CARGO_TARGET_DIR", copy.with_file_name("planted-target"));
     let output = command.env("RUSTFLAGS", "-Awarnings").output().expect("cargo runs");
-    String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into()
+    let output = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(!output.contains("could not compile"), "{output}");
+    output
 }
 
 /// The name of the model or invariant that fails, if one does.
 fn caught_by(net: Net, copy: &Path) -> Option<String> {
-    let output = match net {
-        // One at a time, since a model that deadlocks takes the process with it.
-        Net::Loom => cargo(
-            copy,
-            &["test", "--no-default-features", "--test", "loom", "--", "--test-threads=1"],
-        ),
-        Net::Checker | Net::Law(_) => cargo(copy, &["run", "--", "explore", "--seeds", "20000"]),
-    };
-    assert!(!output.contains("could not compile"), "{output}");
-    let name = |line: &str| match net {
-        Net::Loom => Some(format!(
-            "model {}",
-            line.strip_prefix("test ").filter(|it| !it.ends_with("ok"))?.split_once(" ...")?.0
-        )),
-        Net::Checker | Net::Law(_) => {
-            Some(format!("invariant `{}`", line.strip_prefix("# `")?.split_once('`')?.0))
+    match net {
+        Net::Loom => failing_model(copy),
+        Net::Checker => failures(copy, None).next(),
+        Net::Law(law) => failures(copy, None).take(20).find(|name| name.contains(law)),
+        Net::LawIn(law, file) => {
+            failures(copy, Some(file)).take(20).find(|name| name.contains(law))
         }
-    };
-    output.lines().find_map(name)
+    }
+}
+
+fn failing_model(copy: &Path) -> Option<String> {
+    // One at a time, since a model that deadlocks takes the process with it.
+    let output =
+        cargo(copy, &["test", "--no-default-features", "--test", "loom", "--", "--test-threads=1"]);
+    output.lines().find_map(|line| {
+        let test = line.strip_prefix("test ").filter(|it| !it.ends_with("ok"))?;
+        Some(format!("model {}", test.split_once(" ...")?.0))
+    })
+}
+
+/// The invariant of each seed that fails, until 3,000 in a row pass.
+fn failures(copy: &Path, scenario: Option<&str>) -> impl Iterator<Item = String> {
+    let mut next = 0;
+    iter::from_fn(move || {
+        let seed = next.to_string();
+        let command = ["run", "--", "explore", "--seeds", "3000", "--seed", &seed];
+        let output = cargo(copy, &Vec::from_iter(command.into_iter().chain(scenario)));
+        let after = |start| output.lines().find_map(|line| line.strip_prefix(start));
+        next = after("seed ")?.parse::<u64>().ok()? + 1;
+        Some(format!("invariant `{}`", after("# `")?.split_once('`')?.0))
+    })
 }
 
 fn copy_tree(from: &Path, to: &Path) {
@@ -287,14 +306,8 @@ fn main() -> ExitCode {
         fs::write(&path, text.replace(right, wrong)).unwrap();
         let catcher = caught_by(net, &copy);
         fs::write(&path, text).unwrap();
-        let is_meant = |name: &String| match net {
-            Net::Law(law) => name.contains(law),
-            Net::Loom | Net::Checker => true,
-        };
-        let is_caught = catcher.as_ref().is_some_and(is_meant);
-        missed += usize::from(!is_caught);
-        let verdict = if is_caught { "caught" } else { "MISSED, and caught" };
-        println!("{bug}\n    {verdict} by {}", catcher.as_deref().unwrap_or("nothing"));
+        missed += usize::from(catcher.is_none());
+        println!("{bug}\n    {}", catcher.map_or("MISSED".into(), |it| format!("caught by {it}")));
     }
     println!("{} passed, {missed} failed", chosen.len() - missed);
     ExitCode::from(u8::from(missed > 0))

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use crate::machine::{GpuDiscovery, Machine, MachineSettings};
+use crate::machine::{Gpu, GpuDiscovery, Machine, MachineSettings};
 use crate::{Devices, Resources, Utilization};
 use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
@@ -27,6 +27,7 @@ pub(super) struct Args {
 struct Report<'a> {
     resources: &'a Resources,
     devices: Devices,
+    gpus: &'a [Gpu],
     utilization: Utilization,
 }
 
@@ -43,13 +44,14 @@ pub(super) fn run(args: &Args) -> Outcome {
     let report = Report {
         resources: machine.size(),
         devices: machine.devices(),
+        gpus: machine.gpus(),
         utilization: measured.utilization,
     };
     print(if args.json { serde_json::to_string(&report)? } else { summary(&report) })?;
     Ok(Verdict::Good)
 }
 
-fn summary(Report { resources, devices, utilization }: &Report<'_>) -> String {
+fn summary(Report { resources, devices, gpus, utilization }: &Report<'_>) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header([
         "",
@@ -65,5 +67,16 @@ fn summary(Report { resources, devices, utilization }: &Report<'_>) -> String {
     }
     table.column_iter_mut().skip(1).for_each(|it| it.set_cell_alignment(CellAlignment::Right));
     let devices = if devices.is_empty() { "none".into() } else { devices.to_string() };
-    format!("resources: {resources}\ndevices: {devices}\nutilization:\n{}", table.trim_fmt())
+    let gpus = String::from_iter(gpus.iter().enumerate().map(describe));
+    format!("resources: {resources}\ndevices: {devices}\n{gpus}utilization:\n{}", table.trim_fmt())
+}
+
+fn describe((index, gpu): (usize, &Gpu)) -> String {
+    let memory = gpu.memory_used_mb.zip(gpu.memory_mb);
+    let memory = memory.map(|(used, total)| format!("{used} of {total} MiB in use"));
+    let known = [gpu.model.as_ref(), gpu.uuid.as_ref(), memory.as_ref()].into_iter().flatten();
+    format!(
+        "  {index}: {}\n",
+        Vec::from_iter(known.map(|it| it.escape_debug().to_string())).join(", ")
+    )
 }

@@ -64,11 +64,8 @@ impl Gang {
         let engine = &self.claim.job.app().engine;
         Some(match engine.driven(self.news.as_mut()?.next()).await? {
             MemberNews::Joined(container) => {
-                let (id, node_name) = (container.id, engine.hub().node_name(container.node));
-                self.members.push(Lease {
-                    claim: Arc::clone(&self.claim),
-                    granted: Granted { container, node_name },
-                });
+                let (id, granted) = (container.id, Granted::new(container, engine.hub()));
+                self.members.push(Lease { claim: Arc::clone(&self.claim), granted });
                 GangChange::Joined(id)
             }
             MemberNews::Warned(id) => GangChange::Warned(id),

@@ -20,6 +20,7 @@ use crate::protocol::{
     MemberNews, Members, QueueCall, QueueEvent, Resize, Responder, Resumed, Standing,
     StandingReader, StandingWriter, Wait,
 };
+use crate::runtime::Hub;
 
 /// A job to be opened. See [`Engine::job`].
 #[derive(Debug)]
@@ -266,10 +267,7 @@ impl<T: 'static> Acquiring<T> {
         let hub = Arc::downgrade(&app.engine.core.hub);
         let name_nodes = move |containers: Vec<Container>| {
             let hub = hub.upgrade().ok_or(Error::ShutDown)?;
-            Ok(containers
-                .into_iter()
-                .map(|container| Granted { node_name: hub.node_name(container.node), container })
-                .collect())
+            Ok(containers.into_iter().map(|container| Granted::new(container, &hub)).collect())
         };
         let command = |reply: Responder<_>| {
             let reply = reply.after(name_nodes);
@@ -322,8 +320,16 @@ impl Drop for Claim {
 }
 
 pub(super) struct Granted {
-    pub(super) container: Container,
-    pub(super) node_name: Name,
+    container: Container,
+    node_name: Name,
+    gpu_uuids: Option<Box<str>>,
+}
+
+impl Granted {
+    pub(super) fn new(container: Container, hub: &Hub) -> Self {
+        let Container { node, devices, .. } = container;
+        Self { container, node_name: hub.node_name(node), gpu_uuids: hub.gpu_uuids(node, devices) }
+    }
 }
 
 /// Resources on one node, held until this is dropped.
@@ -360,6 +366,12 @@ impl Lease {
         self.granted.container.devices
     }
 
+    /// The value for `CUDA_VISIBLE_DEVICES`: the UUIDs of its GPUs if its node has
+    /// [named](crate::NodeSpec::gpu_uuids) them, and otherwise their indices.
+    pub fn visible_devices(&self) -> String {
+        self.granted.gpu_uuids.as_deref().map_or_else(|| self.devices().to_string(), String::from)
+    }
+
     /// What it holds, after rounding.
     pub fn size(&self) -> &Resources {
         &self.granted.container.size
@@ -383,7 +395,7 @@ impl Lease {
         let call = app
             .call(|reply| AppCall::Resize(Resize { container, size, offer: Some(number), reply }));
         let mut offer = Offer { app, container, number, is_taken: false };
-        self.granted.container = call.await?;
+        self.granted = Granted::new(call.await?, self.engine().hub());
         offer.is_taken = true;
         Ok(())
     }

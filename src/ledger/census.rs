@@ -155,6 +155,10 @@ impl NodeBooks<'_> {
         self.slot.used()
     }
 
+    pub(crate) fn attribute(&self, name: &str) -> Option<&str> {
+        self.slot.attribute(name)
+    }
+
     pub(crate) fn containers(&self) -> usize {
         self.slot.claims.len()
     }

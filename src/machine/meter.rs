@@ -1,10 +1,12 @@
 //! The plug-in trait for utilisation, and the meters of processors and memory.
 
+use std::path::Path;
 use std::thread;
 use std::time::Instant;
 
 use sysinfo::{MINIMUM_CPU_UPDATE_INTERVAL, System};
 
+use super::cgroup::MemoryGroup;
 use crate::Resources;
 
 /// Why a [`Meter`] has nothing to report.
@@ -37,7 +39,7 @@ pub trait Meter: Send + 'static {
     fn in_use(&mut self) -> Result<Resources, MeterError>;
 }
 
-/// The cores that this process may use.
+/// The cores that this process may use, by its affinity and the quotas of its control groups.
 pub(super) fn cores() -> u64 {
     thread::available_parallelism().map_or(1, |cores| cores.get() as u64)
 }
@@ -67,30 +69,30 @@ impl Meter for CpuMeter {
     }
 }
 
-pub(super) struct MemoryMeter(System);
+/// Under a memory limit it measures the limited group, and otherwise the machine.
+pub(super) struct MemoryMeter {
+    system: System,
+    group: Option<MemoryGroup>,
+}
 
 impl MemoryMeter {
     pub(super) fn new() -> Self {
         let mut system = System::new();
         system.refresh_memory();
-        Self(system)
+        let group = MemoryGroup::find(Path::new("/")).filter(|it| it.limit < system.total_memory());
+        Self { system, group }
     }
 
     pub(super) fn total_mb(&self) -> u64 {
-        self.used_and_total_bytes().1 >> 20
-    }
-
-    /// Inside a container with a memory limit, the container's.
-    fn used_and_total_bytes(&self) -> (u64, u64) {
-        let total = self.0.total_memory();
-        let limited = self.0.cgroup_limits().filter(|group| group.total_memory < total);
-        limited.map_or((self.0.used_memory(), total), |group| (group.rss, group.total_memory))
+        self.group.as_ref().map_or(self.system.total_memory(), |group| group.limit) >> 20
     }
 }
 
 impl Meter for MemoryMeter {
     fn in_use(&mut self) -> Result<Resources, MeterError> {
-        self.0.refresh_memory();
-        Ok(Resources::default().with("memory", (self.used_and_total_bytes().0 >> 20) as f64))
+        self.system.refresh_memory();
+        let bytes =
+            self.group.as_ref().map_or(Ok(self.system.used_memory()), MemoryGroup::in_use)?;
+        Ok(Resources::default().with("memory", (bytes >> 20) as f64))
     }
 }

@@ -19,6 +19,7 @@
 //!
 //! Discovering and measuring block the thread, so async code should leave them to one of its own.
 
+mod cgroup;
 mod discovery;
 mod error;
 mod hadoop;
@@ -27,12 +28,14 @@ mod nvidia;
 mod process;
 mod settings;
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 pub use self::discovery::GpuDiscovery;
 pub use self::error::MachineError;
 use self::meter::{CpuMeter, MemoryMeter};
 pub use self::meter::{Meter, MeterError};
+pub use self::nvidia::Gpu;
 use self::nvidia::NvidiaSmi;
 pub use self::settings::MachineSettings;
 use crate::{Devices, NodeSpec, Resources, Utilization};
@@ -113,9 +116,24 @@ impl Machine {
         &self.settings.warnings
     }
 
-    /// The node to [register](crate::Engine::register_node).
+    /// The GPUs that were discovered, by index. There are none without [`GpuDiscovery::Auto`].
+    pub fn gpus(&self) -> &[Gpu] {
+        self.nvidia.as_ref().map_or(&[], |nvidia| &nvidia.gpus)
+    }
+
+    /// The node to [register](crate::Engine::register_node). Discovered GPUs give it their UUIDs,
+    /// and the attributes `gpu-model` and `gpu-memory-mb`.
     pub fn node_spec(&self, name: &str) -> NodeSpec {
-        NodeSpec::new(name, self.size.clone()).devices(self.devices)
+        let gpus = self.gpus();
+        let models = BTreeSet::from_iter(gpus.iter().filter_map(|gpu| gpu.model.as_deref()));
+        let model = (!models.is_empty()).then(|| Vec::from_iter(models).join(","));
+        let memory = gpus.iter().filter_map(|gpu| gpu.memory_mb).min().map(|it| it.to_string());
+        let mut spec = NodeSpec::new(name, self.size.clone()).devices(self.devices);
+        for (name, value) in [("gpu-model", model), ("gpu-memory-mb", memory)] {
+            spec = value.into_iter().fold(spec, |spec, value| spec.attribute(name, &value));
+        }
+        let uuids = Option::<Vec<_>>::from_iter(gpus.iter().map(|gpu| gpu.uuid.as_deref()));
+        spec.gpu_uuids(uuids.unwrap_or_default())
     }
 
     /// Changes which GPUs it offers; after an error nothing has changed. [`GpuDiscovery::Auto`]

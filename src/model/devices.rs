@@ -2,7 +2,7 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-/// A set of a node's GPUs, by index. It displays as `CUDA_VISIBLE_DEVICES` wants it: `0,2`.
+/// A set of a node's GPUs, by index. It displays as `0,2`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Devices(pub(crate) u64);
 

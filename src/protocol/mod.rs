@@ -30,10 +30,10 @@ pub(crate) use batch::{Batch, Run};
 pub(crate) use bulletin::{Bulletin, Items};
 pub use error::Error;
 pub(crate) use event::*;
-pub(crate) use node::NodeLink;
 pub use node::{
     Departure, Heartbeat, HoldReport, NodeReport, NodeSpec, NodeState, Orders, Utilization,
 };
+pub(crate) use node::{GPU_UUIDS, NodeLink};
 pub use notice::{Notice, NoticeKind};
 pub(crate) use outbox::{Context, Layout, Outbox, Responder};
 pub use queue_settings::QueueSettings;

@@ -21,6 +21,8 @@ pub struct NodeSpec {
     pub(crate) unhealthy: Option<String>,
 }
 
+pub(crate) const GPU_UUIDS: &str = "gpu-uuids";
+
 impl NodeSpec {
     /// A node with a unique name, without labels, in the rack `/default-rack`.
     pub fn new(name: &str, size: Resources) -> Self {
@@ -71,6 +73,16 @@ impl NodeSpec {
         self.size = self.size.with(GPU, devices.len() as f64);
         self.devices = Some(devices);
         self
+    }
+
+    /// Names its GPUs, from index 0, for [`Lease::visible_devices`](crate::Lease::visible_devices).
+    /// They are kept in the attribute `gpu-uuids`.
+    #[must_use]
+    pub fn gpu_uuids<'a>(self, uuids: impl IntoIterator<Item = &'a str>) -> Self {
+        match Vec::from_iter(uuids).join(",") {
+            none if none.is_empty() => self,
+            uuids => self.attribute(GPU_UUIDS, &uuids),
+        }
     }
 
     /// Registers it as unhealthy, for this reason.

@@ -15,9 +15,9 @@ use super::lane::Lane;
 use super::stats::{Sent, Stats, Work};
 use crate::config::Plan;
 use crate::dispatch::{Closed, Door, Feed, Inbox};
-use crate::ledger::{Ledger, Placement, Rules, STRIPE_LEN};
-use crate::model::{Name, NodeId, Time};
-use crate::protocol::{Error, Event, Layout, NodeLink, Notice};
+use crate::ledger::{Ledger, NodeBooks, Placement, Rules, STRIPE_LEN};
+use crate::model::{Devices, Name, NodeId, Time};
+use crate::protocol::{Error, Event, GPU_UUIDS, Layout, NodeLink, Notice};
 
 /// With [`STRIPE_LEN`], this bounds a cluster at 262,144 nodes.
 const STRIPES: usize = 512;
@@ -170,6 +170,16 @@ impl Hub {
             self.departed.lock().iter().find(|(id, _)| *id == node).map(|(_, name)| name.clone())
         };
         live.or_else(departed).unwrap_or_else(|| node.to_string().into())
+    }
+
+    /// The UUIDs of these GPUs, joined by commas, if there are any and their node has named them all.
+    pub(crate) fn gpu_uuids(&self, node: NodeId, devices: Devices) -> Option<Box<str>> {
+        let named = |books: NodeBooks<'_>| {
+            let all = books.attribute(GPU_UUIDS)?;
+            let own = Option::<Vec<_>>::from_iter(devices.iter().map(|at| all.split(',').nth(at)));
+            Some(own?.join(",").into())
+        };
+        if devices.is_empty() { None } else { self.ledger.read(node, named)? }
     }
 
     pub(super) fn enrol(&self, link: &Arc<NodeLink>) {

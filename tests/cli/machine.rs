@@ -7,7 +7,7 @@ use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
 use heddle::machine::{GpuDiscovery, Machine, MachineError, MachineSettings, Meter, MeterError};
-use heddle::{Engine, Error, HadoopConf, Heartbeat, Resources};
+use heddle::{Constraint, Engine, Error, HadoopConf, Heartbeat, Resources};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -63,7 +63,8 @@ fn reporting(loads: &[&str]) -> String {
     let gpu = |(index, load)| {
         format!(
             "<gpu id=\"00000000:{index:02}:00.0\">\n<product_name>Stand-in</product_name>\n\
-             <minor_number>N/A</minor_number>\n<fb_memory_usage><used>9 MiB</used></fb_memory_usage>\n\
+             <uuid>GPU-{index}f</uuid>\n<minor_number>N/A</minor_number>\n\
+             <fb_memory_usage><total>81559 MiB</total><used>9 MiB</used></fb_memory_usage>\n\
              <utilization>\n<gpu_util>{load}</gpu_util>\n<memory_util>7 %</memory_util>\n</utilization>\n\
              <processes>\n</processes>\n</gpu>\n"
         )
@@ -303,4 +304,33 @@ fn settings_come_from_toml_or_a_conf_folder_and_the_flag_overrides_them() {
     fs::write(smi.file("node.toml"), "\ngpu = \"off\"").unwrap();
     let refused = complaint(&smi.node(&["--conf", "node.toml"]));
     assert!(refused.contains("node.toml:2: unknown field `gpu`"), "{refused}");
+}
+
+#[test]
+fn a_lease_names_discovered_gpus_by_their_uuids_and_can_ask_for_their_model() {
+    let smi = StandIn::new(&reporting(&["0 %"; 3]));
+    let machine = Machine::new(smi.settings().size("cpu=8".parse().unwrap())).unwrap();
+    let engine = Engine::builder().simulate().unwrap();
+    engine.add_node("plain", "cpu=8,gpu=3".parse().unwrap()).wait().unwrap();
+    engine.register_node(machine.node_spec("found")).wait().unwrap();
+    let job = engine.job("default").open().wait().unwrap();
+    let gpus = |count: f64| job.acquire(Resources::default().with("gpu", count));
+    let on = |name, value| gpus(1.0).constraint(Constraint::attribute_is(name, value));
+
+    let first = on("gpu-model", "Stand-in").wait().unwrap();
+    let mut second = on("gpu-memory-mb", "81559").wait().unwrap();
+    second.resize_blocking("gpu=2".parse().unwrap()).unwrap();
+    let leases = [first, second, gpus(2.0).wait().unwrap()];
+    assert_eq!(leases.map(|it| it.visible_devices()), ["GPU-0f", "GPU-1f,GPU-2f", "0,1"]);
+    assert_eq!(printed(&smi.node(&["--json"]))["gpus"][2]["memory_used_mb"], 9);
+}
+
+#[test]
+fn no_name_of_a_process_stops_the_metering() {
+    for name in ["a&b", "<ray::Actor>", "x</process_name><gpu>", "two\nlines", "\u{1}", "<!--"] {
+        let process = format!("<processes><process_name>{name}</process_name>");
+        let smi = StandIn::new(&reporting(&["50 %"; 2]).replace("<processes>", &process));
+        let measured = Machine::new(smi.settings()).unwrap().measure();
+        assert_eq!(measured.utilization.total.get("gpu"), 1.0, "{name}");
+    }
 }

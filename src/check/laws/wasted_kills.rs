@@ -21,6 +21,8 @@ pub(in crate::check) struct Journal {
     /// The applications whose attempt has ended, and with it their asks.
     withdrawn: BTreeSet<AppId>,
     is_disturbed: bool,
+    /// A container has ended at its time limit, which may have freed room just after a kill.
+    has_expiries: bool,
     began: Duration,
     /// The containers that were warned after the last change to the cluster.
     warned: BTreeSet<ContainerId>,
@@ -51,7 +53,8 @@ impl Journal {
                 self.killed.push(self.live.remove(&container)?);
                 return self.killed.last().map(|grant| &grant.container);
             }
-            NoticeKind::Ended { container, .. } => {
+            NoticeKind::Ended { container, exit, .. } => {
+                self.has_expiries |= exit == Exit::TimeLimit;
                 self.live.remove(&container);
                 self.warned.clear();
             }
@@ -107,7 +110,7 @@ impl Journal {
         self.granted.clear();
         self.killed.clear();
         self.withdrawn.clear();
-        self.is_disturbed = false;
+        (self.is_disturbed, self.has_expiries) = (false, false);
     }
 
     /// Judges the kills of this stretch by the view at its end.
@@ -124,7 +127,7 @@ impl Journal {
             tenure::judge_kill(&before, victim)?;
             self.judge_core(view, victim, &killed, &granted)?;
         }
-        let is_plain = chosen.len() == killed.len();
+        let is_plain = chosen.len() == killed.len() && !self.has_expiries;
         let complaint = |victim: &Victim<'_>| {
             let is_excused = self.withdrawn.iter().any(|&app| app != victim.first().app.id);
             spared_member(view, victim).or_else(|| match self.is_disturbed || is_excused {
