@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::AppActor;
-use super::asks::{OpenAsk, Purpose};
+use super::asks::Purpose;
 use super::held::Stage;
 use super::lifecycle::Step;
 use crate::ledger::AskKey;
@@ -160,11 +160,8 @@ impl AppActor {
             cx.out.tell_queues(QueueEvent::Blacklist { app: self.id, places });
         }
         if withdraw_all {
-            let is_own = |ask: &OpenAsk| {
-                ask.purpose == Purpose::Work
-                    || (ask.purpose == Purpose::Extra && !self.leases.has(ask.demand.id))
-            };
-            let work = self.asks.iter().filter(|(_, ask)| is_own(ask));
+            self.withdraw_extras(None, cx);
+            let work = self.asks.iter().filter(|(_, ask)| ask.purpose == Purpose::Work);
             let keys: Vec<_> = work.map(|(key, _)| key).collect();
             keys.into_iter().for_each(|key| self.withdraw(key, cx));
         }
@@ -205,7 +202,7 @@ impl AppActor {
         }
         match demand {
             Some(demand) => _ = self.asks.open(demand, ask.count, Purpose::Work, cx),
-            None => self.withdraw_extras(ask.id, cx),
+            None => self.withdraw_extras(Some(ask.id), cx),
         }
     }
 }

@@ -222,9 +222,10 @@ impl AppActor {
         }
     }
 
-    /// Withdraws the asks for the extras of the gangs that were asked for under this id.
-    pub(super) fn withdraw_extras(&mut self, id: u64, cx: &mut Context<'_>) {
-        let own = self.gangs.0.iter().filter(|(_, gang)| gang.id == id && !gang.is_leased);
+    /// Withdraws the asks for the extras of a master's gangs: those under this id, or all.
+    pub(super) fn withdraw_extras(&mut self, id: Option<u64>, cx: &mut Context<'_>) {
+        let is_chosen = |gang: &Gang| !gang.is_leased && id.is_none_or(|id| gang.id == id);
+        let own = self.gangs.0.iter().filter(|(_, gang)| is_chosen(gang));
         Vec::from_iter(own.map(|(&key, _)| key))
             .into_iter()
             .for_each(|key| self.stop_growing(key, cx));

@@ -63,10 +63,6 @@ impl Leases {
         }
     }
 
-    pub(super) fn has(&self, id: u64) -> bool {
-        self.all.contains_key(&id)
-    }
-
     /// Like a reply, this goes out behind the events that it is about.
     pub(super) fn tell(&self, id: u64, news: MemberNews, cx: &mut Context<'_>) {
         let Some(LeaseWatchers { standing, members: Some(members) }) =

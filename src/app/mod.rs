@@ -332,6 +332,10 @@ impl AppActor {
         cx.out.tell_queues(QueueEvent::AttemptEnded(self.id));
         self.end_all_leases(cx);
         self.withdraw_all(cx);
+        if !keep_containers {
+            // No extra may stand in for a member now: the queues may have forgotten the application.
+            self.gangs = Gangs::default();
+        }
         self.blacklist.clear();
         let kept = |id: ContainerId, held: &Held| {
             keep_containers && !id.is_master() && held.stage == Stage::Running
@@ -342,6 +346,7 @@ impl AppActor {
 
     fn withdraw_all(&mut self, cx: &mut Context<'_>) {
         self.cancel_all_resizes(cx);
+        self.withdraw_extras(None, cx);
         let keys: Vec<_> = self.asks.iter().map(|(key, _)| key).collect();
         keys.into_iter().for_each(|key| self.withdraw(key, cx));
     }

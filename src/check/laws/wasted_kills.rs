@@ -21,7 +21,7 @@ pub(in crate::check) struct Journal {
     /// The applications whose attempt has ended, and with it their asks.
     withdrawn: BTreeSet<AppId>,
     is_disturbed: bool,
-    /// A container has ended at its time limit, which may have freed room just after a kill.
+    /// A container has ended at its time limit, so the view cannot tell what a kill met.
     has_expiries: bool,
     began: Duration,
     /// The containers that were warned after the last change to the cluster.
@@ -123,7 +123,8 @@ impl Journal {
             killed.iter().filter(|work| !killed.iter().any(|it| work.is_extra_of(it))),
         );
         let before = Trial::of(view).with_work(&killed);
-        for &victim in chosen.iter().filter(|_| !self.is_disturbed && self.withdrawn.is_empty()) {
+        let is_known = !self.is_disturbed && !self.has_expiries && self.withdrawn.is_empty();
+        for &victim in chosen.iter().filter(|_| is_known) {
             tenure::judge_kill(&before, victim)?;
             self.judge_core(view, victim, &killed, &granted)?;
         }
