@@ -11,6 +11,9 @@ use serde_json::Value;
 use crate::recorded::configs;
 use crate::support::HEDDLE;
 
+/// Hadoop answered for nodes of this size, whatever size a folder's `yarn-site.xml` states.
+const RECORDED_NODE_SIZE: &str = "memory=65536,vcores=32";
+
 #[test]
 fn every_figure_agrees_with_hadoop() {
     let mut differences = Vec::new();
@@ -23,7 +26,8 @@ fn every_figure_agrees_with_hadoop() {
 
 fn compare(folder: &Path, recorded: &Value) -> Vec<String> {
     let mut heddle = Command::new(HEDDLE);
-    let output = heddle.args(["check", "--json"]).arg(folder).output().unwrap();
+    heddle.args(["check", "--json", "--node-size", RECORDED_NODE_SIZE]);
+    let output = heddle.arg(folder).output().unwrap();
     let valid = recorded["valid"] == true;
     if output.status.code() != Some(if valid { 0 } else { 1 }) {
         return vec![format!("valid is {valid}, but it ends with {}", output.status)];
