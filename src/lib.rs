@@ -195,14 +195,14 @@ pub use model::{
 };
 pub use protocol::{
     Allocate, Allocation, AppReport, AppSpec, AppState, Ask, AttemptState, Audit, Cause,
-    Completion, Container, ContainerReport, ContainerState, Departure, Error, Heartbeat,
+    Completion, Container, ContainerReport, ContainerState, Departure, Error, Forecast, Heartbeat,
     HoldReport, Members, NodeReport, NodeSpec, NodeState, Notice, NoticeKind, Orders, Outcome,
     PartitionReport, QueueReport, QueueSettings, QueueShare, Resumed, Snapshot, Utilization, Wait,
     Wanted,
 };
 #[cfg(feature = "harness")]
 pub(crate) use protocol::{Lineup, Placing, Tenure};
-pub use runtime::{EventStats, LaneStats, Stats};
+pub use runtime::{Checkpoint, EventStats, LaneStats, Stats};
 
 /// Compiles and runs the samples in the guides.
 #[cfg(all(doctest, feature = "machine", feature = "metrics"))]

@@ -61,7 +61,7 @@ impl AppActor {
         let is_due = self.attempt.awaits_master && self.attempt.state == AttemptState::Allocated;
         let demand = self.master.clone().filter(|_| is_due);
         let demand = demand.ok_or_else(|| self.wrong_state("replace its master"))?;
-        self.attempt = super::Attempt::new(self.attempt.number);
+        (self.attempt.state, self.attempt.awaits_master) = (AttemptState::Scheduled, false);
         let (app, ask) = (self.id, self.asks.open(Arc::clone(&demand), 1, Purpose::Master, cx));
         cx.out.tell_queues(QueueEvent::Opened { app, ask, demand, count: 1, is_master: true });
         Ok(())

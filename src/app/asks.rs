@@ -7,8 +7,9 @@
 use std::sync::Arc;
 
 use super::held::Origin;
+use super::touched::Touched;
 use crate::ledger::AskKey;
-use crate::model::{AppId, ContainerId, SmallMap, prefetch};
+use crate::model::{AppId, ContainerId, SmallMap, Time, prefetch};
 use crate::protocol::{Context, Demand, Outbox, QueueEvent};
 
 pub(super) struct Asks {
@@ -17,6 +18,7 @@ pub(super) struct Asks {
     /// The version of each of the master's asks that is in force.
     by_id: SmallMap<u64, AskKey>,
     next_key: u64,
+    pub(super) touched: Touched<AskKey>,
 }
 
 pub(super) struct OpenAsk {
@@ -25,6 +27,8 @@ pub(super) struct OpenAsk {
     pub(super) is_gang: bool,
     pub(super) purpose: Purpose,
     pub(super) wanted: u32,
+    /// When it last began to want more.
+    pub(super) since: Time,
     /// Granted and not handed over. If such a container ends, it is wanted again.
     pub(super) uncollected: u32,
     /// The members of a gang that have been placed, while others have not.
@@ -45,7 +49,17 @@ pub(super) enum Purpose {
 
 impl Asks {
     pub(super) fn new(app: AppId) -> Self {
-        Self { app, open: SmallMap::default(), by_id: SmallMap::default(), next_key: 0 }
+        let (open, by_id, touched) = Default::default();
+        Self { app, open, by_id, next_key: 0, touched }
+    }
+
+    pub(super) fn next_key(&self) -> AskKey {
+        AskKey(self.next_key)
+    }
+
+    /// Gives no later ask a key below this one.
+    pub(super) fn continue_from(&mut self, key: AskKey) {
+        self.next_key = self.next_key.max(key.0);
     }
 
     pub(super) fn get(&self, key: AskKey) -> Option<&OpenAsk> {
@@ -53,6 +67,7 @@ impl Asks {
     }
 
     pub(super) fn get_mut(&mut self, key: AskKey) -> Option<&mut OpenAsk> {
+        self.touched.note(key);
         self.open.get_mut(key)
     }
 
@@ -84,15 +99,30 @@ impl Asks {
         purpose: Purpose,
         cx: &mut Context<'_>,
     ) -> AskKey {
-        let key = AskKey(self.next_key);
-        self.next_key += 1;
-        if purpose == Purpose::Work {
-            self.by_id.insert(demand.id, key);
-        }
+        let key = self.next_key();
         if purpose != Purpose::Master {
             let (app, demand) = (self.app, Arc::clone(&demand));
             let is_master = demand.site.is_some_and(|site| site.is_master);
             cx.out.tell_queues(QueueEvent::Opened { app, ask: key, demand, count, is_master });
+        }
+        self.enter(key, demand, count, purpose, cx.now, cx);
+        key
+    }
+
+    /// Puts an ask in the table, and tells nobody.
+    pub(super) fn enter(
+        &mut self,
+        key: AskKey,
+        demand: Arc<Demand>,
+        count: u32,
+        purpose: Purpose,
+        since: Time,
+        cx: &Context<'_>,
+    ) {
+        self.continue_from(AskKey(key.0 + 1));
+        self.touched.note(key);
+        if purpose == Purpose::Work {
+            self.by_id.insert(demand.id, key);
         }
         let origin = Arc::new(Origin::new(key, &demand, &demand.size, cx));
         let is_gang = demand.asked.is_gang();
@@ -102,21 +132,24 @@ impl Asks {
             is_gang,
             purpose,
             wanted: count,
+            since,
             uncollected: 0,
             assembling: Vec::new(),
         };
         self.open.insert(key, ask);
-        key
     }
 
-    pub(super) fn set_wanted(&mut self, key: AskKey, count: u32, out: &mut Outbox) {
-        let Some(ask) = self.open.get_mut(key) else { return };
+    pub(super) fn set_wanted(&mut self, key: AskKey, count: u32, cx: &mut Context<'_>) {
+        let Some(ask) = self.get_mut(key) else { return };
         let change = i64::from(count) - i64::from(ask.wanted);
+        if ask.wanted == 0 {
+            ask.since = cx.now;
+        }
         ask.wanted = count;
         if count == 0 && ask.uncollected == 0 {
-            self.close(key, out);
+            self.close(key, cx.out);
         } else if change != 0 {
-            out.tell_queues(QueueEvent::Wanted { app: self.app, ask: key, change });
+            cx.out.tell_queues(QueueEvent::Wanted { app: self.app, ask: key, change });
         }
     }
 
@@ -129,7 +162,7 @@ impl Asks {
 
     /// One container of the ask has been handed over.
     pub(super) fn collected(&mut self, key: AskKey, out: &mut Outbox) {
-        let Some(ask) = self.open.get_mut(key) else { return };
+        let Some(ask) = self.get_mut(key) else { return };
         ask.uncollected -= 1;
         if ask.wanted == 0 && ask.uncollected == 0 {
             self.close(key, out);
@@ -137,15 +170,16 @@ impl Asks {
     }
 
     /// A container has ended before it was handed over, so it is wanted again.
-    pub(super) fn restore(&mut self, key: AskKey, out: &mut Outbox) {
-        let Some(ask) = self.open.get_mut(key) else { return };
+    pub(super) fn want_again(&mut self, key: AskKey, cx: &mut Context<'_>) {
+        let Some(ask) = self.get_mut(key) else { return };
         ask.uncollected -= 1;
         let wanted = ask.wanted.saturating_add(1);
-        self.set_wanted(key, wanted, out);
+        self.set_wanted(key, wanted, cx);
     }
 
     pub(super) fn close(&mut self, key: AskKey, out: &mut Outbox) -> Option<OpenAsk> {
         let ask = self.open.remove(key)?;
+        self.touched.note(key);
         if self.key_of(ask.demand.id) == Some(key) {
             self.by_id.remove(ask.demand.id);
         }

@@ -23,6 +23,7 @@ impl AppActor {
                 cx.out.reply(reply, answer);
             }
             AppCall::Acquire(acquire) => self.acquire(acquire, cx),
+            AppCall::Claim(id, holder) => self.claim(id, holder, cx),
             AppCall::Resize(resize) => self.resize(resize, cx),
             AppCall::Replace(lost, reply) => {
                 let answer = self.replace(lost, cx);
@@ -193,7 +194,7 @@ impl AppActor {
     fn set_ask(&mut self, ask: &Ask, demand: Option<Arc<Demand>>, cx: &mut Context<'_>) {
         if let Some((key, _)) = self.unchanged(ask) {
             if !ask.terms.is_gang() {
-                self.asks.set_wanted(key, ask.count, cx.out);
+                self.asks.set_wanted(key, ask.count, cx);
             }
             return;
         }

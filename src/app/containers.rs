@@ -62,6 +62,7 @@ impl AppActor {
         devices: Devices,
         cx: &mut Context<'_>,
     ) {
+        self.attempt.last_sequence = self.attempt.last_sequence.max(id.sequence());
         let overtaken = !self.unmatched.is_empty() && self.unmatched.remove(&id);
         let Some(ask) = self.asks.get_mut(key).filter(|ask| ask.wanted > 0 && !overtaken) else {
             self.ask_again(key, cx);
@@ -180,7 +181,7 @@ impl AppActor {
         }
         match held.stage {
             Stage::Assembling => self.ask_again(key, cx),
-            Stage::Allocated if self.asks.get(key).is_some() => self.asks.restore(key, cx.out),
+            Stage::Allocated if self.asks.get(key).is_some() => self.asks.want_again(key, cx),
             // It cannot be asked for again, so its master hears of both its grant and its end.
             Stage::Allocated => {
                 self.news.grant_gone(held.container(id));

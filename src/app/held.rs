@@ -19,20 +19,24 @@ pub(super) struct Origin {
     pub(super) id: u64,
     pub(super) size: Resources,
     pub(super) role: u8,
-    /// Whether its end concerns a gang, a time limit or a resize.
+    /// Whether its end concerns a gang, a tenure or a resize.
     pub(super) is_tied: bool,
     pub(super) demand: Arc<Demand>,
 }
 
 impl Origin {
     pub(super) fn new(key: AskKey, demand: &Arc<Demand>, size: &Vector, cx: &Context<'_>) -> Self {
+        Self::sized(key, Arc::clone(demand), cx.plan.types.resources(size))
+    }
+
+    pub(super) fn sized(key: AskKey, demand: Arc<Demand>, size: Resources) -> Self {
         Self {
             key,
             id: demand.id,
-            size: cx.plan.types.resources(size),
+            size,
             role: if let Part::Extra { role, .. } = demand.part { role } else { 0 },
-            is_tied: demand.part != Part::Whole || demand.tenure.time_limit.is_some(),
-            demand: Arc::clone(demand),
+            is_tied: demand.part != Part::Whole || demand.tenure.counts_time(),
+            demand,
         }
     }
 

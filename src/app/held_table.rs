@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use super::held::Held;
+use super::touched::Touched;
 use crate::model::{ContainerId, prefetch_from};
 
 /// How many empty places the window may have, beyond one for each container in it, before its oldest
@@ -19,6 +20,7 @@ pub(super) struct HeldTable {
     start: Option<ContainerId>,
     window: VecDeque<Option<Held>>,
     in_window: usize,
+    pub(super) touched: Touched<ContainerId>,
     stragglers: FxHashMap<ContainerId, Held>,
 }
 
@@ -34,6 +36,7 @@ impl HeldTable {
 
     #[inline]
     pub(super) fn get_mut(&mut self, id: ContainerId) -> Option<&mut Held> {
+        self.touched.note(id);
         let near = self.place_of(id).and_then(|place| self.window.get_mut(place)?.as_mut());
         near.or_else(|| self.stragglers.get_mut(&id))
     }
@@ -51,6 +54,7 @@ impl HeldTable {
 
     #[inline]
     pub(super) fn insert(&mut self, id: ContainerId, held: Held) {
+        self.touched.note(id);
         let end = self.window.len();
         if self.place_of(id) == Some(end) && end < self.window.capacity().min(self.longest()) {
             self.window.push_back(Some(held));
@@ -89,6 +93,7 @@ impl HeldTable {
 
     #[inline]
     pub(super) fn remove(&mut self, id: ContainerId) -> Option<Held> {
+        self.touched.note(id);
         let near = self.place_of(id).and_then(|place| self.window.get_mut(place)?.take());
         let Some(held) = near else { return self.stragglers.remove(&id) };
         self.in_window -= 1;

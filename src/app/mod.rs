@@ -11,8 +11,11 @@ mod leases;
 mod lifecycle;
 mod news;
 mod node_set;
+mod records;
 mod resizes;
+mod restore;
 mod time_limits;
+mod touched;
 mod warnings;
 
 use std::collections::BTreeSet;
@@ -36,8 +39,9 @@ use self::warnings::Warnings;
 use crate::ledger::AskKey;
 use crate::model::{AppId, ContainerId, Exit, Name, NodeId, Time, prefetch_from};
 use crate::protocol::{
-    Accepted, AppEvent, AppReport, AppSpec, AppState, AttemptStarted, AttemptState, Container,
-    Context, Demand, Error, NodeEvent, NoticeKind, Outcome, QueueEvent, Responder, Resumed, Terms,
+    Accepted, Admission, AppEvent, AppReport, AppSpec, AppState, AttemptStarted, AttemptState,
+    Container, Context, Demand, Error, NodeEvent, NoticeKind, Outcome, QueueEvent, Responder,
+    Terms,
 };
 
 /// Attempt numbers must fit a container id. Only failures that do not count can get this far.
@@ -85,6 +89,11 @@ struct Attempt {
     /// Its master runs from before a restart, and has not been adopted yet.
     awaits_master: bool,
     last_heard: Time,
+    /// The highest that a container has had, whether it was taken or not.
+    last_sequence: u64,
+    began: Time,
+    /// How long it had waited by then, under an earlier engine.
+    waited: Duration,
 }
 
 /// A failure was `age` old at the time `at`, so it can be older than the engine.
@@ -100,13 +109,16 @@ impl Failure {
 }
 
 impl Attempt {
-    fn new(number: u32) -> Self {
+    fn new(number: u32, began: Time) -> Self {
         Self {
             number,
             state: AttemptState::Scheduled,
             master: None,
             awaits_master: false,
             last_heard: Time::NEVER,
+            last_sequence: ContainerId::MASTER,
+            began,
+            waited: Duration::ZERO,
         }
     }
 }
@@ -120,18 +132,33 @@ impl AppActor {
         let failures = ages.take(resumed.failures.min(attempts) as usize);
         let failures = failures.map(|age| Failure { at: cx.now, age }).collect();
         let mut app = Self {
+            master,
+            expires: cx.now.after(lifetime),
+            attempt: Attempt { waited: resumed.waited, ..Attempt::new(attempts + 1, cx.now) },
+            failures,
+            ..Self::new(id, spec, terms, priority, cx.now)
+        };
+        cx.notify(|| NoticeKind::App { app: id, state: AppState::Accepted });
+        app.schedule_attempt(resumed.is_running, cx);
+        app.arm(cx);
+        cx.out.reply(reply, Ok(id));
+        app
+    }
+
+    fn new(id: AppId, spec: AppSpec, terms: Arc<Terms>, priority: i32, now: Time) -> Self {
+        Self {
             id,
             spec: Box::new(spec),
             terms,
             priority,
-            master,
-            submitted: cx.now,
-            expires: cx.now.after(lifetime),
+            master: None,
+            submitted: now,
+            expires: Time::NEVER,
             ended: None,
             outcome: None,
             diagnostics: String::new(),
-            attempt: Attempt::new(attempts + 1),
-            failures,
+            attempt: Attempt::new(1, now),
+            failures: Vec::new(),
             failed_on: Vec::new(),
             awaiting_master: Vec::new(),
             asks: Asks::new(id),
@@ -147,12 +174,7 @@ impl AppActor {
             resizes: Resizes::default(),
             adoptions: FxHashMap::default(),
             ran_on: NodeSet::default(),
-        };
-        cx.notify(|| NoticeKind::App { app: id, state: AppState::Accepted });
-        app.schedule_attempt(resumed, cx);
-        app.arm(cx);
-        cx.out.reply(reply, Ok(id));
-        app
+        }
     }
 
     /// Starts to fetch the fields that most events read.
@@ -172,6 +194,7 @@ impl AppActor {
             AppEvent::SettleResize { container, number, is_taken } => {
                 self.settle_resize(container, number, is_taken, cx)
             }
+            AppEvent::ClaimsLapsed => self.release_unclaimed(cx),
             AppEvent::Close => drop(self.finish(Outcome::Succeeded, cx)),
             #[cfg(feature = "harness")]
             AppEvent::Panic => std::panic::resume_unwind(Box::new("an injected fault")),
@@ -271,15 +294,29 @@ impl AppActor {
         true
     }
 
-    fn schedule_attempt(&mut self, resumed: Resumed, cx: &mut Context<'_>) {
-        let Resumed { is_running, waited, .. } = resumed;
+    fn attempt_started(&self) -> AttemptStarted {
+        let Attempt { number, began, waited, last_sequence, .. } = self.attempt;
+        AttemptStarted {
+            app: self.id,
+            attempt: number,
+            master: self.master.clone(),
+            master_ask: None,
+            admission: None,
+            began,
+            waited,
+            last_sequence,
+            failed_on: self.failed_on.clone(),
+        }
+    }
+
+    /// An attempt that `is_running` did so under an earlier engine.
+    fn schedule_attempt(&mut self, is_running: bool, cx: &mut Context<'_>) {
         let (app, attempt) = (self.id, self.attempt.number);
         cx.notify(|| NoticeKind::Attempt { app, attempt, state: AttemptState::Scheduled });
-        let (master, failed_on) = (self.master.clone(), self.failed_on.clone());
-        let master_ask = master.clone().filter(|_| !is_running);
+        let master_ask = self.master.clone().filter(|_| !is_running);
         let master_ask = master_ask.map(|demand| self.asks.open(demand, 1, Purpose::Master, cx));
-        let started =
-            AttemptStarted { app, attempt, master, master_ask, is_running, waited, failed_on };
+        let admission = is_running.then_some(Admission::Active);
+        let started = AttemptStarted { master_ask, admission, ..self.attempt_started() };
         cx.out.tell_queues(QueueEvent::AttemptStarted(Box::new(started)));
         if is_running && self.master.is_some() {
             (self.attempt.awaits_master, self.attempt.last_heard) = (true, cx.now);
@@ -319,11 +356,11 @@ impl AppActor {
             return self.end(cx);
         }
         self.close_attempt(self.spec.keep_containers, cx);
-        self.attempt = Attempt::new(self.attempt.number + 1);
+        self.attempt = Attempt::new(self.attempt.number + 1, cx.now);
         if was_running {
             cx.notify(|| NoticeKind::App { app: self.id, state: AppState::Accepted });
         }
-        self.schedule_attempt(Resumed::waiting(), cx);
+        self.schedule_attempt(false, cx);
     }
 
     fn close_attempt(&mut self, keep_containers: bool, cx: &mut Context<'_>) {
@@ -334,7 +371,7 @@ impl AppActor {
         self.withdraw_all(cx);
         if !keep_containers {
             // No extra may stand in for a member now: the queues may have forgotten the application.
-            self.gangs = Gangs::default();
+            self.gangs.clear();
         }
         self.blacklist.clear();
         let kept = |id: ContainerId, held: &Held| {

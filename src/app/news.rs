@@ -56,6 +56,10 @@ impl News {
         self.warnings.get_or_insert_default().insert(container, false);
     }
 
+    pub(super) fn ends(&self) -> &[Completion] {
+        &self.completed
+    }
+
     pub(super) fn uncollected(&self) -> &Uncollected {
         &self.uncollected
     }

@@ -5,6 +5,14 @@ use crate::model::{NodeId, ones, prefetch};
 pub(super) struct NodeSet(Vec<u64>);
 
 impl NodeSet {
+    pub(super) fn from_words(words: &[u64]) -> Self {
+        Self(words.into())
+    }
+
+    pub(super) fn words(&self) -> &[u64] {
+        &self.0
+    }
+
     #[inline]
     pub(super) fn prefetch(&self, node: NodeId) {
         self.0.get(node.index() / 64).inspect(|&word| prefetch(word));

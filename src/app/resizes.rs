@@ -11,10 +11,10 @@ use super::AppActor;
 use super::asks::Purpose;
 use super::held::{Origin, Stage};
 use crate::ledger::AskKey;
-use crate::model::{ContainerId, Devices, Exit, LabelSelector, Vector};
+use crate::model::{ContainerId, Devices, Exit, LabelSelector, Resources, Vector};
 use crate::protocol::{
     Ask, Container, ContainerState, Context, Demand, Error, NoticeKind, Part, QueueEvent, Resize,
-    Resized, Responder, Tenure,
+    Resized, Responder, Tenure, Wish,
 };
 
 /// Those that are under way, by their container.
@@ -23,11 +23,19 @@ pub(super) type Resizes = FxHashMap<ContainerId, Resizing>;
 pub(super) struct Resizing {
     size: Vector,
     offer: Option<u64>,
-    /// Until the room is there.
+    /// Until the room is there, unless the caller was an earlier engine's.
     reply: Option<Responder<Container>>,
+    is_offered: bool,
     /// The ask for that room, and then its container.
     ask: Option<AskKey>,
     growth: Option<(ContainerId, Devices)>,
+}
+
+impl Resizing {
+    pub(super) fn wish(&self, container: ContainerId, cx: &Context<'_>) -> Wish {
+        let size = cx.plan.types.resources(&self.size);
+        Wish::Growth { container, size, is_offer: self.offer.is_some() }
+    }
 }
 
 fn refusal(reason: &str) -> Error {
@@ -49,11 +57,36 @@ impl AppActor {
             };
         self.cancel_resize(container, "a later resize has taken its place", cx);
         let ask = growth.map(|demand| self.asks.open(Arc::new(demand), 1, Purpose::Growth, cx));
-        self.resizes
-            .insert(container, Resizing { size, offer, reply: Some(reply), ask, growth: None });
+        self.resizes.insert(
+            container,
+            Resizing { size, offer, reply: Some(reply), is_offered: false, ask, growth: None },
+        );
         if ask.is_none() {
             self.offer_size(container, cx);
         }
+    }
+
+    /// Goes on with a resize whose ask had the key `ask`. Returns its demand, unless it is moot now.
+    pub(super) fn resume_growth(
+        &mut self,
+        container: ContainerId,
+        size: &Resources,
+        ask: AskKey,
+        cx: &Context<'_>,
+    ) -> Option<Arc<Demand>> {
+        let size = cx.plan.types.vector(size).ok()?;
+        let demand = self.growth(container, &size, cx).ok()??;
+        let (offer, reply, ask) = (None, None, Some(ask));
+        self.resizes.insert(
+            container,
+            Resizing { size, offer, reply, is_offered: false, ask, growth: None },
+        );
+        Some(Arc::new(demand))
+    }
+
+    /// The container as it has been offered to its holder, who has not answered yet.
+    pub(super) fn offered(&self, id: ContainerId, cx: &Context<'_>) -> Option<Container> {
+        self.resized(id, self.resizes.get(&id).filter(|it| it.is_offered)?, cx)
     }
 
     pub(super) fn grown(
@@ -91,6 +124,7 @@ impl AppActor {
         let Some(Resizing { reply, ask, growth, .. }) = self.resizes.remove(&container) else {
             return;
         };
+        self.held.touched.note(container);
         ask.into_iter().for_each(|ask| self.withdraw(ask, cx));
         growth.into_iter().for_each(|(id, _)| self.release(id, Exit::Released, cx));
         reply.into_iter().for_each(|reply| cx.out.reply(reply, Err(refusal(why))));
@@ -118,6 +152,8 @@ impl AppActor {
         let Some((resizing, resized)) = self.resizes.get_mut(&container).zip(resized) else {
             return;
         };
+        resizing.is_offered = true;
+        self.held.touched.note(container);
         resizing
             .reply
             .take()

@@ -10,9 +10,16 @@ use crate::protocol::{Context, Demand, Error, Threat};
 
 #[derive(Default)]
 pub(super) struct TimeLimits {
-    /// When each is next due, and whether it has been warned.
-    of: FxHashMap<ContainerId, (Time, bool)>,
+    /// Also of those that have only a least run time.
+    of: FxHashMap<ContainerId, Clock>,
     by_time: BTreeSet<(Time, ContainerId)>,
+}
+
+#[derive(Clone, Copy)]
+struct Clock {
+    started: Time,
+    due: Time,
+    is_warned: bool,
 }
 
 impl TimeLimits {
@@ -20,16 +27,17 @@ impl TimeLimits {
         self.by_time.first().map_or(Time::NEVER, |&(due, _)| due)
     }
 
-    /// Returns whether it had been warned.
-    pub(super) fn remove(&mut self, id: ContainerId) -> bool {
-        let Some((due, is_warned)) = self.of.remove(&id) else { return false };
-        self.by_time.remove(&(due, id));
-        is_warned
+    pub(super) fn start_of(&self, id: ContainerId) -> Option<Time> {
+        self.of.get(&id).map(|clock| clock.started)
     }
 
-    fn set(&mut self, id: ContainerId, due: Time, is_warned: bool) {
-        self.of.insert(id, (due, is_warned));
-        self.by_time.insert((due, id));
+    pub(super) fn start(&mut self, id: ContainerId, started: Time, due: Time) {
+        self.of.insert(id, Clock { started, due, is_warned: false });
+        self.by_time.extend(due.finite().map(|due| (due, id)));
+    }
+
+    pub(super) fn remove(&mut self, id: ContainerId) {
+        self.of.remove(&id).inspect(|clock| _ = self.by_time.remove(&(clock.due, id)));
     }
 }
 
@@ -37,20 +45,28 @@ impl AppActor {
     /// For a container that has just been granted.
     pub(super) fn limit_time(&mut self, id: ContainerId, demand: &Demand, cx: &mut Context<'_>) {
         let ends = demand.ends(cx.now);
-        if ends < Time::NEVER {
-            self.time_limits.set(id, ends, false);
+        if ends < Time::NEVER || demand.tenure.counts_time() {
+            self.time_limits.start(id, cx.now, ends);
             cx.out.wake_at(ends);
         }
     }
 
+    /// Begins the grace of a container that has reached its limit at `due`.
+    pub(super) fn warn_of_limit(&mut self, id: ContainerId, due: Time, cx: &mut Context<'_>) {
+        let (TimeLimits { of, by_time }, ends) = (&mut self.time_limits, due + cx.plan.grace());
+        of.entry(id).and_modify(|clock| (clock.due, clock.is_warned) = (ends, true));
+        by_time.remove(&(due, id));
+        by_time.insert((ends, id));
+        self.threaten(id, Threat::TimeLimit, cx);
+    }
+
     pub(super) fn enforce_time_limits(&mut self, cx: &mut Context<'_>) {
-        let grace = cx.plan.grace();
         while let Some(&(due, id)) =
             self.time_limits.by_time.first().filter(|(due, _)| *due <= cx.now)
         {
-            if !self.time_limits.remove(id) {
-                self.time_limits.set(id, due + grace, true);
-                self.threaten(id, Threat::TimeLimit, cx);
+            self.time_limits.by_time.pop_first();
+            if !self.time_limits.of[&id].is_warned && !cx.plan.is_forecast {
+                self.warn_of_limit(id, due, cx);
             } else if let Some(lease) = self.lease_of(id) {
                 self.end_lease(lease, Exit::TimeLimit, Error::TimedOut, cx);
             } else {

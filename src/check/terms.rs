@@ -46,7 +46,11 @@ impl Terms {
     /// The same ask for containers of another size.
     pub(super) fn resized(&self, size: Resources) -> Ask {
         let mut ask = self.to_ask();
-        let roles = ask.terms.placing.iter_mut().flat_map(|it| &mut it.lineup.roles);
+        let roles = ask
+            .terms
+            .placing
+            .iter_mut()
+            .flat_map(|it| &mut std::sync::Arc::make_mut(it).lineup.roles);
         roles.for_each(|role| role.size = size.clone());
         ask.terms.size = size;
         ask
@@ -116,7 +120,7 @@ impl Terms {
 
     fn changed(&self, change: impl FnOnce(&mut crate::Placing)) -> Ask {
         let mut ask = self.to_ask();
-        change(ask.terms.placing.get_or_insert_default());
+        change(ask.terms.placing_mut());
         ask
     }
 

@@ -13,7 +13,7 @@ use super::siblings::is_absolute;
 
 /// The settings that wait for a queue to be created, by path or wildcard pattern: the keys of
 /// queues that are not configured, and the templates of those that are.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Blueprints(BTreeMap<String, QueueSpec>);
 
 impl Template {

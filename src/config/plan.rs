@@ -15,7 +15,7 @@ use super::tree::Outline;
 use crate::model::{Arithmetic, Label, LabelSelector, MAX_TYPES, Name, ResourceTypes, Vector};
 
 /// Valid settings with every default filled in.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Plan {
     pub(crate) types: ResourceTypes,
     pub(crate) arithmetic: Arithmetic,
@@ -30,10 +30,20 @@ pub(crate) struct Plan {
     pub(crate) preemption: Option<Preemption>,
     pub(crate) upkeep: Upkeep,
     pub(crate) runtime: Runtime,
+    /// Set for the copy of an engine that looks ahead. See [`Plan::for_forecast`].
+    pub(crate) is_forecast: bool,
     pub(super) ground: Ground,
     pub(super) outline: Outline,
     pub(super) mappings: Mappings,
     pub(super) blueprints: Blueprints,
+}
+
+impl Plan {
+    /// The same for a future in which nobody falls silent, and all work ends at its time limit.
+    pub(crate) fn for_forecast(&self) -> Self {
+        let liveness = Liveness { node: None, master: None, launch: None, ..self.liveness };
+        Self { liveness, is_forecast: true, ..self.clone() }
+    }
 }
 
 /// How a parent's guarantee is divided.
@@ -45,7 +55,7 @@ pub(crate) enum Sharing {
     Mixed,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct QueuePlan {
     pub(crate) name: Name,
     pub(crate) path: Name,

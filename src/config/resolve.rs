@@ -29,7 +29,7 @@ const USER_WEIGHTS: Key = Key("user-settings", &["user-weights"]);
 const DEFAULT_LIFETIME: Key = Key("default-application-lifetime", &["default-lifetime"]);
 
 /// What all queues stand on.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Ground {
     pub(super) dialect: Dialect,
     pub(super) sharing: Sharing,

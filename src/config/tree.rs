@@ -24,7 +24,7 @@ pub(super) const QUEUES: Key = Key("queues", &[]);
 const ORDER: Key = Key("ordering-policy", &[]);
 
 /// Which queues are configured, by full path and by short name.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Outline {
     roles: FxHashMap<Name, Role>,
     /// `None` for a name that several queues have.

@@ -79,6 +79,7 @@ impl Settings {
         let administrators =
             if enforces_acls { self.admission.administrators.clone() } else { Acl::everyone() };
         let plan = Plan {
+            is_forecast: false,
             types,
             arithmetic,
             policies,

@@ -124,12 +124,23 @@ impl<M> Door<M> {
 
     /// Ready when no mail is in flight.
     pub(crate) fn quiet(&self, waker: &Waker) -> Poll<Result<(), Closed>> {
-        self.wait_until(waker, |state| state.in_flight == 0)
+        self.at_rest(waker, |_| ())
+    }
+
+    /// The same with what `read` finds, before any mail can get in. It is told whether the door is closed.
+    pub(crate) fn at_rest<T>(
+        &self,
+        waker: &Waker,
+        read: impl FnOnce(bool) -> T,
+    ) -> Poll<Result<T, Closed>> {
+        self.wait_until(waker, |state| (state.in_flight == 0).then(|| read(state.closed.is_some())))
     }
 
     /// Ready when the door is closed and all that it accepted has been handled.
     pub(crate) fn drained(&self, waker: &Waker) -> Poll<Result<(), Closed>> {
-        self.wait_until(waker, |state| state.closed.is_some() && state.in_flight == 0)
+        self.wait_until(waker, |state| {
+            (state.closed.is_some() && state.in_flight == 0).then_some(())
+        })
     }
 
     /// Lets nothing in until [`release`](Self::release), so that a busy engine falls quiet.
@@ -137,49 +148,52 @@ impl<M> Door<M> {
         self.state.lock().holds += 1;
     }
 
-    /// Ends a hold. The caller must push the mail that was deferred.
-    #[must_use]
-    pub(crate) fn release(&self) -> Vec<M> {
-        self.change(|state| state.holds -= 1)
+    /// Ends a hold. `push` sends the mail that was deferred, before any other gets in.
+    pub(crate) fn release(&self, push: impl FnMut(M)) {
+        self.change(|state| state.holds -= 1, push);
     }
 
-    /// Refuses all that comes later. The caller must push the mail that was deferred.
-    #[must_use]
-    pub(crate) fn close(&self, why: Closed) -> Vec<M> {
-        self.change(|state| {
+    /// Refuses all that comes later. `push` sends the mail that was deferred.
+    pub(crate) fn close(&self, why: Closed, push: impl FnMut(M)) {
+        let close = |state: &mut State<M>| {
             if !matches!(state.closed, Some(Closed::Failed(_))) {
                 state.closed = Some(why);
             }
-        })
+        };
+        self.change(close, push);
     }
 
     pub(crate) fn closed(&self) -> Option<Closed> {
         self.state.lock().closed.clone()
     }
 
-    fn change(&self, change: impl FnOnce(&mut State<M>)) -> Vec<M> {
+    fn change(&self, change: impl FnOnce(&mut State<M>), push: impl FnMut(M)) {
         let mut state = self.state.lock();
         change(&mut state);
         let still_held = state.holds > 0 && state.closed.is_none();
         let deferred = if still_held { Vec::new() } else { mem::take(&mut state.deferred) };
         state.in_flight += deferred.len();
+        deferred.into_iter().for_each(push);
         let mut woken = mem::take(&mut state.awaiting_room);
         woken.append(&mut state.awaiting_quiet);
         drop(state);
         woken.into_iter().for_each(Waker::wake);
-        deferred
     }
 
-    fn wait_until(&self, waker: &Waker, done: fn(&State<M>) -> bool) -> Poll<Result<(), Closed>> {
+    fn wait_until<T>(
+        &self,
+        waker: &Waker,
+        done: impl FnOnce(&State<M>) -> Option<T>,
+    ) -> Poll<Result<T, Closed>> {
         let mut state = self.state.lock();
-        match &state.closed {
-            Some(failed @ Closed::Failed(_)) => Poll::Ready(Err(failed.clone())),
-            _ if done(&state) => Poll::Ready(Ok(())),
-            _ => {
-                remember(&mut state.awaiting_quiet, waker);
-                Poll::Pending
-            }
+        if let Some(failed @ Closed::Failed(_)) = &state.closed {
+            return Poll::Ready(Err(failed.clone()));
         }
+        let Some(found) = done(&state) else {
+            remember(&mut state.awaiting_quiet, waker);
+            return Poll::Pending;
+        };
+        Poll::Ready(Ok(found))
     }
 }
 

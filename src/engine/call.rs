@@ -23,7 +23,8 @@ use crate::runtime::Mail;
 /// overtaken: a call with a gang, a move, a change of priority and `kill_as`.
 #[must_use = "nothing is sent until this is awaited, waited for or sent"]
 pub struct Call<T> {
-    command: Event,
+    /// `None` if it is refused before it is sent.
+    command: Option<Event>,
     answer: Pending<T>,
 }
 
@@ -48,7 +49,11 @@ impl Engine {
     ) -> Call<T> {
         let (sender, receiver) = oneshot::channel();
         let answer = Pending { engine: self.clone(), answer: Answer::Direct(receiver) };
-        Call { command: command(Responder::Direct(sender)), answer }
+        Call { command: Some(command(Responder::Direct(sender))), answer }
+    }
+
+    pub(super) fn refuse<T>(&self, error: Error) -> Call<T> {
+        Call { command: None, answer: self.pending(async { Err(error) }) }
     }
 
     pub(super) fn call_then<U: Send + 'static, T: 'static>(
@@ -159,7 +164,10 @@ impl<T: 'static> Call<T> {
         let Self { command, answer } = self;
         match admitted {
             Ok(()) => {
-                answer.engine.hub().deliver(Mail::Command(command));
+                match command {
+                    Some(command) => answer.engine.hub().deliver(Mail::Command(command)),
+                    None => answer.engine.hub().door.handled(1, 1),
+                }
                 answer
             }
             Err(error) => answer.engine.pending(async { Err(error) }),

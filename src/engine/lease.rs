@@ -1,144 +1,26 @@
-//! Jobs and leases: resources for those who have never heard of masters and heartbeats.
+//! Leases: the wait for one, and the holding of it.
 
 use std::fmt;
 use std::future::IntoFuture;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_channel::mpsc::{self, UnboundedReceiver};
+use futures_channel::oneshot;
 
-use super::gang::Gang;
-use super::{App, Call, Engine, Pending, queue_call};
-use crate::config::Identity;
+use super::forecast::Asker;
+use super::key::Key;
+use super::{App, Call, Engine, Gang, Job, Pending};
 use crate::model::{
-    Constraint, ContainerId, Devices, Domain, Exit, LabelSelector, Name, NodeId, Resources,
+    Constraint, ContainerId, Devices, Domain, Exit, LabelSelector, Name, Resources,
 };
 use crate::protocol::{
-    Acquire, AdoptedAt, AppCall, AppEvent, AppSpec, Ask, Container, Error, Event, LeaseWatchers,
-    MemberNews, Members, QueueCall, QueueEvent, Resize, Responder, Resumed, Standing,
-    StandingReader, StandingWriter, Wait,
+    Acquire, AdoptedAt, AppCall, AppEvent, Ask, Container, Error, Event, Forecast, Holder,
+    LeaseWatchers, MemberNews, Members, Placing, QueueEvent, Resize, Responder, Standing,
+    StandingReader, StandingWriter,
 };
-use crate::runtime::Hub;
-
-/// A job to be opened. See [`Engine::job`].
-#[derive(Debug)]
-#[must_use = "nothing happens until it is opened"]
-pub struct JobBuilder {
-    engine: Engine,
-    spec: AppSpec,
-}
-
-/// One user's work in one queue, for which leases are acquired. It is cheap to clone.
-///
-/// It ends when its last clone and its last lease have been dropped.
-#[derive(Debug, Clone)]
-pub struct Job(Arc<OpenJob>);
-
-#[derive(Debug)]
-struct OpenJob(App);
-
-impl Drop for OpenJob {
-    fn drop(&mut self) {
-        let App { engine, id } = &self.0;
-        engine.tell_of_drop(Event::App(*id, AppEvent::Close));
-    }
-}
-
-impl JobBuilder {
-    pub(super) fn new(engine: Engine, spec: AppSpec) -> Self {
-        Self { engine, spec }
-    }
-
-    /// Whose job it is, for user limits and access lists.
-    pub fn user(self, user: impl Into<Identity>) -> Self {
-        Self { spec: self.spec.user(user), ..self }
-    }
-
-    /// A name for reports.
-    pub fn name(self, name: &str) -> Self {
-        Self { spec: self.spec.name(name), ..self }
-    }
-
-    /// In a FIFO queue a higher priority is served first.
-    pub fn priority(self, priority: i32) -> Self {
-        Self { spec: self.spec.priority(priority), ..self }
-    }
-
-    /// The partitions for leases that name none.
-    pub fn label(self, label: LabelSelector) -> Self {
-        Self { spec: self.spec.label(label), ..self }
-    }
-
-    /// See [`AppSpec::non_preemptable`].
-    pub fn non_preemptable(self) -> Self {
-        Self { spec: self.spec.non_preemptable(), ..self }
-    }
-
-    /// See [`AppSpec::least_run`].
-    pub fn least_run(self, time: Duration) -> Self {
-        Self { spec: self.spec.least_run(time), ..self }
-    }
-
-    /// Says that it ran under an earlier engine. See [`AppSpec::resumed`].
-    pub fn resumed(self) -> Self {
-        Self { spec: self.spec.resumed(Resumed::running()), ..self }
-    }
-
-    /// Enters the job in its queue.
-    pub fn open(self) -> Call<Job> {
-        let Self { engine, spec } = self;
-        // The job is made where the answer is sent, so that it ends if nobody receives it.
-        let core = Arc::downgrade(&engine.core);
-        let adopt = move |id| {
-            let engine = Engine { core: core.upgrade().ok_or(Error::ShutDown)? };
-            Ok(Job(Arc::new(OpenJob(App { engine, id }))))
-        };
-        engine.call(|reply| queue_call(QueueCall::Submit(spec, reply.after(adopt))))
-    }
-}
-
-impl Job {
-    /// Waits for resources on one node. Giving up the wait at any point loses nothing.
-    pub fn acquire(&self, size: Resources) -> Acquiring<Lease> {
-        self.acquiring(Ask::new(size), |claim, mut granted, _| Lease {
-            claim,
-            granted: granted.remove(0),
-        })
-    }
-
-    /// Takes up a lease that an earlier engine granted and whose work still runs, with the node,
-    /// size and devices that it had. No limit applies to it.
-    pub fn adopt(&self, node: NodeId, size: Resources, devices: Devices) -> Call<Lease> {
-        let site = Some(AdoptedAt { node, devices, is_master: false });
-        Acquiring { site, ..self.acquire(size) }.call()
-    }
-
-    /// Waits for `count` leases of one size, all or none. One that can never fit is refused.
-    pub fn acquire_gang(&self, count: u32, size: Resources) -> Acquiring<Gang> {
-        self.acquiring(Ask::new(size).count(count).gang(), Gang::new)
-    }
-
-    /// Waits for a gang whose members are named with [`role`](Acquiring::role).
-    pub fn gang(&self) -> Acquiring<Gang> {
-        self.acquiring(Ask::roles(), Gang::new)
-    }
-
-    fn acquiring<T>(&self, ask: Ask, build: Build<T>) -> Acquiring<T> {
-        Acquiring { job: self.clone(), ask, site: None, timeout: None, build }
-    }
-
-    /// Why each of its leases that is not granted yet waits.
-    pub fn waits(&self) -> Call<Vec<Wait>> {
-        self.app().waits()
-    }
-
-    /// The application behind it, to report on, move or kill.
-    pub fn app(&self) -> &App {
-        &self.0.0
-    }
-}
+use crate::runtime::{Hub, Mail};
 
 /// A lease, or a gang of them, that has not been asked for yet. `.await` it, or
 /// [`wait`](Self::wait) for it.
@@ -148,10 +30,11 @@ pub struct Acquiring<T> {
     ask: Ask,
     site: Option<AdoptedAt>,
     timeout: Option<Duration>,
+    key: Option<Name>,
     build: Build<T>,
 }
 
-type Build<T> = fn(Arc<Claim>, Vec<Granted>, Option<UnboundedReceiver<MemberNews>>) -> T;
+pub(super) type Build<T> = fn(Arc<Claim>, Vec<Granted>, Option<UnboundedReceiver<MemberNews>>) -> T;
 
 impl Acquiring<Gang> {
     /// See [`Ask::role`].
@@ -181,6 +64,16 @@ impl Acquiring<Gang> {
 }
 
 impl<T: 'static> Acquiring<T> {
+    pub(super) fn new(job: &Job, ask: Ask, build: Build<T>) -> Self {
+        Self { job: job.clone(), ask, site: None, timeout: None, key: None, build }
+    }
+
+    /// What it is [claimed](Job::claim) by after a restore. No two leases, gangs or waiting asks of a
+    /// job have the same at once. Without one, it cannot be claimed.
+    pub fn key(self, key: &str) -> Self {
+        Self { key: Some(key.into()), ..self }
+    }
+
     /// Gives up with [`Error::TimedOut`] after this long on the engine's clock. Zero means that it is
     /// granted only if it can be had now.
     pub fn timeout(self, timeout: Duration) -> Self {
@@ -242,44 +135,90 @@ impl<T: 'static> Acquiring<T> {
         self.call().send()
     }
 
+    /// When it would start, if it were asked for now. It is not. See [`Engine::forecast`].
+    pub fn forecast(self) -> Pending<Forecast> {
+        let App { engine, id } = self.job.app();
+        engine.imagine(Asker::Job(*id), self.ask, self.timeout)
+    }
+
+    pub(super) fn adopt(self, site: AdoptedAt) -> Call<T> {
+        Self { site: Some(site), ..self }.call()
+    }
+
     fn call(self) -> Call<T> {
-        let Self { job, ask, site, timeout, build } = self;
-        let app = job.app().clone();
-        let id = app.engine.core.last_lease.fetch_add(1, Ordering::Relaxed);
-        let (writer, standing) = StandingWriter::new();
-        // The claim exists before the command is sent and lives in the answer, so wherever the wait
-        // is given up, dropping it tells the engine.
-        let claim = Arc::new(Claim {
-            job,
-            id,
-            is_gang: ask.terms.is_gang(),
-            roles: ask
-                .terms
-                .lineup()
-                .into_iter()
-                .flat_map(|it| &it.roles)
-                .map(|it| it.name.clone())
-                .collect(),
-            standing,
-        });
-        let (members, news) = ask.terms.lineup().map(|_| mpsc::unbounded()).unzip();
-        let watchers = LeaseWatchers { standing: writer, members };
-        let hub = Arc::downgrade(&app.engine.core.hub);
-        let name_nodes = move |containers: Vec<Container>| {
-            let hub = hub.upgrade().ok_or(Error::ShutDown)?;
-            Ok(containers.into_iter().map(|container| Granted::new(container, &hub)).collect())
+        let Self { job, ask, site, timeout, key, build } = self;
+        let App { engine, id: app } = job.app();
+        let taken = match key.as_ref().map(|key| Key::take(engine, Some(*app), key)).transpose() {
+            Ok(taken) => taken,
+            Err(error) => return engine.refuse(error),
         };
-        let command = |reply: Responder<_>| {
-            let reply = reply.after(name_nodes);
-            app.address(AppCall::Acquire(Acquire {
-                ask: ask.id(id),
-                site,
-                timeout,
-                reply,
-                watchers,
-            }))
+        let (id, placing) = (engine.hub().ids.take_lease(), ask.terms.placing.clone());
+        let acquire =
+            |holder| AppCall::Acquire(Acquire { ask: ask.id(id), site, timeout, key, holder });
+        hold(job, id, placing, taken, build, acquire)
+    }
+}
+
+/// The call for a restored lease or gang, if one of that kind has this key and is unclaimed.
+pub(super) fn claim<T: 'static>(
+    job: &Job,
+    key: &str,
+    is_gang: bool,
+    build: Build<T>,
+) -> Option<Call<T>> {
+    let App { engine, id: app } = job.app();
+    let (key, found) = Key::claim(engine, Some(*app), key, |it| {
+        it.placing.as_ref().is_some_and(|it| it.gang) == is_gang
+    })?;
+    Some(hold(job.clone(), found.id, found.placing, Some(key), build, |holder| {
+        AppCall::Claim(found.id, holder)
+    }))
+}
+
+/// Makes the caller the holder of the lease `id`, by the call that `command` makes.
+fn hold<T: 'static>(
+    job: Job,
+    id: u64,
+    placing: Option<Arc<Placing>>,
+    key: Option<Key>,
+    build: Build<T>,
+    command: impl FnOnce(Holder) -> AppCall,
+) -> Call<T> {
+    let (app, (writer, standing)) = (job.app().clone(), StandingWriter::new());
+    let (members, news) =
+        placing.as_ref().and_then(|it| it.lineup()).map(|_| mpsc::unbounded()).unzip();
+    // The claim exists before the command is sent and lives in the answer, so wherever the wait
+    // is given up, dropping it tells the engine.
+    let claim = Arc::new(Claim { job, id, placing, standing, _key: key });
+    let watchers = LeaseWatchers { standing: writer, members };
+    let hub = Arc::downgrade(&app.engine.core.hub);
+    let name_nodes = move |containers: Vec<Container>| {
+        let hub = hub.upgrade().ok_or(Error::ShutDown)?;
+        Ok(containers.into_iter().map(|container| Granted::new(container, &hub)).collect())
+    };
+    let command = |reply: Responder<_>| {
+        app.address(command(Holder { reply: reply.after(name_nodes), watchers }))
+    };
+    app.engine.call_then(command, move |granted| build(claim, granted, news))
+}
+
+impl App {
+    /// Asks for a lease that nobody will let go. Returns its id, and where the answer arrives.
+    pub(super) fn suppose(
+        &self,
+        ask: Ask,
+        timeout: Option<Duration>,
+    ) -> (u64, oneshot::Receiver<Result<Vec<Container>, Error>>) {
+        let (hub, (sender, receiver)) = (self.engine.hub(), oneshot::channel());
+        let (id, reply) = (hub.ids.take_lease(), Responder::Direct(sender));
+        let holder = Holder {
+            reply,
+            watchers: LeaseWatchers { standing: StandingWriter::new().0, members: None },
         };
-        app.engine.call_then(command, move |granted| build(claim, granted, news))
+        let acquire = Acquire { ask: ask.id(id), site: None, timeout, key: None, holder };
+        // An engine that has ended drops the answer.
+        let _ = hub.slip(|| Some(Mail::Signal(self.address(AppCall::Acquire(acquire)))));
+        (id, receiver)
     }
 }
 
@@ -296,9 +235,9 @@ impl<T: Send + 'static> IntoFuture for Acquiring<T> {
 pub(super) struct Claim {
     pub(super) job: Job,
     id: u64,
-    is_gang: bool,
-    roles: Vec<Name>,
+    placing: Option<Arc<Placing>>,
     standing: StandingReader,
+    _key: Option<Key>,
 }
 
 impl Claim {
@@ -311,7 +250,7 @@ impl Drop for Claim {
     fn drop(&mut self) {
         let App { engine, id: app } = self.job.app();
         // It must take the way that its ask took, or it could arrive first.
-        let event = match self.is_gang {
+        let event = match self.placing.as_ref().is_some_and(|placing| placing.gang) {
             true => Event::Queue(QueueEvent::Forward(*app, AppEvent::LetGo(self.id))),
             false => Event::App(*app, AppEvent::LetGo(self.id)),
         };
@@ -356,6 +295,14 @@ impl Drop for Offer {
 }
 
 impl Lease {
+    pub(super) fn new(
+        claim: Arc<Claim>,
+        mut granted: Vec<Granted>,
+        _: Option<UnboundedReceiver<MemberNews>>,
+    ) -> Self {
+        Self { claim, granted: granted.remove(0) }
+    }
+
     /// The name of its node.
     pub fn node(&self) -> &str {
         &self.granted.node_name
@@ -384,14 +331,15 @@ impl Lease {
 
     /// The name of its [role](Ask::role), if its gang has roles.
     pub fn role(&self) -> Option<&str> {
-        self.claim.roles.get(usize::from(self.granted.container.role)).map(|name| &**name)
+        let roles = &self.claim.placing.as_ref()?.lineup.roles;
+        roles.get(usize::from(self.granted.container.role)).map(|role| &*role.name)
     }
 
     /// Grows or shrinks it in place. Growth waits for room on its node, within every limit. If this
     /// fails or is dropped before it has resolved, nothing has changed.
     pub async fn resize(&mut self, size: Resources) -> Result<(), Error> {
         let (app, container) = (self.claim.job.app().clone(), self.id());
-        let number = app.engine.core.last_lease.fetch_add(1, Ordering::Relaxed);
+        let number = app.engine.hub().ids.take_lease();
         let call = app
             .call(|reply| AppCall::Resize(Resize { container, size, offer: Some(number), reply }));
         let mut offer = Offer { app, container, number, is_taken: false };

@@ -3,7 +3,14 @@
 mod app;
 mod builder;
 mod call;
+mod checkpoint;
+#[cfg(feature = "store")]
+mod durable;
+mod forecast;
 mod gang;
+mod hush;
+mod job;
+mod key;
 mod lease;
 mod node;
 #[cfg(feature = "harness")]
@@ -17,7 +24,6 @@ use std::fmt;
 use std::future::poll_fn;
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use futures_channel::oneshot;
@@ -27,7 +33,8 @@ pub use self::app::App;
 pub use self::builder::EngineBuilder;
 pub use self::call::{Call, Pending};
 pub use self::gang::{Gang, GangChange};
-pub use self::lease::{Acquiring, Job, JobBuilder, Lease};
+pub use self::job::{Job, JobBuilder};
+pub use self::lease::{Acquiring, Lease};
 pub use self::node::Node;
 pub use self::subscription::{Missed, Subscription};
 use crate::config::Settings;
@@ -57,7 +64,6 @@ struct Core {
     hub: Arc<Hub>,
     /// A handle can be dropped by the very actors that run under this lock.
     simulation: Option<ReentrantMutex<RefCell<Simulation>>>,
-    last_lease: AtomicU64,
 }
 
 impl Drop for Core {
@@ -189,10 +195,11 @@ impl Engine {
         Subscription::new(self, capacity)
     }
 
-    /// Waits until all that has been sent is handled, with all that follows from it.
+    /// Waits until all that has been sent is handled, with all that follows from it, and is stored if
+    /// the engine is durable.
     pub fn settle(&self) -> Pending<()> {
         let engine = self.clone();
-        self.pending(async move { engine.quiet().await })
+        self.pending(async move { engine.stored().await })
     }
 
     /// Checks that no node or device is over capacity, that charges equal claims, and that each
@@ -200,7 +207,7 @@ impl Engine {
     pub fn audit(&self) -> Pending<Audit> {
         let engine = self.clone();
         self.pending(async move {
-            let _hold = Hold::new(engine.hub());
+            let _hold = engine.hub().hold();
             engine.quiet().await?;
             let (sender, receiver) = oneshot::channel();
             engine.hub().door.let_in()?;
@@ -232,7 +239,7 @@ impl Engine {
             // `NEVER` must stay in the future.
             let target = (hub.now() + by).min(Time(Time::NEVER.0 - 1));
             loop {
-                engine.quiet().await?;
+                engine.stored().await?;
                 engine.give_way().await;
                 let next = hub.next_alarm();
                 hub.jump_to(next.min(target))?;
@@ -301,6 +308,17 @@ impl Engine {
         }
     }
 
+    /// Waits until all is quiet, and what the store has held back until then is out.
+    async fn stored(&self) -> Result<(), Error> {
+        self.quiet().await?;
+        if self.hub().setup.is_durable && self.hub().door.closed().is_none() {
+            let (sender, receiver) = oneshot::channel();
+            self.hub().journal.when_stored(Box::new(move || _ = sender.send(())));
+            self.driven(receiver).await.map_err(|_| self.hub().silence())?;
+        }
+        Ok(())
+    }
+
     async fn quiet(&self) -> Result<(), Error> {
         Ok(self.driven(poll_fn(|cx| self.hub().door.quiet(cx.waker()))).await?)
     }
@@ -308,22 +326,6 @@ impl Engine {
 
 fn survey(scope: SurveyScope, reply: Responder<Box<Survey>>) -> Event {
     Event::Shard(0, ShardEvent::Survey(Survey::new(scope, reply)))
-}
-
-/// Keeps the door shut until it is dropped, so that an audit that is cancelled opens it too.
-struct Hold<'a>(&'a Hub);
-
-impl<'a> Hold<'a> {
-    fn new(hub: &'a Hub) -> Self {
-        hub.door.hold();
-        Self(hub)
-    }
-}
-
-impl Drop for Hold<'_> {
-    fn drop(&mut self) {
-        self.0.door.release().into_iter().for_each(|mail| self.0.deliver(mail));
-    }
 }
 
 impl fmt::Debug for Engine {

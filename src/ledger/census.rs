@@ -147,6 +147,10 @@ impl NodeBooks<'_> {
     }
 
     /// Whether it takes new containers.
+    pub(crate) fn busy(&self) -> f64 {
+        self.slot.busy
+    }
+
     pub(crate) fn is_open(&self) -> bool {
         self.slot.open
     }

@@ -70,6 +70,10 @@ impl Holds {
         }
     }
 
+    pub(super) fn sort_by(&mut self, place: impl Fn(Account) -> Option<usize>) {
+        self.list.sort_by_key(|hold| place(hold.account));
+    }
+
     /// Gives up the room of up to `count` of an account's containers.
     pub(super) fn remove(&mut self, account: Account, mut count: u32) {
         for hold in self.list.iter_mut().filter(|hold| hold.account == account) {

@@ -29,7 +29,7 @@ pub(crate) use census::NodeBooks;
 pub(crate) use fragmentation::Learning;
 pub use fragmentation::{GpuMix, LeastFragmentation};
 pub(crate) use holds::Hold;
-pub(crate) use placer::{Placer, Preference, Reach, Route};
+pub(crate) use placer::{Draws, Placer, Preference, Reach, Route};
 pub use policy::{AskView, LeastBusy, NodeView, Pack, Placement, Spread};
 pub(crate) use room::Room;
 pub(crate) use slot::{Hardware, Revision};
@@ -69,6 +69,13 @@ pub(crate) struct Rules {
     /// The policy's answer to [`Placement::scores`].
     is_scored: bool,
     sees_asks: bool,
+}
+
+/// For changes that all who are concerned know of already.
+struct Unheard;
+
+impl Sink for Unheard {
+    fn note(&mut self, _: Change) {}
 }
 
 impl Rules {
@@ -207,6 +214,26 @@ impl Ledger {
         })
     }
 
+    /// Claims room for a container that an earlier engine had on exactly these devices, whether the
+    /// node still offers them or not. It does nothing if the node is gone.
+    pub(crate) fn readopt(
+        &self,
+        node: NodeId,
+        ticket: Ticket,
+        shape: &Arc<Shape>,
+        devices: Devices,
+    ) {
+        let mut tags = shape.tagging().map(|_| self.tags.lock());
+        let Some((stripe, index)) = self.lock_node(node) else { return };
+        self.change(stripe, &mut Unheard, |stripe, sink| {
+            stripe.slot_mut(index).count_devices(devices);
+            stripe.claim(index, ticket, shape, devices, &self.rules, sink);
+            if let Some((tags, tagging)) = tags.as_mut().zip(shape.tagging()) {
+                tags.enter(tagging, ticket.container, stripe.slot(index), sink);
+            }
+        });
+    }
+
     /// Grants a ticket that is pinned to a node, with these devices if there are any and they are free.
     /// It uses up a hold of its own there, and may take room that is held for others. Returns false if
     /// the node is closed, does not suit it or is full.
@@ -253,6 +280,13 @@ impl Ledger {
     pub(crate) fn unhold(&self, node: NodeId, account: Account, count: u32) {
         if let Some((mut stripe, index)) = self.lock_node(node) {
             stripe.change_holds(index, &self.rules, |holds| holds.remove(account, count));
+        }
+    }
+
+    /// Has a node fill its holds in the order of each account's `place`.
+    pub(crate) fn order_holds(&self, node: NodeId, place: impl Fn(Account) -> Option<usize>) {
+        if let Some((mut stripe, index)) = self.lock_node(node) {
+            stripe.change_holds(index, &self.rules, |holds| holds.sort_by(place));
         }
     }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::grip::{Grip, Seat};
 use super::hand::{Hand, Shuffle};
@@ -71,6 +72,15 @@ pub(crate) struct Placer {
     routes: FxHashMap<ShapeId, Route>,
 }
 
+/// All that decides a placer's next draws.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Draws {
+    /// In halves, as some formats have no numbers of 64 bits.
+    seed: (u32, u32),
+    last: Option<(usize, usize)>,
+}
+
 impl Route {
     pub(crate) fn new(shape: Arc<Shape>) -> Self {
         Self { shape, way: Way::Untried }
@@ -87,6 +97,16 @@ impl Placer {
             chosen: Vec::new(),
             routes: FxHashMap::default(),
         }
+    }
+
+    pub(crate) fn draws(&self) -> Draws {
+        let seed = self.shuffle.dice.get_seed();
+        Draws { seed: ((seed >> 32) as u32, seed as u32), last: self.shuffle.last }
+    }
+
+    pub(crate) fn continue_from(&mut self, Draws { seed: (high, low), last }: Draws) {
+        self.shuffle =
+            Shuffle { dice: Rng::with_seed(u64::from(high) << 32 | u64::from(low)), last };
     }
 
     pub(crate) fn grip<'l>(&self, ledger: &'l Ledger) -> Grip<'l> {

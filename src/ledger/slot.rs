@@ -88,11 +88,16 @@ impl Slot {
     /// Changes what it offers. Containers stay, even on a device that has gone.
     pub(super) fn refit(&mut self, spec: Hardware, rules: &Rules) {
         self.free += spec.total - self.spec.total;
-        let indices = spec.devices.iter().last().map_or(0, |last| last + 1);
-        self.device_use.resize(indices.max(self.device_use.len()), 0);
+        self.count_devices(spec.devices);
         self.spec = spec;
         self.shrunk = self.is_overdrawn(rules);
         self.change_holds(rules, |_| {});
+    }
+
+    /// Makes room to count what is granted of these.
+    pub(super) fn count_devices(&mut self, devices: Devices) {
+        let indices = devices.iter().last().map_or(0, |last| last + 1);
+        self.device_use.resize(indices.max(self.device_use.len()), 0);
     }
 
     pub(super) fn used(&self) -> Vector {

@@ -48,7 +48,7 @@ impl Stripe {
         self.slots[index].as_ref().expect("an indexed node has a slot")
     }
 
-    fn slot_mut(&mut self, index: usize) -> &mut Slot {
+    pub(super) fn slot_mut(&mut self, index: usize) -> &mut Slot {
         self.slots[index].as_mut().expect("an indexed node has a slot")
     }
 

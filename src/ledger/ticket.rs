@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::{
     AppId, Condition, ContainerId, Devices, Domain, Exit, Formation, Label, Name, NodeId, Vector,
     Zone,
@@ -14,7 +16,7 @@ use crate::model::{
 pub(crate) struct ShapeId(pub(crate) u64);
 
 /// Names one version of an ask within its application. Later ones are larger.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct AskKey(pub(crate) u64);
 
 /// All that decides which nodes can take a container. Asks that agree in it share one shape, so

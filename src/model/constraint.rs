@@ -1,6 +1,8 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use serde::{Deserialize, Serialize};
+
 use super::Name;
 
 /// A hard rule on where a container may run, by node attributes or by the tags of the
@@ -17,11 +19,12 @@ use super::Name;
 /// let rule = Constraint::all([Constraint::anti_affinity(Scope::Node, "region-server"), java]);
 /// # let _ = rule;
 /// ```
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Constraint(pub(crate) Condition);
 
 /// Over which nodes the containers with a tag are counted.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Scope {
     /// The node itself.
@@ -30,7 +33,8 @@ pub enum Scope {
     Rack,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub(crate) enum Condition {
     Attribute { name: Name, value: Name, equal: bool },
     Tagged { scope: Scope, tag: Name, count: RangeInclusive<u32> },

@@ -1,6 +1,7 @@
 use std::fmt;
 
-use serde::{Serialize, Serializer};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A set of a node's GPUs, by index. It displays as `0,2`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -60,5 +61,12 @@ impl fmt::Debug for Devices {
 impl Serialize for Devices {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.iter())
+    }
+}
+
+impl<'de> Deserialize<'de> for Devices {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::new(Vec::deserialize(deserializer)?)
+            .ok_or_else(|| D::Error::custom(format!("a GPU's index is below {}", Self::LIMIT)))
     }
 }

@@ -1,9 +1,10 @@
 use std::fmt;
 
-use serde::{Serialize, Serializer};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Names an application. An engine numbers them from 1 in the order of admission.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct AppId(pub(crate) u64);
 
 impl AppId {
@@ -119,5 +120,31 @@ impl Serialize for NodeId {
 impl Serialize for ContainerId {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for NodeId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        let read = || {
+            let (slot, generation) = text.strip_prefix("node-")?.split_once('.')?;
+            Some(Self { slot: slot.parse().ok()?, generation: generation.parse().ok()? })
+        };
+        read().ok_or_else(|| D::Error::custom(format!("{text:?} is no id such as `node-0.1`")))
+    }
+}
+
+impl<'de> Deserialize<'de> for ContainerId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        let read = || {
+            let (app, rest) = text.strip_prefix("container-")?.split_once('-')?;
+            let (attempt, sequence) = rest.split_once('-')?;
+            let (attempt, sequence) = (attempt.parse().ok()?, sequence.parse().ok()?);
+            let id = Self::new(AppId(app.parse().ok()?), attempt, sequence);
+            ((id.attempt(), id.sequence()) == (attempt, sequence)).then_some(id)
+        };
+        read()
+            .ok_or_else(|| D::Error::custom(format!("{text:?} is no id such as `container-1-1-2`")))
     }
 }

@@ -42,3 +42,8 @@ pub(crate) use vector::{FIRST_CUSTOM_TYPE, MAX_TYPES, MILLI, Vector};
 
 /// A name that is cheap to copy: of a host, a rack, a user or a queue.
 pub(crate) type Name = std::sync::Arc<str>;
+
+/// For fields that a stored record leaves out.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,8 +1,12 @@
 use std::ops::{Add, Sub};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 /// An instant on an engine's own clock, in nanoseconds since it started.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub(crate) struct Time(pub(crate) u64);
 
 impl Time {
@@ -12,6 +16,11 @@ impl Time {
 
     pub(crate) fn since_start(self) -> Duration {
         Duration::from_nanos(self.0)
+    }
+
+    /// `None` for [`NEVER`](Self::NEVER).
+    pub(crate) fn finite(self) -> Option<Self> {
+        (self < Self::NEVER).then_some(self)
     }
 
     /// The next multiple of `interval` after now, so that periodic work keeps its beat even if it

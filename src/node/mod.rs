@@ -4,7 +4,6 @@ mod lifecycle;
 mod roster;
 
 use std::sync::Arc;
-use std::time::Duration;
 use std::{iter, mem};
 
 use rustc_hash::FxHashSet;
@@ -13,10 +12,13 @@ use self::lifecycle::Step;
 use self::roster::Roster;
 use crate::config::ShrunkNode;
 use crate::ledger::Hardware;
-use crate::model::{AppId, Exit, FIRST_CUSTOM_TYPE, NodeId, Resources, Time, Vector, prefetch};
+use crate::model::{
+    AppId, ContainerId, Exit, FIRST_CUSTOM_TYPE, NodeId, Resources, Time, Vector, prefetch,
+};
 use crate::protocol::{
-    ContainerEvent, Context, Departure, Heartbeat, HoldReport, Member, NodeCall, NodeEvent,
-    NodeLink, NodeReport, NodeState, NoticeKind, QueueEvent, ShardEvent, Threat, Utilization,
+    ContainerEvent, Context, Departure, Gap, Heartbeat, HoldReport, Member, NodeCall, NodeEvent,
+    NodeLink, NodeRecord, NodeReport, NodeState, NoticeKind, QueueEvent, Record, ShardEvent,
+    Subject, Threat, Utilization,
 };
 
 pub(crate) struct NodeActor {
@@ -80,6 +82,42 @@ impl NodeActor {
         self.last_heard = cx.now;
         self.set_health(unhealthy, cx);
         self.publish(cx);
+    }
+
+    /// Goes on as its record says, for a node that has joined again and has its containers back.
+    pub(crate) fn resume(
+        &mut self,
+        record: &NodeRecord,
+        running: Vec<ContainerId>,
+        gap: Gap,
+        cx: &mut Context<'_>,
+    ) {
+        self.roster = Roster::new(running);
+        self.unhealthy.clone_from(&record.unhealthy);
+        if let Some(deadline) = record.leaves_at {
+            let warned = Time::START + deadline.since_start().saturating_sub(cx.plan.grace());
+            self.start_drain(deadline + (gap.postpone(warned) - warned), cx);
+        }
+        self.publish(cx);
+    }
+
+    /// `None` once it has left.
+    pub(crate) fn record(&self, cx: &Context<'_>) -> Option<Record> {
+        let Hardware { total, devices, host, rack, partition, attributes } =
+            (*self.hardware).clone();
+        let record = NodeRecord {
+            id: self.id,
+            name: self.link.name.clone(),
+            size: cx.plan.types.resources(&total),
+            devices,
+            host,
+            rack,
+            label: partition,
+            attributes,
+            unhealthy: self.unhealthy.clone(),
+            leaves_at: self.drain.as_ref().map(|drain| drain.deadline),
+        };
+        (!self.has_left()).then(|| Record::Node(Box::new(record)))
     }
 
     pub(crate) fn id(&self) -> NodeId {
@@ -230,7 +268,7 @@ impl NodeActor {
         let reply = match call {
             NodeCall::Report(reply) => return reply.now(Ok(self.report(cx))),
             NodeCall::Decommission(timeout, reply) => {
-                self.start_drain(timeout, cx);
+                self.start_drain(cx.now.after(timeout.or(cx.plan.liveness.decommission)), cx);
                 reply
             }
             NodeCall::Recommission(reply) => {
@@ -248,8 +286,7 @@ impl NodeActor {
         cx.out.reply_through_queues(reply, ());
     }
 
-    fn start_drain(&mut self, timeout: Option<Duration>, cx: &mut Context<'_>) {
-        let deadline = cx.now.after(timeout.or(cx.plan.liveness.decommission));
+    fn start_drain(&mut self, deadline: Time, cx: &mut Context<'_>) {
         self.step(Step::Drain, cx);
         let node = self.id();
         let drain = self.drain.get_or_insert_with(|| {
@@ -261,6 +298,7 @@ impl NodeActor {
             })
         });
         drain.deadline = deadline;
+        self.note_change(cx);
         self.review_warnings(cx);
         self.arm(cx);
     }
@@ -288,7 +326,10 @@ impl NodeActor {
 
     fn set_health(&mut self, unhealthy: Option<String>, cx: &mut Context<'_>) {
         let step = if unhealthy.is_some() { Step::Unhealthy } else { Step::Healthy };
-        self.unhealthy = unhealthy;
+        if self.unhealthy != unhealthy {
+            self.unhealthy = unhealthy;
+            self.note_change(cx);
+        }
         self.step(step, cx);
     }
 
@@ -320,6 +361,7 @@ impl NodeActor {
 
     /// Tells the ledger and the queues what the node offers in its present state.
     fn publish(&self, cx: &mut Context<'_>) {
+        self.note_change(cx);
         let open = self.state == NodeState::Running;
         if !open && self.state != NodeState::Decommissioning {
             cx.ledger.remove(self.id(), cx.out);
@@ -340,6 +382,12 @@ impl NodeActor {
         });
         let member = Box::new(Member { host, rack, partition, total });
         cx.out.tell_queues(QueueEvent::NodeChanged(self.id(), Some(member)));
+    }
+
+    fn note_change(&self, cx: &mut Context<'_>) {
+        if cx.out.is_recording {
+            cx.out.updates.push((Subject::Node(self.id), self.record(cx)));
+        }
     }
 
     fn arm(&self, cx: &mut Context<'_>) {

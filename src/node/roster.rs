@@ -9,6 +9,10 @@ use crate::model::{ContainerId, Exit, prefetch};
 pub(super) struct Roster(Arc<[ContainerId]>);
 
 impl Roster {
+    pub(super) fn new(running: Vec<ContainerId>) -> Self {
+        Self(running.into())
+    }
+
     #[inline]
     pub(super) fn prefetch(&self) {
         prefetch(&*self.0);

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Ask, Container, Tenure};
 use crate::config::Identity;
@@ -25,6 +25,9 @@ pub struct AppSpec {
     pub(crate) resumed: Option<Resumed>,
     pub(crate) failure_ages: Vec<Duration>,
     pub(crate) tenure: Tenure,
+    /// Whether a [`Job`](crate::Job) owns it, and the key of that.
+    pub(crate) is_job: bool,
+    pub(crate) key: Option<Name>,
 }
 
 /// How far an application had come under an earlier engine. See [`AppSpec::resumed`].
@@ -79,6 +82,8 @@ impl AppSpec {
             resumed: None,
             failure_ages: Vec::new(),
             tenure: Tenure::default(),
+            is_job: false,
+            key: None,
         }
     }
 
@@ -220,7 +225,7 @@ impl fmt::Display for AppState {
 }
 
 /// Where an application's latest attempt is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[non_exhaustive]
 pub enum AttemptState {
@@ -241,7 +246,7 @@ pub enum AttemptState {
 }
 
 /// An application's own verdict on its work.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[non_exhaustive]
 pub enum Outcome {

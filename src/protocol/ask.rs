@@ -1,9 +1,12 @@
 use std::num::ParseIntError;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::model::{Constraint, Domain, LabelSelector, Name, Resources};
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Constraint, Domain, LabelSelector, Name, Resources, is_default};
 
 /// A wish for containers of one size.
 ///
@@ -21,29 +24,43 @@ pub struct Ask {
 }
 
 /// All of an ask that a change of count leaves alone.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct AskTerms {
     pub(crate) size: Resources,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) priority: i32,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) label: Option<LabelSelector>,
-    pub(crate) placing: Option<Box<Placing>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) placing: Option<Arc<Placing>>,
 }
 
 /// The rarer parts of an ask.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct Placing {
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) hosts: Vec<Name>,
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) racks: Vec<Name>,
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) strict: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) tags: Vec<Name>,
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) constraint: Option<Constraint>,
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) gang: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) lineup: Lineup,
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) tenure: Tenure,
 }
 
 /// What a gang asks for beyond a number of equal members.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct Lineup {
     /// Without any, the ask's own size and count are its one role.
     pub(crate) roles: Vec<NamedRole>,
@@ -54,7 +71,8 @@ pub(crate) struct Lineup {
     pub(crate) repair: Duration,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct NamedRole {
     pub(crate) name: Name,
     pub(crate) members: Members,
@@ -63,15 +81,20 @@ pub(crate) struct NamedRole {
 }
 
 /// For how long containers may run, and must be let run.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct Tenure {
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) time_limit: Option<Duration>,
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) least_run: Option<Duration>,
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) is_protected: bool,
 }
 
 /// How many members a role has: a number, or a range such as `8..=32` for an elastic one.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Members {
     pub(crate) least: u32,
     pub(crate) most: u32,
@@ -103,6 +126,11 @@ impl FromStr for Members {
 }
 
 impl Tenure {
+    /// Whether the age of a container matters.
+    pub(crate) fn counts_time(&self) -> bool {
+        self.time_limit.is_some() || self.least_run.is_some()
+    }
+
     /// Fills in what this leaves open.
     pub(crate) fn or(self, usual: Self) -> Self {
         Self {
@@ -281,15 +309,25 @@ impl Ask {
     }
 
     fn placed(mut self, change: impl FnOnce(&mut Placing)) -> Self {
-        change(self.terms.placing.get_or_insert_default());
+        change(self.terms.placing_mut());
         self
     }
 }
 
+impl Placing {
+    pub(crate) fn lineup(&self) -> Option<&Lineup> {
+        Some(&self.lineup).filter(|lineup| !is_default(*lineup))
+    }
+}
+
 impl AskTerms {
+    pub(crate) fn placing_mut(&mut self) -> &mut Placing {
+        Arc::make_mut(self.placing.get_or_insert_default())
+    }
+
     /// `None` for a single container, and for a gang of equal members anywhere.
     pub(crate) fn lineup(&self) -> Option<&Lineup> {
-        self.placing.as_ref().map(|placing| &placing.lineup).filter(|it| **it != Lineup::default())
+        self.placing.as_ref()?.lineup()
     }
 
     pub(crate) fn tenure(&self) -> Tenure {

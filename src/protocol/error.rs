@@ -1,6 +1,6 @@
 use crate::config::ConfigError;
 use crate::dispatch::Closed;
-use crate::model::{AppId, LabelSelector, ResourceError, Resources};
+use crate::model::{AppId, Exit, LabelSelector, ResourceError, Resources};
 
 use super::AppState;
 
@@ -29,6 +29,19 @@ pub enum Error {
          release something or advance the clock first"
     )]
     WouldHang,
+
+    #[error("the checkpoint cannot be restored: {reason}")]
+    #[non_exhaustive]
+    BadCheckpoint { reason: String },
+    #[error("the engine's store cannot be used: {reason}")]
+    #[non_exhaustive]
+    BadStore { reason: String },
+    #[error("the key {key:?} is in use; choose another, or claim or drop what has it")]
+    #[non_exhaustive]
+    KeyInUse { key: String },
+    #[error("the lease ended before it was claimed: {exit}")]
+    #[non_exhaustive]
+    Revoked { exit: Exit },
 
     #[error("there is no queue `{queue}`; {remedy}")]
     #[non_exhaustive]

@@ -8,9 +8,9 @@ use futures_channel::mpsc;
 
 use super::ask::AskTerms;
 use super::{
-    Allocate, Allocation, AppReport, AppSpec, Ask, Batch, Bulletin, Container, ContainerReport,
-    Departure, Error, NodeLink, NodeReport, NodeSpec, Outcome, Responder, StandingWriter, Survey,
-    Tenure, Wait,
+    Admission, Agenda, Allocate, Allocation, AppReport, AppSpec, Ask, Batch, Bulletin,
+    ClusterRecord, Container, ContainerReport, Copying, Departure, Error, Holding, NodeLink,
+    NodeReport, NodeSpec, Outcome, Responder, StandingWriter, Survey, Tenure, Wait,
 };
 use crate::config::{Identity, Plan};
 use crate::ledger::{AskKey, Charge, Hardware, Refund};
@@ -70,6 +70,8 @@ pub(crate) enum AppEvent {
         number: u64,
         is_taken: bool,
     },
+    /// The time to claim restored leases is over.
+    ClaimsLapsed,
     /// The last handle of a job is gone.
     Close,
     Call(Box<AppCall>),
@@ -83,6 +85,8 @@ pub(crate) enum AppCall {
     Register(Responder<Vec<Container>>),
     Allocate(Allocate, Responder<Allocation>),
     Acquire(Acquire),
+    /// Takes over the restored lease with this id, or the wait for it.
+    Claim(u64, Holder),
     Resize(Resize),
     /// Asks for one more member of a role, for the gang that this container is in or was in.
     Replace(ContainerId, Responder<()>),
@@ -104,6 +108,12 @@ pub(crate) struct Acquire {
     pub(crate) ask: Ask,
     pub(crate) site: Option<AdoptedAt>,
     pub(crate) timeout: Option<Duration>,
+    pub(crate) key: Option<Name>,
+    pub(crate) holder: Holder,
+}
+
+/// The ways to whoever waits for a lease.
+pub(crate) struct Holder {
     pub(crate) reply: Responder<Vec<Container>>,
     pub(crate) watchers: LeaseWatchers,
 }
@@ -170,6 +180,8 @@ pub(crate) enum ShardEvent {
     Accepted(Box<Accepted>),
     Plan(Arc<Plan>),
     WhoRanOn(NodeId),
+    /// Writes some more of its records, and answers with what is left.
+    Copy(Box<(Copying, Responder<Copying>)>),
     Survey(Box<Survey>),
 }
 
@@ -285,6 +297,13 @@ pub(crate) enum QueueEvent {
         count: u32,
         is_master: bool,
     },
+    /// A restored ask has waited since then.
+    Backdated {
+        app: AppId,
+        ask: AskKey,
+        since: Time,
+    },
+    Holding(Box<Holding>),
     /// The application wants so many more, or fewer.
     Wanted {
         app: AppId,
@@ -341,10 +360,13 @@ pub(crate) struct AttemptStarted {
     pub(crate) master: Option<Arc<Demand>>,
     /// Set if a container is needed for that.
     pub(crate) master_ask: Option<AskKey>,
-    /// It ran under an earlier engine, so it does not wait for its turn.
-    pub(crate) is_running: bool,
-    /// How long it had waited under an earlier engine.
+    /// How far an earlier engine had let it in.
+    pub(crate) admission: Option<Admission>,
+    pub(crate) began: Time,
+    /// How long it had waited by then, under an earlier engine.
     pub(crate) waited: Duration,
+    /// Its containers are numbered from the next.
+    pub(crate) last_sequence: u64,
     /// Where earlier masters failed.
     pub(crate) failed_on: Vec<NodeId>,
 }
@@ -373,6 +395,9 @@ pub(crate) enum QueueCall {
     Headroom(AppId, Responder<Resources>),
     /// For one application, or all.
     Explain(Option<AppId>, Responder<Vec<Wait>>),
+    /// The same for every ask, each with its place in its leaf.
+    Line(Option<AppId>, Responder<Vec<(Wait, usize)>>),
+    Agenda(Responder<(ClusterRecord, Agenda, Arc<Plan>)>),
     #[cfg(feature = "server")]
     Staged(super::Staged),
     Survey(Box<Survey>),
@@ -393,7 +418,10 @@ impl AppCall {
             Self::Master(reply) | Self::Adopt(.., reply) | Self::Resize(Resize { reply, .. }) => {
                 reply.now(Err(error))
             }
-            Self::Register(reply) | Self::Acquire(Acquire { reply, .. }) => reply.now(Err(error)),
+            Self::Register(reply) => reply.now(Err(error)),
+            Self::Acquire(Acquire { holder, .. }) | Self::Claim(_, holder) => {
+                holder.reply.now(Err(error))
+            }
             Self::Allocate(_, reply) => reply.now(Err(error)),
             Self::SetLifetime(_, reply)
             | Self::Replace(_, reply)

@@ -45,6 +45,10 @@ pub enum NoticeKind {
     /// A container's warning has been withdrawn.
     #[non_exhaustive]
     Reprieved { container: ContainerId },
+    /// Containers have been preempted for an application: for its ask with this id, or else for its
+    /// master. This comes from the queues, so it is in no order with the notices of their ends.
+    #[non_exhaustive]
+    Preempted { app: AppId, ask: Option<u64>, victims: Vec<ContainerId> },
     /// A container that was granted has ended.
     #[non_exhaustive]
     Ended { container: ContainerId, exit: Exit },

@@ -6,7 +6,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::{
     AppEvent, Bulletin, ContainerEvent, Error, Event, NodeEvent, Notice, NoticeKind, QueueEvent,
-    ShardEvent,
+    ShardEvent, Update,
 };
 use crate::config::Plan;
 use crate::ledger::{Change, Charge, Ledger, Sink};
@@ -36,14 +36,23 @@ impl Layout {
     }
 
     pub(crate) fn lane_of(self, event: &Event) -> usize {
-        let shard = match event {
-            Event::Queue(_) => return 0,
-            Event::Scheduler(scheduler, _) => return 1 + scheduler,
-            Event::Shard(shard, _) | Event::Containers(shard, _) => *shard,
-            Event::Node(node, _) => self.deal(node.slot.into()).0,
-            Event::App(app, _) => self.shard_of(*app),
-        };
+        match event {
+            Event::Queue(_) => 0,
+            Event::Scheduler(scheduler, _) => 1 + scheduler,
+            Event::Shard(shard, _) | Event::Containers(shard, _) => self.lane_of_shard(*shard),
+            Event::Node(node, _) => self.lane_of_node(*node),
+            Event::App(app, _) => self.lane_of_shard(self.shard_of(*app)),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn lane_of_shard(self, shard: usize) -> usize {
         1 + self.schedulers + shard
+    }
+
+    #[inline]
+    pub(crate) fn lane_of_node(self, node: NodeId) -> usize {
+        self.lane_of_shard(self.deal(node.slot.into()).0)
     }
 
     #[inline]
@@ -63,11 +72,14 @@ impl Layout {
         ((number - position * shards) as usize, position as usize)
     }
 
-    /// The shard that registers a node of this name, and gives it a slot that leads back there.
+    /// The shard that registers a node of this name, and hosts it unless it was restored elsewhere.
     pub(crate) fn shard_for_name(self, name: &str) -> usize {
         ((FxBuildHasher.hash_one(name) >> 32) % self.shards as u64) as usize
     }
 }
+
+/// Tells somebody outside the engine something, when it is called.
+pub(crate) type Reply = Box<dyn FnOnce() + Send>;
 
 /// The way back to a caller.
 pub(crate) enum Responder<T> {
@@ -103,7 +115,10 @@ pub(crate) struct Outbox {
     pub(crate) layout: Layout,
     pub(crate) batches: Vec<Vec<Event>>,
     pub(crate) notices: Vec<Notice>,
-    pub(crate) replies: Vec<Box<dyn FnOnce() + Send>>,
+    pub(crate) replies: Vec<Reply>,
+    pub(crate) updates: Vec<Update>,
+    /// Whether anybody reads the updates.
+    pub(crate) is_recording: bool,
     /// Whether anybody subscribes to notices.
     pub(crate) observed: bool,
     alarm: Time,
@@ -120,6 +135,8 @@ impl Outbox {
             batches: (0..layout.lanes()).map(|_| Vec::new()).collect(),
             notices: Vec::new(),
             replies: Vec::new(),
+            updates: Vec::new(),
+            is_recording: false,
             observed: false,
             alarm: Time::NEVER,
             runs: Box::new([0; OPEN_RUNS]),
@@ -175,7 +192,7 @@ impl Outbox {
     #[inline(always)]
     fn bulletin_for(&mut self, app: AppId) -> &mut Bulletin {
         let shard = self.layout.shard_of(app);
-        let batch = &mut self.batches[1 + self.layout.schedulers + shard];
+        let batch = &mut self.batches[self.layout.lane_of_shard(shard)];
         if !matches!(batch.last(), Some(Event::Containers(..))) {
             begin_bulletin(batch, shard);
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::ask::{Lineup, NamedRole};
-use super::{Ask, Demand, Error, Part, Tenure, Terms};
+use super::{Ask, Demand, Error, Part, Request, Tenure, Terms};
 use crate::config::{LabelAccess, Plan};
 use crate::model::{Formation, GPU, LabelSelector, MILLI, Resources, Role, Vector};
 
@@ -49,6 +49,31 @@ impl Terms {
         self.check_label(&label, plan)?;
         let part = formation.map_or(Part::Whole, |it| Part::Core(Arc::new(it)));
         Ok(Demand { part, ..Demand::new(ask.id, size, label, ask.terms.clone()) })
+    }
+
+    /// The demand that an earlier engine made of a request for `count` containers of `size`.
+    pub(crate) fn revive(
+        &self,
+        request: &Request,
+        size: &Resources,
+        count: u32,
+        plan: &Plan,
+    ) -> Result<Arc<Demand>, Error> {
+        let Request { id, ref asked, ref label, tenure, .. } = *request;
+        let (size, part) = match asked.lineup() {
+            None => (plan.types.vector(size)?, Part::Whole),
+            Some(lineup) => {
+                let ask = Ask { id, count, terms: asked.clone() };
+                let formation = self.formation(&ask, lineup, plan);
+                let formation =
+                    formation.or_else(|_| self.lenient().formation(&ask, lineup, plan))?;
+                (formation.least(), Part::Core(Arc::new(formation)))
+            }
+        };
+        if asked.is_gang() && !(1..=MAX_GANG).contains(&count) {
+            return Err(super::damaged(format!("it has a gang of {count}")));
+        }
+        Ok(Arc::new(Demand { tenure, part, ..Demand::new(id, size, label.clone(), asked.clone()) }))
     }
 
     /// The tenure that an ask gets, whose application has its own `usual` one.

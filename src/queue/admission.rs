@@ -14,10 +14,10 @@ use super::waiting::{Limit, Parallel};
 use super::{demand, layout};
 use crate::config::Identity;
 use crate::ledger::{NodeBooks, Shape, ShapeId};
-use crate::model::{AppId, ContainerId, Formation, Name, Vector};
+use crate::model::{AppId, ContainerId, Formation, Name, Time, Vector};
 use crate::protocol::{
-    Accepted, AppEvent, AppSpec, Ask, AttemptStarted, Context, Demand, Error, Event, Responder,
-    ShardEvent, Tenure, Terms,
+    Accepted, Admission, AppEvent, AppSpec, Ask, AttemptStarted, Context, Demand, Error, Event,
+    Responder, ShardEvent, Tenure, Terms,
 };
 
 /// Admits an application under the number `id`, or refuses it. Returns whether it was admitted.
@@ -42,7 +42,7 @@ pub(super) fn submit(
             return false;
         }
     };
-    books.tree.occupy(leaf, cx.now);
+    enter(books, leaf, App::new(id, spec.owner.clone(), spec.label.clone(), priority), cx.now);
     let rules = &books.tree[leaf].rules;
     let lifetime = match spec.resumed {
         Some(_) => spec.lifetime,
@@ -50,16 +50,16 @@ pub(super) fn submit(
             spec.lifetime.or(rules.default_lifetime).into_iter().chain(rules.max_lifetime).min()
         }
     };
-    books.leaves.add_app(
-        leaf,
-        App::new(id, spec.owner.clone(), spec.label.clone(), priority),
-        rules,
-    );
-    books.parents.count_apps(leaf, 1);
     let (terms, master) = (Arc::clone(&entrances[leaf].terms), master.map(Arc::new));
     let accepted = Box::new(Accepted { id, spec, terms, priority, lifetime, master, reply });
     cx.out.send(Event::Shard(cx.out.layout.shard_of(id), ShardEvent::Accepted(accepted)));
     true
+}
+
+pub(super) fn enter(books: &mut Books, leaf: QueueId, app: App, now: Time) {
+    books.tree.occupy(leaf, now);
+    books.leaves.add_app(leaf, app, &books.tree[leaf].rules);
+    books.parents.count_apps(leaf, 1);
 }
 
 pub(super) fn start_attempt(
@@ -69,7 +69,15 @@ pub(super) fn start_attempt(
     cx: &mut Context<'_>,
 ) {
     let AttemptStarted {
-        attempt: number, master, master_ask, is_running, waited, failed_on, ..
+        attempt: number,
+        master,
+        master_ask,
+        admission,
+        began,
+        waited,
+        last_sequence,
+        failed_on,
+        ..
     } = started;
     let cluster = books.tree.cluster();
     let hosts = failed_on.iter().filter_map(|&node| Some(cluster.member(node)?.host.clone()));
@@ -81,13 +89,16 @@ pub(super) fn start_attempt(
         (pools.first().map_or(DEFAULT, |pool| pool.partition()), demand.size)
     });
     let master_blacklist = if avoids { hosts } else { BTreeSet::new() };
+    let issued = last_sequence.saturating_sub(ContainerId::MASTER);
     let attempt =
-        Attempt { number, master: booked, master_blacklist, waited, ..Attempt::default() };
-    books.leaves.edit(app.leaf).begin_attempt(app.slot, attempt, cx.now);
-    if is_running {
-        return set_stage(books, app, Stage::Active, cx);
+        Attempt { number, master: booked, master_blacklist, waited, issued, ..Attempt::default() };
+    books.leaves.edit(app.leaf).begin_attempt(app.slot, attempt, began);
+    match admission {
+        Some(Admission::Active) => set_stage(books, app, Stage::Active, cx),
+        Some(Admission::Waiting) => set_stage(books, app, Stage::Waiting, cx),
+        Some(Admission::Queued) => set_stage(books, app, Stage::Queued, cx),
+        None => enqueue(books, app, cx),
     }
-    enqueue(books, app, cx);
     if let Some((key, demand)) = master_ask.zip(master) {
         demand::open(books, app, key, demand, 1, true, cx);
     }

@@ -19,7 +19,7 @@ use super::tree::Tree;
 use super::usage::Booking;
 use super::waiting::{Blocker, Parallel, Subject, Waiting};
 use crate::config::Plan;
-use crate::ledger::{Hold, Ledger, NodeBooks, ShapeId};
+use crate::ledger::{AskKey, Hold, Ledger, NodeBooks, ShapeId};
 use crate::model::{AppId, Arithmetic, NodeId, Vector};
 use crate::protocol::Error;
 
@@ -90,6 +90,12 @@ impl Books {
     #[inline]
     pub(super) fn locate(&self, ask: AskId) -> AskAt {
         self.leaves.locate(ask).expect("an ask is kept while something refers to it")
+    }
+
+    /// What an ask is called outside the queues.
+    pub(super) fn name_of(&self, ask: AskId) -> (AppId, AskKey) {
+        let at = self.locate(ask);
+        (self.leaves[self.leaves.owner(at)].id, self.leaves[at].key)
     }
 
     /// The shape with which an ask bids for a partition.

@@ -12,7 +12,7 @@ use super::leaf::{AppAt, Ask, AskAt};
 use super::locality::Near;
 use crate::ledger::{AskKey, Asker, Filter, Ledger, Tagging};
 use crate::model::{LabelSelector, Name};
-use crate::protocol::{Context, Demand, Part};
+use crate::protocol::{Context, Demand, Holding, Part};
 
 pub(super) type Pools = SmallVec<[Pool; 2]>;
 
@@ -29,7 +29,7 @@ pub(super) fn open(
     let near = Near::new(&demand, count, books.tree.cluster(), &books.plan.locality, cx.now);
     let gang = demand.asked.is_gang().then_some(count);
     books.has_time_limits |= demand.tenure.time_limit.is_some();
-    if cx.ledger.rules().is_scored() {
+    if cx.ledger.rules().is_scored() && !books.plan.is_forecast {
         match demand.formation() {
             Some(formation) => {
                 formation.roles.iter().for_each(|it| cx.ledger.learn(&it.size, it.count))
@@ -43,6 +43,24 @@ pub(super) fn open(
     match site {
         Some(site) => grants::adopt(books, at, site, cx),
         None => rebid(books, at, cx.ledger),
+    }
+}
+
+/// Books restored containers to their ask, which is opened for that alone unless it wants more.
+pub(super) fn readopt(books: &mut Books, app: AppAt, holding: Holding, cx: &Context<'_>) {
+    let Holding { ask: key, demand, members } = holding;
+    books.has_time_limits |= demand.tenure.time_limit.is_some();
+    let open = books.leaves[app].asks.get(key).map(|&slot| AskAt { leaf: app.leaf, slot });
+    let at = open.unwrap_or_else(|| {
+        let gang = demand.asked.is_gang().then_some(members.len() as u32);
+        let is_master = members[0].id.is_master();
+        books
+            .leaves
+            .add_ask(app.leaf, |id| Ask::new(id, app.slot, key, demand, gang, is_master, None))
+    });
+    members.iter().for_each(|member| grants::readopt(books, at, member, cx.ledger));
+    if open.is_none() {
+        close(books, at, cx.ledger);
     }
 }
 

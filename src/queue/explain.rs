@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::backfill::Lender;
 use super::books::Books;
 use super::ids::{AskId, PartitionId, Pool, QueueId};
-use super::leaf::{App, AppAt, AskAt, Bid, Rank, Stage};
+use super::leaf::{App, AppAt, AskAt, AskSlot, Bid, Position, Rank, Stage};
 use super::rescue::{Beneficiary, Rounds};
 use super::rooms::{Level, Node, Space};
 use super::usage::Usage;
@@ -69,7 +69,62 @@ pub(super) fn waits(
     only: Option<AppId>,
     cx: &Context<'_>,
 ) -> Vec<Wait> {
+    let asks = if only.is_some() { usize::MAX } else { 1 };
+    let mut waits = Vec::new();
+    each_app(books, rounds, only, cx, |explainer, at| {
+        let inactive = explainer.why_inactive(at);
+        let asks = match inactive {
+            Some(_) => vec![None],
+            None => explainer.books.leaves[at].pending_asks(asks).into_iter().map(Some).collect(),
+        };
+        waits.extend(asks.into_iter().map(|ask| explainer.explain(at, ask, inactive.clone())));
+    });
+    waits
+}
+
+/// Each waiting ask of one application or of all, let in or not, with its place in its leaf.
+pub(super) fn line(
+    books: &mut Books,
+    rounds: &Rounds,
+    only: Option<AppId>,
+    cx: &Context<'_>,
+) -> Vec<(Wait, usize)> {
+    let (mut lines, mut waits) = (FxHashMap::<QueueId, Vec<Position>>::default(), Vec::new());
+    each_app(books, rounds, only, cx, |explainer, at| {
+        let (leaf, inactive) = (&explainer.books.leaves[at.leaf], explainer.why_inactive(at));
+        let line = lines.entry(at.leaf).or_insert_with(|| {
+            let each = leaf
+                .apps()
+                .flat_map(|(slot, app)| in_line(app).map(move |it| leaf.position(slot, it)));
+            BTreeSet::from_iter(each).into_iter().collect()
+        });
+        for ask in in_line(leaf.app(at.slot)) {
+            let ahead = line.partition_point(|&it| it < leaf.position(at.slot, ask));
+            if ask.is_some() || inactive.is_some() {
+                waits.push((explainer.explain(at, ask, inactive.clone()), ahead + 1));
+            }
+        }
+    });
+    waits
+}
+
+/// An application's asks that want more, or else `None` if it waits for its turn.
+fn in_line(app: &App) -> impl Iterator<Item = Option<AskSlot>> + use<> {
+    let asks = app.pending_asks(usize::MAX);
+    let itself = (asks.is_empty() && app.stage == Stage::Queued).then_some(None);
+    asks.into_iter().map(Some).chain(itself)
+}
+
+/// Visits one application or all, by id. The next pass searches from where it would have anyway.
+fn each_app(
+    books: &mut Books,
+    rounds: &Rounds,
+    only: Option<AppId>,
+    cx: &Context<'_>,
+    mut visit: impl FnMut(&mut Explainer<'_>, AppAt),
+) {
     books.read_rooms(cx.ledger);
+    let starts = Vec::from_iter(books.rooms.starts());
     books.reorder();
     books.read_backlog();
     let mut apps = match only {
@@ -96,16 +151,17 @@ pub(super) fn waits(
         loans,
         now: cx.now,
     };
-    let asks = if only.is_some() { usize::MAX } else { 1 };
-    let mut waits = Vec::new();
-    apps.into_iter().for_each(|app| explainer.explain(app, asks, cx.now, &mut waits));
-    waits
+    apps.into_iter().for_each(|app| visit(&mut explainer, app));
+    books.rooms.set_starts(starts);
 }
 
 impl Explainer<'_> {
-    fn explain(&mut self, at: AppAt, most: usize, now: Time, waits: &mut Vec<Wait>) {
-        let (books, app) = (self.books, &self.books.leaves[at]);
-        let wait = |size, since: Time, earlier: Duration, cause| Wait {
+    /// The wait of one ask, or else of the application. It is `inactive` if that is the cause.
+    fn explain(&mut self, at: AppAt, ask: Option<AskSlot>, inactive: Option<Cause>) -> Wait {
+        let (books, app, now) = (self.books, &self.books.leaves[at], self.now);
+        let ask = ask.map(|slot| AskAt { leaf: at.leaf, slot });
+        let cause = inactive.or_else(|| ask.map(|ask| self.why_unserved(ask)));
+        let wait = |size, since: Time, earlier: Duration| Wait {
             app: app.id,
             queue: books.tree[at.leaf].path.to_string(),
             ask: None,
@@ -116,33 +172,23 @@ impl Explainer<'_> {
             waited: (now - since).saturating_add(earlier),
             held_nodes: Vec::new(),
             held_idle: 0.0,
-            cause,
+            cause: cause.expect("an application that waits is not active"),
         };
-        if let Some(cause) = self.why_inactive(at) {
-            return waits.push(wait(
-                self.show(&app.attempt.master.map_or(Vector::ZERO, |(_, size)| size)),
-                app.since,
-                app.attempt.waited,
-                cause,
-            ));
-        }
-        for at in app.pending_asks(most).into_iter().map(|slot| AskAt { leaf: at.leaf, slot }) {
-            let (ask, cause) = (&books.leaves[at], self.why_unserved(at));
-            let held = books
-                .holds
-                .get(ask.id)
-                .into_iter()
-                .flat_map(|holder| holder.nodes().map(|it| it.0));
-            let (count, held_nodes) = (ask.outstanding() as u64, self.hosts(held));
-            let earlier = if ask.is_master { app.attempt.waited } else { Duration::ZERO };
-            waits.push(Wait {
-                ask: ask.public_id(),
-                count,
-                wanted: self.wanted(&ask.demand.part),
-                held_nodes,
-                held_idle: self.held_idle(at),
-                ..wait(self.show(&ask.size), ask.since, earlier, cause)
-            });
+        let Some(at) = ask else {
+            let master = app.attempt.master.map_or(Vector::ZERO, |(_, size)| size);
+            return wait(self.show(&master), app.since, app.attempt.waited);
+        };
+        let ask = &books.leaves[at];
+        let held =
+            books.holds.get(ask.id).into_iter().flat_map(|holder| holder.nodes().map(|it| it.0));
+        let earlier = if ask.is_master { app.attempt.waited } else { Duration::ZERO };
+        Wait {
+            ask: ask.public_id(),
+            count: ask.outstanding() as u64,
+            wanted: self.wanted(&ask.demand.part),
+            held_nodes: self.hosts(held),
+            held_idle: self.held_idle(at),
+            ..wait(self.show(&ask.size), ask.since, earlier)
         }
     }
 

@@ -13,9 +13,13 @@ use super::rooms::Level;
 use super::tickets::Supply;
 use super::usage::Booking;
 use super::waiting::Blocker;
-use crate::ledger::{Change, Charge, Ledger, Refund, Shape, ShapeId, Sink, Tagging, Ticket};
+use crate::ledger::{
+    Change, Charge, Filter, Ledger, Refund, Shape, ShapeId, Sink, Tagging, Ticket,
+};
 use crate::model::{ContainerId, Exit, NodeId, Time};
-use crate::protocol::{AdoptedAt, AppEvent, ContainerEvent, Context, Resized, role_tag};
+use crate::protocol::{
+    AdoptedAt, AppEvent, ContainerEvent, Context, HoldingMember, Resized, role_tag,
+};
 
 /// Issues a ticket for one container, which a scheduler will place.
 #[inline]
@@ -109,6 +113,32 @@ pub(super) fn adopt(books: &mut Books, at: AskAt, site: AdoptedAt, cx: &mut Cont
         discharge(books, ticket.charge, 1);
         disown(books, at, cx);
     }
+}
+
+/// The same for one that is restored, which keeps its id, its tags and its age.
+pub(super) fn readopt(books: &mut Books, at: AskAt, member: &HoldingMember, ledger: &Ledger) {
+    let HoldingMember { id: container, node, devices, size, role, started } = *member;
+    let (ask, cluster) = (&books.leaves[at], books.tree.cluster());
+    let label = &cluster.member(node).expect("a restored container's node has joined").partition;
+    let partition = cluster.find(label).expect("a node's partition is declared");
+    let mut tags = ask.demand.asked.placing.as_ref().map(|it| it.tags.clone()).unwrap_or_default();
+    let is_capped =
+        ask.demand.formation().is_some_and(|it| it.roles[usize::from(role)].per_node < u32::MAX);
+    tags.extend(is_capped.then(|| role_tag(ask.key, role.into())));
+    let tagging = (!tags.is_empty()).then(|| Tagging { app: container.app(), tags });
+    let filter = tagging.map(|it| Box::new(Filter { tagging: Some(it), ..Filter::default() }));
+    let shape = books.tickets.shapes_mut().intern(partition, label, size, filter);
+    let charge = Charge { account: Some(ask.id.into()), shape };
+    let (ticket, is_resized) = (Ticket { container, ask: ask.key, charge }, size != ask.size);
+    books.tickets.issue(&ticket, 1);
+    books.tickets.shapes_mut().release(shape, 1);
+    book(books, charge, 1);
+    let leaf = books.leaves.edit(at.leaf);
+    if is_resized {
+        leaf.history(at.slot);
+    }
+    started.into_iter().for_each(|started| leaf.note_start(at.slot, container, started));
+    ledger.readopt(node, ticket, books.tickets.shapes()[shape].shape(), devices);
 }
 
 /// Tells an application that a container cannot be booked where it runs.

@@ -53,6 +53,15 @@ impl Near {
         &self.preference
     }
 
+    /// When it may leave its hosts, and when its racks.
+    pub(super) fn delays(&self) -> (Time, Time) {
+        (self.racks_from, self.anywhere_from)
+    }
+
+    pub(super) fn set_delays(&mut self, delays: (Time, Time)) {
+        (self.racks_from, self.anywhere_from) = delays;
+    }
+
     pub(super) fn reach(&self, now: Time) -> Reach {
         match now {
             _ if now >= self.anywhere_from => Reach::Anywhere,

@@ -5,6 +5,7 @@
 //! modules are functions over the books. This file turns the lane's events into calls of those.
 
 mod admission;
+mod agenda;
 mod ahead;
 mod audit;
 mod backfill;
@@ -31,6 +32,7 @@ mod preemption;
 mod refit;
 mod report;
 mod rescue;
+mod restore;
 mod rooms;
 mod schedule;
 mod seating;
@@ -49,14 +51,15 @@ use std::sync::Arc;
 use self::books::Books;
 use self::leaf::AppAt;
 use self::refit::Entrances;
+use self::restore::Restorer;
 use self::schedule::Schedule;
 use self::streak::Streaks;
 use crate::config::Plan;
 use crate::ledger::{AskKey, Placer};
 use crate::model::AppId;
 use crate::protocol::{
-    AppCall, AppEvent, Context, Event, NodeLink, NodeSpec, QueueCall, QueueEvent, Registration,
-    Responder, ShardEvent, Survey, SurveyScope,
+    AppCall, AppEvent, ClusterRecord, Context, Event, NodeLink, NodeSpec, QueueCall, QueueEvent,
+    Record, Registration, Responder, ShardEvent, Subject, Survey, SurveyScope,
 };
 
 pub(crate) struct Queues {
@@ -68,6 +71,8 @@ pub(crate) struct Queues {
     nodes_changed: bool,
     /// The asks that wait for no more than a whole pass.
     impatient: Vec<(AppId, AskKey)>,
+    /// As the journal last had it.
+    recorded: Option<ClusterRecord>,
 }
 
 impl Queues {
@@ -82,6 +87,29 @@ impl Queues {
             last_app: 0,
             nodes_changed: false,
             impatient: Vec::new(),
+            recorded: None,
+        }
+    }
+
+    pub(crate) fn restorer(&mut self) -> Restorer<'_> {
+        Restorer {
+            books: &mut self.books,
+            entrances: &mut self.entrances,
+            schedule: &mut self.schedule,
+        }
+    }
+
+    /// Numbers the next application after this one.
+    pub(crate) fn continue_from(&mut self, last_app: u64) {
+        self.last_app = last_app;
+    }
+
+    /// Writes the cluster's record, if that has changed.
+    pub(crate) fn write_updates(&mut self, cx: &mut Context<'_>) {
+        let record = agenda::cluster(&self.books);
+        if self.recorded.as_ref() != Some(&record) {
+            self.recorded = Some(record.clone());
+            cx.out.updates.push((Subject::Cluster, Some(Record::Cluster(Box::new(record)))));
         }
     }
 
@@ -119,6 +147,15 @@ impl Queues {
             QueueEvent::Opened { app, ask, demand, count, is_master } => {
                 let app = self.app(app);
                 demand::open(&mut self.books, app, ask, demand, count, is_master, cx);
+            }
+            QueueEvent::Backdated { app, ask, since } => {
+                if let Some(ask) = books.leaves.find_ask(app, ask) {
+                    books.leaves.edit(ask.leaf).backdate(ask.slot, since);
+                }
+            }
+            QueueEvent::Holding(holding) => {
+                let app = self.app(holding.members[0].id.app());
+                demand::readopt(&mut self.books, app, *holding, cx);
             }
             QueueEvent::Wanted { app, ask, change } => {
                 if let Some(ask) = books.leaves.find_ask(app, ask) {
@@ -281,6 +318,13 @@ impl Queues {
             QueueCall::Explain(app, reply) => {
                 self.catch_up(cx);
                 reply.now(Ok(explain::waits(&mut self.books, self.schedule.rounds(), app, cx)));
+            }
+            QueueCall::Line(app, reply) => {
+                reply.now(Ok(explain::line(books, self.schedule.rounds(), app, cx)));
+            }
+            QueueCall::Agenda(reply) => {
+                let agenda = agenda::read(books, &self.schedule, cx.ledger);
+                reply.now(Ok((agenda::cluster(books), agenda, Arc::clone(&books.plan))));
             }
             #[cfg(feature = "server")]
             QueueCall::Staged(step) => staged::handle(books, entrances, step, cx),

@@ -15,7 +15,7 @@ use super::{grants, obstacle};
 use crate::config::Preemption;
 use crate::ledger::Ledger;
 use crate::model::{Exit, Time};
-use crate::protocol::{ContainerEvent, Context, Threat};
+use crate::protocol::{ContainerEvent, Context, Gap, NoticeKind, RoundsState, Threat};
 
 /// Each round chooses its victims afresh. One that is chosen is warned, and is killed if it is still
 /// needed when its grace is over.
@@ -57,6 +57,51 @@ impl Rounds {
     /// How many containers have been killed so far.
     pub(super) fn preempted(&self) -> u64 {
         self.preempted
+    }
+
+    pub(super) fn state(&self, books: &Books) -> RoundsState {
+        let partitions = books.tree.cluster().partitions();
+        let served =
+            self.beneficiaries.iter().filter(|&(&ask, _)| books.leaves.locate(ask).is_some());
+        let mut state = RoundsState {
+            warned: self.warned.iter().map(|(&id, it)| (id, it.since, it.until)).collect(),
+            beneficiaries: Vec::from_iter(served.map(|(&ask, it)| {
+                let (app, key) = books.name_of(ask);
+                (app, key, it.warned, it.is_balancing)
+            })),
+            matures: self
+                .matures
+                .iter()
+                .map(|(&at, &it)| (partitions[at].label.clone(), it))
+                .collect(),
+            next: self.next.finite(),
+        };
+        state.warned.sort_unstable();
+        state.beneficiaries.sort_unstable();
+        state.matures.sort_unstable();
+        state
+    }
+
+    pub(super) fn restore(
+        &mut self,
+        state: &RoundsState,
+        books: &Books,
+        gap: Gap,
+        cx: &mut Context<'_>,
+    ) {
+        for &(container, since, until) in &state.warned {
+            let (since, grace) = (gap.postpone(since), until - since);
+            self.warned.insert(container, preemption::Warning { since, until: since + grace });
+            cx.out.tell_container(container, ContainerEvent::Warned(Threat::Preemption));
+        }
+        for &(app, key, warned, is_balancing) in &state.beneficiaries {
+            let ask = books.leaves.find_ask(app, key).map(|at| books.leaves[at].id);
+            self.beneficiaries.extend(ask.map(|ask| (ask, Beneficiary { warned, is_balancing })));
+        }
+        let matures = state.matures.iter();
+        self.matures
+            .extend(matures.filter_map(|(it, time)| Some((books.tree.cluster().find(it)?, *time))));
+        self.next = state.next.unwrap_or(Time::NEVER);
     }
 
     pub(super) fn beneficiary(&self, ask: AskId) -> Option<Beneficiary> {
@@ -275,11 +320,16 @@ fn carry_out(books: &mut Books, rescue: &Rescue, cx: &mut Context<'_>) -> Result
             cx.ledger.release(victim.node, [(victim.container, Exit::Preempted)], &mut changes)
                 as u64;
     }
+    if killed > 0 {
+        let (app, ask) = (books.name_of(rescue.ask).0, books.leaves[at].public_id());
+        let victims = || Vec::from_iter(rescue.victims.iter().map(|victim| victim.container));
+        tracing::info!(victims = ?victims(), for_app = %app, for_ask = ask, "preempted");
+        cx.notify(|| NoticeKind::Preempted { app, ask, victims: victims() });
+    }
     grants::apply(books, changes, cx);
     rescue.displaced.iter().for_each(|&(holder, node)| books.displace(holder, node, cx.ledger));
     let is_granted = grants::pin_seats(books, at, rescue.shape, rescue.seats.iter().copied(), cx);
     drop_reservation_past_limits(books, at, cx.ledger);
-    tracing::debug!(app = %books.leaves[books.leaves.owner(at)].id, killed, is_granted, "made room");
     if is_granted { Ok(killed) } else { Err(killed) }
 }
 

@@ -15,8 +15,8 @@ use super::pass::{self, End};
 use super::rescue::{self, Rounds};
 use super::streak::Streaks;
 use super::{backfill, holding};
-use crate::ledger::Placer;
-use crate::protocol::{Context, QueueEvent};
+use crate::ledger::{Draws, Placer};
+use crate::protocol::{Agenda, Context, Gap, QueueEvent};
 
 /// Ready holds wait for so many passes in a row that end early, and are then granted all the same.
 const PATIENCE: u32 = 8;
@@ -39,6 +39,21 @@ impl Schedule {
 
     pub(super) fn rounds(&self) -> &Rounds {
         &self.rounds
+    }
+
+    pub(super) fn draws(&self) -> Draws {
+        self.placer.draws()
+    }
+
+    pub(super) fn restore(
+        &mut self,
+        agenda: &Agenda,
+        books: &Books,
+        gap: Gap,
+        cx: &mut Context<'_>,
+    ) {
+        agenda.draws.first().inspect(|&&draws| self.placer.continue_from(draws));
+        self.rounds.restore(&agenda.rounds, books, gap, cx);
     }
 
     pub(super) fn on_continue(&mut self) {

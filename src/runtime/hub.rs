@@ -2,20 +2,23 @@
 
 use std::collections::VecDeque;
 use std::slice;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use dashmap::DashMap;
 use futures_channel::oneshot;
 use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
 
+use super::checkpoint::{Format, Head};
+use super::journal::Journal;
+use super::keys::Keys;
 use super::lane::Lane;
 use super::stats::{Sent, Stats, Work};
 use crate::config::Plan;
 use crate::dispatch::{Closed, Door, Feed, Inbox};
-use crate::ledger::{Ledger, NodeBooks, Placement, Rules, STRIPE_LEN};
+use crate::ledger::{Draws, Ledger, NodeBooks, Placement, Rules, STRIPE_LEN};
 use crate::model::{Devices, Name, NodeId, Time};
 use crate::protocol::{Error, Event, GPU_UUIDS, Layout, NodeLink, Notice};
 
@@ -50,6 +53,7 @@ impl Mail {
 }
 
 /// What an engine is started with.
+#[derive(Clone)]
 pub(crate) struct Setup {
     pub(crate) plan: Arc<Plan>,
     pub(crate) layout: Layout,
@@ -58,11 +62,18 @@ pub(crate) struct Setup {
     pub(crate) seed: u64,
     pub(crate) door_capacity: usize,
     pub(crate) manual_clock: bool,
+    /// What its clock shows at first.
+    pub(crate) start: Time,
+    pub(crate) is_durable: bool,
 }
 
 pub(crate) struct Hub {
     pub(crate) layout: Layout,
+    pub(crate) setup: Setup,
     pub(crate) door: Door<Mail>,
+    pub(crate) journal: Journal,
+    pub(crate) keys: Mutex<Keys>,
+    pub(crate) ids: Ids,
     /// The live nodes. Only the shard that hosts a node writes its entries.
     pub(crate) nodes_by_name: DashMap<Name, Arc<NodeLink>, FxBuildHasher>,
     pub(crate) nodes_by_id: DashMap<NodeId, Arc<NodeLink>, FxBuildHasher>,
@@ -77,6 +88,18 @@ pub(crate) struct Hub {
     mourners: Mutex<Option<Vec<oneshot::Sender<()>>>>,
 }
 
+/// The ids that are spent, which a restored engine must not give again.
+#[derive(Default)]
+pub(crate) struct Ids {
+    pub(super) last_app: AtomicU64,
+    /// The highest generation in any shard.
+    pub(super) last_node: AtomicU32,
+    pub(super) next_lease: AtomicU64,
+}
+
+/// Keeps the door shut until it is dropped, so that a wait that is cancelled opens it too.
+pub(crate) struct Hold<'a>(&'a Hub);
+
 /// The outside of one lane.
 pub(super) struct Port {
     pub(super) inbox: Inbox<Mail>,
@@ -90,6 +113,19 @@ pub(super) struct Port {
 enum Clock {
     Real(Instant),
     Manual(AtomicU64),
+}
+
+impl Ids {
+    /// For a lease's ask, or a resize.
+    pub(crate) fn take_lease(&self) -> u64 {
+        self.next_lease.fetch_add(1, Ordering::Relaxed)
+    }
+}
+
+impl Drop for Hold<'_> {
+    fn drop(&mut self) {
+        self.0.door.release(|mail| self.0.deliver(mail));
+    }
 }
 
 impl Hub {
@@ -107,14 +143,18 @@ impl Hub {
             Rules::new(setup.plan.types.clone(), setup.plan.arithmetic, Arc::clone(&setup.policy));
         let hub = Arc::new(Self {
             layout: setup.layout,
+            setup: setup.clone(),
             door: Door::new(setup.door_capacity),
+            journal: Journal::new(setup.is_durable),
+            keys: Mutex::default(),
+            ids: Ids::default(),
             nodes_by_name: DashMap::default(),
             nodes_by_id: DashMap::default(),
             departed: Mutex::default(),
             ledger: Ledger::new(rules, STRIPES, STRIPE_LEN),
             ports: inboxes.into_iter().map(port).collect(),
             clock: if setup.manual_clock {
-                Clock::Manual(AtomicU64::new(0))
+                Clock::Manual(AtomicU64::new(setup.start.0))
             } else {
                 Clock::Real(Instant::now())
             },
@@ -122,11 +162,8 @@ impl Hub {
             observed: AtomicBool::new(false),
             mourners: Mutex::new(Some(Vec::new())),
         });
-        let lanes = receivers
-            .into_iter()
-            .enumerate()
-            .map(|(index, it)| Lane::new(index, it, setup, &hub))
-            .collect();
+        let lanes = receivers.into_iter().enumerate();
+        let lanes = lanes.map(|(index, it)| Lane::new(index, it, setup, &hub)).collect();
         (hub, lanes)
     }
 
@@ -152,7 +189,35 @@ impl Hub {
     }
 
     pub(crate) fn close(&self, why: Closed) {
-        self.door.close(why).into_iter().for_each(|mail| self.deliver(mail));
+        self.door.close(why, |mail| self.deliver(mail));
+    }
+
+    /// Lets nothing in, so that a busy engine falls quiet.
+    pub(crate) fn hold(&self) -> Hold<'_> {
+        self.door.hold();
+        Hold(self)
+    }
+
+    pub(crate) fn head(&self) -> Head {
+        let Ids { last_app, last_node, next_lease } = &self.ids;
+        Head {
+            format: Format,
+            at: self.now(),
+            date: (!self.has_manual_clock()).then(SystemTime::now),
+            last_app: last_app.load(Ordering::Relaxed),
+            last_node: last_node.load(Ordering::Relaxed),
+            next_lease: next_lease.load(Ordering::Relaxed),
+        }
+    }
+
+    /// Of each scheduler, as of its last turn.
+    pub(crate) fn draws(&self) -> impl Iterator<Item = Draws> {
+        self.ports[1..=self.layout.schedulers].iter().map(|port| port.work.lock().draws)
+    }
+
+    /// Gives each lane a first turn, in which it sets its alarm.
+    pub(crate) fn rouse(&self) -> Result<(), Error> {
+        (0..self.ports.len()).try_for_each(|lane| self.slip(|| Some(Mail::Alarm(lane))))
     }
 
     /// Why an answer will never come.
@@ -197,7 +262,7 @@ impl Hub {
 
     pub(crate) fn now(&self) -> Time {
         match &self.clock {
-            Clock::Real(start) => Time::START + start.elapsed(),
+            Clock::Real(start) => self.setup.start + start.elapsed(),
             Clock::Manual(now) => Time(now.load(Ordering::Acquire)),
         }
     }
@@ -213,6 +278,11 @@ impl Hub {
             .map(|port| Time(port.alarm.load(Ordering::Acquire)))
             .min()
             .unwrap_or(Time::NEVER)
+    }
+
+    /// Whether a node or an application has an alarm.
+    pub(crate) fn has_actor_alarms(&self) -> bool {
+        self.ports[1..].iter().any(|port| port.alarm.load(Ordering::Acquire) < Time::NEVER.0)
     }
 
     /// Moves a manual clock forward, and wakes the lanes whose alarms that passes.
@@ -262,6 +332,7 @@ impl Hub {
     }
 
     pub(super) fn announce_end(&self) {
+        self.journal.discard();
         let mourners = self.mourners.lock().take();
         self.subscribers.lock().drain(..).filter_map(|it| it.upgrade()).for_each(|it| it.close());
         drop(mourners);

@@ -12,7 +12,7 @@ use super::shard::Shard;
 use super::stats::{Load, Work};
 use crate::config::Plan;
 use crate::dispatch::Closed;
-use crate::ledger::Placer;
+use crate::ledger::{Draws, Placer};
 use crate::model::Time;
 use crate::protocol::{Context, Event, Outbox, ShardEvent};
 use crate::queue::Queues;
@@ -39,16 +39,30 @@ enum Host {
     Shard(Box<Shard>),
 }
 
+impl Host {
+    #[inline]
+    fn handle(&mut self, event: Event, hub: &Hub, cx: &mut Context<'_>) {
+        match (self, event) {
+            (Self::Queues(queues, _), Event::Queue(event)) => queues.handle(event, cx),
+            (Self::Scheduler(scheduler), Event::Scheduler(_, batch)) => {
+                scheduler.handle(&batch, cx)
+            }
+            (Self::Shard(shard), event) => shard.handle(event, hub, cx),
+            _ => unreachable!("events are routed by their address"),
+        }
+    }
+}
+
 impl Lane {
     pub(super) fn new(index: usize, receiver: Receiver<Mail>, setup: &Setup, hub: &Hub) -> Self {
         let (plan, schedulers) = (Arc::clone(&setup.plan), setup.layout.schedulers);
         let mut out = Outbox::new(setup.layout);
         let seed = setup.seed.wrapping_add(index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        let host = match index.checked_sub(1) {
+        let mut host = match index.checked_sub(1) {
             None => {
                 let placer = Placer::new(0, 1, setup.gap, seed);
                 let mut cx =
-                    Context { now: Time::START, plan: &plan, ledger: &hub.ledger, out: &mut out };
+                    Context { now: setup.start, plan: &plan, ledger: &hub.ledger, out: &mut out };
                 Host::Queues(Box::new(Queues::new(Arc::clone(&plan), placer, &mut cx)), Time::NEVER)
             }
             Some(seat) if seat < schedulers => {
@@ -56,7 +70,40 @@ impl Lane {
             }
             Some(seat) => Host::Shard(Box::new(Shard::new(seat - schedulers, plan.liveness))),
         };
+        if let Host::Scheduler(scheduler) = &mut host {
+            hub.ports[index].work.lock().draws = scheduler.placer().draws();
+        }
         Self { index, receiver, plan, host, tray: Vec::new(), out, work: Work::default() }
+    }
+
+    pub(super) fn queues(&mut self) -> &mut Queues {
+        let Host::Queues(queues, _) = &mut self.host else {
+            unreachable!("the layout names lanes")
+        };
+        queues
+    }
+
+    pub(super) fn shard(&mut self) -> &mut Shard {
+        let Host::Shard(shard) = &mut self.host else { unreachable!("the layout names lanes") };
+        shard
+    }
+
+    /// Ends the restore of a shard, whose next node has a later generation than this.
+    pub(super) fn continue_from(&mut self, generation: u32) {
+        if let Host::Shard(shard) = &mut self.host {
+            shard.continue_from(generation);
+        }
+    }
+
+    pub(super) fn draw_from(&mut self, draws: Draws) {
+        if let Host::Scheduler(scheduler) = &mut self.host {
+            scheduler.placer().continue_from(draws);
+        }
+    }
+
+    /// Handles an event of a restore, outside any turn.
+    pub(super) fn replay(&mut self, event: Event, hub: &Hub, cx: &mut Context<'_>) {
+        self.host.handle(event, hub, cx);
     }
 
     /// How many pieces of mail wait.
@@ -84,7 +131,7 @@ impl Lane {
     /// then this returns false.
     pub(super) fn turn(&mut self, hub: &Hub, enough: usize) -> bool {
         let started = Instant::now();
-        self.out.observed = hub.is_observed();
+        (self.out.observed, self.out.is_recording) = (hub.is_observed(), hub.journal.is_read());
         match panic::catch_unwind(AssertUnwindSafe(|| self.handle_mail(hub, enough))) {
             Ok((mail, commands)) => {
                 let port = &hub.ports[self.index];
@@ -142,9 +189,15 @@ impl Lane {
             Host::Queues(queues, alarm) => {
                 queues.end_turn(&mut cx);
                 *alarm = cx.out.take_alarm().min(*alarm);
+                if cx.out.is_recording {
+                    queues.write_updates(&mut cx);
+                }
             }
-            Host::Scheduler(scheduler) => self.work.collisions = scheduler.collisions(),
-            Host::Shard(_) => {}
+            Host::Scheduler(scheduler) => {
+                (self.work.collisions, self.work.draws) =
+                    (scheduler.collisions(), scheduler.placer().draws());
+            }
+            Host::Shard(shard) => shard.write_updates(&mut cx),
         }
         (mail, commands)
     }
@@ -167,14 +220,7 @@ impl Lane {
             self.plan = Arc::clone(plan);
         }
         let mut cx = Context { now, plan: &self.plan, ledger: &hub.ledger, out: &mut self.out };
-        self.work.count(Load::of(&event), || match (&mut self.host, event) {
-            (Host::Queues(queues, _), Event::Queue(event)) => queues.handle(event, &mut cx),
-            (Host::Scheduler(scheduler), Event::Scheduler(_, batch)) => {
-                scheduler.handle(&batch, &mut cx)
-            }
-            (Host::Shard(shard), event) => shard.handle(event, hub, &mut cx),
-            _ => unreachable!("events are routed by their address"),
-        });
+        self.work.count(Load::of(&event), || self.host.handle(event, hub, &mut cx));
     }
 
     fn ring(&mut self, now: Time, hub: &Hub) {
@@ -190,6 +236,9 @@ impl Lane {
     }
 
     fn flush(&mut self, hub: &Hub) {
+        if self.out.is_recording {
+            hub.journal.write(&mut self.out);
+        }
         for batch in self.out.batches.iter_mut().filter(|batch| !batch.is_empty()) {
             let next = Vec::with_capacity(batch.len());
             hub.deliver(Mail::Batch(mem::replace(batch, next)));

@@ -2,17 +2,27 @@
 //!
 //! Both run the same [`lane::Lane`]s over the same [`Hub`]. They differ only in who takes the next turn.
 
+mod checkpoint;
 mod hub;
+mod journal;
+mod keys;
 mod lane;
+mod restore;
 mod shard;
 mod simulation;
 mod stats;
 mod threads;
 mod timers;
 
+pub use checkpoint::Checkpoint;
 pub use stats::{EventStats, LaneStats, Stats};
 
+#[cfg(feature = "store")]
+pub(crate) use checkpoint::{Head, latest};
 pub(crate) use hub::{Hub, Mail, Setup};
+pub(crate) use journal::Commit;
+pub(crate) use keys::Unclaimed;
+pub(crate) use restore::restore;
 #[cfg(feature = "harness")]
 pub(crate) use simulation::{Chooser, Turn};
 pub(crate) use simulation::{Order, Simulation};

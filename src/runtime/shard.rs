@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -14,12 +15,13 @@ use super::timers::Timers;
 use crate::app::AppActor;
 use crate::config::Liveness;
 use crate::dispatch::Exchange;
-use crate::model::{AppId, Exit, NodeId, Time, prefetch};
+use crate::ledger::Hardware;
+use crate::model::{AppId, ContainerId, Exit, Name, NodeId, Time, prefetch};
 use crate::node::NodeActor;
 use crate::protocol::{
-    AppCall, AppEvent, AppReport, Bulletin, ContainerEvent, Context, Error, Event, Items, NodeCall,
-    NodeEvent, NodeLink, NodeReport, QueueCall, QueueEvent, Registration, ShardEvent, Survey,
-    SurveyScope,
+    AppCall, AppEvent, AppReport, Bulletin, ContainerEvent, Context, Copying, Error, Event, Gap,
+    Items, NodeCall, NodeEvent, NodeLink, NodeRecord, NodeReport, Piece, QueueCall, QueueEvent,
+    Registration, ShardEvent, Subject, Survey, SurveyScope,
 };
 
 /// Up to so many nodes or applications stay in the processor's cache, and need no fetching ahead.
@@ -28,10 +30,15 @@ const CACHED: usize = 384;
 /// How many applications of a bulletin are fetched together.
 const APP_GROUP: usize = 16;
 
+/// How many records are copied for a checkpoint before the shard goes on with its other work.
+const SLICE: usize = 2048;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Tenant {
     Node(NodeId),
     App(AppId),
+    /// The end of the time in which what was restored can be claimed.
+    Claims,
 }
 
 #[repr(C)]
@@ -48,6 +55,8 @@ pub(super) struct Shard {
     generation: u32,
     departed: VecDeque<NodeReport>,
     apps: FxHashMap<AppId, Box<Hosted<AppActor>>>,
+    /// Those that may have new records.
+    touched: Vec<AppId>,
     ended: BTreeMap<AppId, AppReport>,
     ended_order: VecDeque<AppId>,
     timers: Timers<Tenant>,
@@ -64,6 +73,7 @@ impl Shard {
             generation: 0,
             departed: VecDeque::new(),
             apps: FxHashMap::default(),
+            touched: Vec::new(),
             ended: BTreeMap::new(),
             ended_order: VecDeque::new(),
             timers: Timers::new(),
@@ -136,8 +146,114 @@ impl Shard {
                     self.apps.entry(id).and_modify(|hosted| hosted.alarm = Time::NEVER);
                     self.visit_app(id, (), |app, (), cx| app.on_alarm(cx), cx);
                 }
+                Tenant::Claims => hub.keys.lock().lapse(cx.out),
             }
         }
+    }
+
+    /// Writes the records of what has changed in its applications during this turn.
+    pub(super) fn write_updates(&mut self, cx: &mut Context<'_>) {
+        for id in self.touched.drain(..) {
+            let Some(Hosted { actor, .. }) = self.apps.get_mut(&id).map(|it| &mut **it) else {
+                cx.out.updates.push((Subject::App(id, Piece::Itself), None));
+                continue;
+            };
+            for piece in actor.take_touched() {
+                cx.out.updates.push((Subject::App(id, piece), actor.record(piece, cx)));
+            }
+        }
+    }
+
+    pub(super) fn is_vacant(&self, node: NodeId, hub: &Hub) -> bool {
+        self.nodes.get(hub.layout.deal(node.slot.into()).1).is_none_or(Option::is_none)
+    }
+
+    pub(super) fn host_node(
+        &mut self,
+        id: NodeId,
+        name: Name,
+        hardware: Hardware,
+        unhealthy: Option<String>,
+        hub: &Hub,
+        cx: &mut Context<'_>,
+    ) -> Arc<NodeLink> {
+        let link = Arc::new(NodeLink { id, name, exchange: Exchange::new() });
+        hub.enrol(&link);
+        let actor = NodeActor::join(Arc::clone(&link), hardware, unhealthy, cx);
+        let mut hosted = Hosted { actor, alarm: Time::NEVER };
+        self.timers.arm(Tenant::Node(id), &mut hosted.alarm, cx.out.take_alarm());
+        let (_, position) = hub.layout.deal(id.slot.into());
+        self.nodes.resize_with(self.nodes.len().max(position + 1), || None);
+        self.nodes[position] = Some(hosted);
+        link
+    }
+
+    /// See [`NodeActor::resume`].
+    pub(super) fn resume_node(
+        &mut self,
+        record: &NodeRecord,
+        running: Vec<ContainerId>,
+        gap: Gap,
+        hub: &Hub,
+        cx: &mut Context<'_>,
+    ) {
+        self.visit_node(
+            record.id,
+            running,
+            |node, it, cx| node.resume(record, it, gap, cx),
+            hub,
+            cx,
+        );
+    }
+
+    pub(super) fn host_app(&mut self, id: AppId, actor: AppActor, cx: &mut Context<'_>) {
+        let mut hosted = Box::new(Hosted { actor, alarm: Time::NEVER });
+        self.timers.arm(Tenant::App(id), &mut hosted.alarm, cx.out.take_alarm());
+        if cx.out.is_recording {
+            hosted.actor.watch();
+            hosted.actor.touch_asks();
+            self.touched.push(id);
+        }
+        self.apps.insert(id, hosted);
+    }
+
+    pub(super) fn await_claims(&mut self, until: Time) {
+        self.timers.arm(Tenant::Claims, &mut { Time::NEVER }, until);
+    }
+
+    /// Ends a restore. The next node has a later generation than this.
+    pub(super) fn continue_from(&mut self, generation: u32) {
+        self.generation = generation;
+        self.vacant = (0..self.nodes.len()).rev().filter(|&at| self.nodes[at].is_none()).collect();
+    }
+
+    /// Writes the next slice of its records to a tap, which gets their changes from now on.
+    fn copy(&self, Copying { tap, left }: &mut Copying, hub: &Hub, cx: &mut Context<'_>) {
+        cx.out.is_recording = true;
+        let left = left.get_or_insert_with(|| {
+            let nodes = self.nodes.iter().flatten().map(|it| Subject::Node(it.actor.id()));
+            self.apps.keys().map(|&id| Subject::App(id, Piece::Itself)).chain(nodes).collect()
+        });
+        let mut updates = Vec::new();
+        while updates.len() < SLICE
+            && let Some(subject) = left.pop()
+        {
+            let record = match subject {
+                Subject::Node(id) => {
+                    let hosted = self.nodes[hub.layout.deal(id.slot.into()).1].as_ref();
+                    hosted.filter(|it| it.actor.id() == id).and_then(|it| it.actor.record(cx))
+                }
+                Subject::App(id, piece) => self.apps.get(&id).and_then(|hosted| {
+                    if piece == Piece::Itself {
+                        left.extend(hosted.actor.pieces().map(|it| Subject::App(id, it)));
+                    }
+                    hosted.actor.record(piece, cx)
+                }),
+                Subject::Cluster => None,
+            };
+            updates.push((subject, record));
+        }
+        tap.lock().append(&mut updates);
     }
 
     fn read_out(&mut self, bulletin: &Bulletin, cx: &mut Context<'_>) {
@@ -179,10 +295,13 @@ impl Shard {
             ShardEvent::Register(registration) => self.register(*registration, hub, cx),
             ShardEvent::Accepted(accepted) => {
                 let id = accepted.id;
-                let mut hosted =
-                    Hosted { actor: AppActor::start(*accepted, cx), alarm: Time::NEVER };
-                self.timers.arm(Tenant::App(id), &mut hosted.alarm, cx.out.take_alarm());
-                self.apps.insert(id, Box::new(hosted));
+                hub.ids.last_app.fetch_max(id.number(), Ordering::Relaxed);
+                self.host_app(id, AppActor::start(*accepted, cx), cx);
+            }
+            ShardEvent::Copy(call) => {
+                let (mut copying, reply) = *call;
+                self.copy(&mut copying, hub, cx);
+                reply.now(Ok(copying));
             }
             ShardEvent::WhoRanOn(node) => {
                 let apps = self.apps.iter().filter(|(_, hosted)| hosted.actor.needs(node));
@@ -253,6 +372,9 @@ impl Shard {
         else {
             return Some(event);
         };
+        if cx.out.is_recording && actor.watch() {
+            self.touched.push(id);
+        }
         if let Some(reason) = contain(cx, |cx| handle(actor, event, cx)) {
             tracing::error!(app = %id, reason, "an application's handler panicked; the application fails");
             actor.abandon(format!("its handler panicked: {reason}"), cx);
@@ -265,8 +387,14 @@ impl Shard {
     }
 
     fn register(&mut self, registration: Registration, hub: &Hub, cx: &mut Context<'_>) {
+        let link = hub.nodes_by_name.get(&registration.name).map(|link| Arc::clone(&link));
+        let host = link.as_ref().map(|link| hub.layout.deal(link.id.slot.into()).0);
+        let shard = host.unwrap_or_else(|| hub.layout.shard_for_name(&registration.name));
+        if shard != self.index {
+            return cx.out.send(Event::Shard(shard, ShardEvent::Register(Box::new(registration))));
+        }
         let Registration { name, hardware, unhealthy, reply } = registration;
-        if let Some(link) = hub.nodes_by_name.get(&name).map(|link| Arc::clone(&link)) {
+        if let Some(link) = link {
             self.visit_node(
                 link.id,
                 (),
@@ -285,16 +413,9 @@ impl Shard {
         }
         self.generation = self.generation.checked_add(1).unwrap_or(1);
         let id = NodeId { slot: slot as u32, generation: self.generation };
-        let link = Arc::new(NodeLink { id, name: name.clone(), exchange: Exchange::new() });
+        hub.ids.last_node.fetch_max(self.generation, Ordering::Relaxed);
         self.departed.retain(|report| report.name != *name);
-        hub.enrol(&link);
-        let mut hosted = Hosted {
-            actor: NodeActor::join(Arc::clone(&link), hardware, unhealthy, cx),
-            alarm: Time::NEVER,
-        };
-        self.timers.arm(Tenant::Node(id), &mut hosted.alarm, cx.out.take_alarm());
-        self.nodes.resize_with(self.nodes.len().max(position + 1), || None);
-        self.nodes[position] = Some(hosted);
+        let link = self.host_node(id, name, hardware, unhealthy, hub, cx);
         cx.out.reply_through_queues(reply, link);
     }
 

@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 use super::hub::Hub;
+use super::journal::{self, Commit};
 use super::lane::Lane;
 
 /// What could happen next: a lane handles all of its mail, or only the first piece.
@@ -19,7 +20,6 @@ pub(crate) enum Order {
     /// Runs until all is quiet, in an order drawn from a seed.
     Seeded(Rng),
     /// Runs until all is quiet. The first lane, which is the queues', waits for the others.
-    #[cfg(feature = "harness")]
     QueuesLast,
     /// Takes one turn at a time, so that the caller's next call can race with what is in flight.
     #[cfg_attr(not(feature = "harness"), expect(dead_code, reason = "only the checker chooses"))]
@@ -32,11 +32,15 @@ pub(crate) struct Simulation {
     order: Order,
     possible: Vec<Turn>,
     turns: u64,
+    /// Set if the engine is durable.
+    commit: Option<Commit>,
+    /// While set, turns are taken in the plain order, and count for nothing.
+    pub(crate) is_aside: bool,
 }
 
 impl Simulation {
-    pub(crate) fn new(lanes: Vec<Lane>, order: Order) -> Self {
-        Self { lanes, order, possible: Vec::new(), turns: 0 }
+    pub(crate) fn new(lanes: Vec<Lane>, order: Order, commit: Option<Commit>) -> Self {
+        Self { lanes, order, possible: Vec::new(), turns: 0, commit, is_aside: false }
     }
 
     /// How many have been taken.
@@ -58,14 +62,17 @@ impl Simulation {
             self.possible.extend(kinds.map(|all| Turn { lane: lane.index, all }));
         }
         let turn = match &mut self.order {
-            _ if self.possible.is_empty() => return hub.door.closed().is_some() && self.end(hub),
+            _ if self.possible.is_empty() => {
+                return self.commit.as_mut().is_some_and(|commit| journal::keep_up(hub, commit))
+                    || (hub.door.closed().is_some() && self.end(hub));
+            }
+            _ if self.is_aside => Some(self.possible[0]),
             Order::Seeded(dice) => Some(self.possible[dice.usize(..self.possible.len())]),
-            #[cfg(feature = "harness")]
             Order::QueuesLast => self.possible.iter().rfind(|turn| turn.all).copied(),
             Order::Chosen(choose) => choose(&self.possible),
         };
         turn.is_some_and(|Turn { lane, all }| {
-            self.turns += 1;
+            self.turns += u64::from(!self.is_aside);
             self.lanes[lane].turn(hub, if all { usize::MAX } else { 1 }) || self.end(hub)
         })
     }
@@ -74,6 +81,7 @@ impl Simulation {
     fn end(&mut self, hub: &Hub) -> bool {
         let was_running = !self.lanes.is_empty();
         self.lanes.clear();
+        self.commit = None;
         hub.announce_end();
         was_running
     }

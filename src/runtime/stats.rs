@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
+use crate::ledger::Draws;
 use crate::protocol::{AppCall, AppEvent, Event, NodeEvent, QueueCall, QueueEvent, ShardEvent};
 
 /// How hard an engine works. All figures count from its start.
@@ -114,6 +115,8 @@ impl Kind {
                 Q::Resized(_)
                 | Q::Promoted { .. }
                 | Q::Opened { .. }
+                | Q::Backdated { .. }
+                | Q::Holding(_)
                 | Q::Wanted { .. }
                 | Q::Closed { .. }
                 | Q::Impatient { .. }
@@ -172,6 +175,7 @@ pub(super) struct Work {
     pub(super) turns: u64,
     pub(super) busy: Duration,
     pub(super) collisions: u64,
+    pub(super) draws: Draws,
     kinds: [KindWork; KINDS],
 }
 

@@ -9,6 +9,7 @@ use actix::{Actor, Arbiter, AsyncContext, Context, Handler, Message, SpawnHandle
 use tokio::runtime::{Builder, Runtime};
 
 use super::hub::{Hub, Mail};
+use super::journal::{self, Commit};
 use super::lane::Lane;
 use crate::model::Time;
 use crate::protocol::{Error, Layout};
@@ -17,13 +18,28 @@ use crate::protocol::{Error, Layout};
 const TURN: usize = 1024;
 
 /// Starts the threads. They end by themselves once the door is closed and all is handled.
-pub(crate) fn spawn(hub: &Arc<Hub>, lanes: Vec<Lane>, threads: usize) -> Result<(), Error> {
+pub(crate) fn spawn(
+    hub: &Arc<Hub>,
+    lanes: Vec<Lane>,
+    threads: usize,
+    commit: Option<Commit>,
+) -> Result<(), Error> {
     let (started, start) = mpsc::channel();
     let hub = Arc::clone(hub);
     // An arbiter cannot be made inside a host's tokio runtime, so the system gets its own thread.
     let system = move || {
         let runtime = match timer_runtime() {
             Ok(runtime) => runtime,
+            Err(error) => return drop(started.send(Err(error))),
+        };
+        let keeper = commit.map(|commit| {
+            let hub = Arc::clone(&hub);
+            thread::Builder::new()
+                .name("heddle-store".into())
+                .spawn(move || journal::keep(&hub, commit))
+        });
+        let keeper = match keeper.transpose() {
+            Ok(keeper) => keeper,
             Err(error) => return drop(started.send(Err(error))),
         };
         let runtime = std::cell::Cell::new(Some(runtime));
@@ -39,6 +55,8 @@ pub(crate) fn spawn(hub: &Arc<Hub>, lanes: Vec<Lane>, threads: usize) -> Result<
             arbiter.stop();
             drop(arbiter.join());
         }
+        hub.journal.close();
+        drop(keeper.map(thread::JoinHandle::join));
         hub.announce_end();
     };
     let no_threads = |reason: String| Error::NoThreads { reason };

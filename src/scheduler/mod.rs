@@ -40,6 +40,10 @@ impl Scheduler {
         }
     }
 
+    pub(crate) fn placer(&mut self) -> &mut Placer {
+        &mut self.placer
+    }
+
     /// How often it has found a stripe locked, or a chosen node taken.
     pub(crate) fn collisions(&self) -> u64 {
         self.collisions

@@ -34,7 +34,7 @@ const ROOMS: [(&str, &[&str]); 21] = [
             "scheduler",
         ],
     ),
-    ("engine", &["model", "config", "dispatch", "ledger", "protocol", "runtime"]),
+    ("engine", &["model", "config", "dispatch", "ledger", "protocol", "runtime", "store"]),
     ("machine", &[]),
     ("metrics", &[]),
     ("store", &[]),

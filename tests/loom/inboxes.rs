@@ -112,7 +112,7 @@ fn a_send_that_races_shutdown_is_either_refused_or_handled_before_the_end() {
             }
         });
         let (door, handled) = &*shared;
-        assert!(door.close(Closed::ShutDown).is_empty());
+        door.close(Closed::ShutDown, |_| panic!("nothing was deferred"));
         block_on(poll_fn(|cx| door.drained(cx.waker()))).unwrap();
         let handled_at_the_end = handled.load(Ordering::SeqCst);
         assert_eq!(sender.join().unwrap(), handled_at_the_end);
@@ -157,7 +157,8 @@ fn what_slips_in_during_a_hold_is_delivered_exactly_once_and_not_during_it() {
         door.hold();
         block_on(poll_fn(|cx| door.quiet(cx.waker()))).unwrap();
         assert!(door.quiet(Waker::noop()).is_ready(), "mail got in during a hold");
-        let deferred = door.release();
+        let mut deferred = Vec::new();
+        door.release(|mail| deferred.push(mail));
         assert_eq!(deferred.len() + usize::from(slipper.join().unwrap().is_some()), 1);
     });
 }

@@ -10,7 +10,7 @@ use crate::dispatch::Inbox;
 use crate::ledger::Refund;
 use crate::model::{AppId, Resources, Time, Vector};
 use crate::protocol::{
-    Accepted, Acquire, AppCall, AppEvent, AppSpec, ContainerEvent, Context, Event, Layout,
+    Accepted, Acquire, AppCall, AppEvent, AppSpec, ContainerEvent, Context, Event, Holder, Layout,
     LeaseWatchers, Outbox, QueueEvent, Responder, Standing, StandingWriter, Terms, Threat,
 };
 use crate::sync::{exhaustively, spawn};
@@ -72,8 +72,11 @@ fn race(rival: fn(&World, &mut Outbox), judge: fn(End)) {
             ask: Resources::new(1, 0).into(),
             site: None,
             timeout: None,
-            reply: nobody(),
-            watchers: LeaseWatchers { standing: writer, members: None },
+            key: None,
+            holder: Holder {
+                reply: nobody(),
+                watchers: LeaseWatchers { standing: writer, members: None },
+            },
         };
         app.handle(AppEvent::Call(Box::new(AppCall::Acquire(acquire))), cx);
 

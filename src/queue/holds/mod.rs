@@ -13,8 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use self::patience::Patience;
-pub(super) use self::patience::Review;
+pub(super) use self::patience::{Patience, Review};
 use super::bulk::Bulk;
 use super::ids::{AskId, PartitionId, QueueId};
 use super::layout::Seat;
@@ -94,6 +93,10 @@ impl Holder {
     /// Whether it has waited so long that it moves at every review.
     pub(super) fn is_restless(&self) -> bool {
         self.patience.is_restless()
+    }
+
+    pub(super) fn patience(&self) -> &Patience {
+        &self.patience
     }
 
     pub(super) fn amount(&self) -> Vector {
@@ -232,6 +235,16 @@ impl Holds {
         if let Some(plan) = self.holders.get_mut(&ask).and_then(|holder| holder.plan.as_mut()) {
             change(plan);
         }
+    }
+
+    pub(super) fn set_patience(&mut self, ask: AskId, patience: Patience) {
+        self.holders.entry(ask).and_modify(|holder| holder.patience = patience);
+    }
+
+    /// Puts the holds on a node in the order of these asks.
+    pub(super) fn order_on(&mut self, node: NodeId, order: &[AskId]) {
+        let holds = self.on_node.get_mut(&node.index()).into_iter();
+        holds.for_each(|all| all.sort_by_key(|&(_, ask)| order.iter().position(|&it| it == ask)));
     }
 
     fn enter(&mut self, ask: AskId, terms: Terms, age: u64, epoch: u64) {

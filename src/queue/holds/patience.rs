@@ -4,7 +4,7 @@
 const PATIENT: u32 = 16;
 
 /// When a holder is reviewed.
-pub(super) struct Patience {
+pub(in crate::queue) struct Patience {
     /// How many turnovers it has waited, and after how many it is reviewed next.
     waited: u32,
     due: u32,
@@ -25,6 +25,16 @@ pub(in crate::queue) struct Review {
 impl Patience {
     pub(super) fn new(epoch: u64) -> Self {
         Self { waited: 0, due: 2, restarts: 0, reviewed: epoch }
+    }
+
+    pub(in crate::queue) fn state(&self) -> (u32, u32, u32, u64) {
+        (self.waited, self.due, self.restarts, self.reviewed)
+    }
+
+    pub(in crate::queue) fn from_state(
+        (waited, due, restarts, reviewed): (u32, u32, u32, u64),
+    ) -> Self {
+        Self { waited, due, restarts, reviewed }
     }
 
     pub(super) fn is_restless(&self) -> bool {

@@ -9,8 +9,9 @@ use super::history::History;
 use super::order::{Entry, Position};
 use super::{Leaf, Peers, add_in};
 use crate::config::AppOrder;
-use crate::ledger::ShapeId;
+use crate::ledger::{AskKey, ShapeId};
 use crate::model::{ContainerId, Time, Vector};
+use crate::protocol::AskAge;
 use crate::queue::ids::{PartitionId, Pool};
 use crate::queue::usage::Booking;
 
@@ -47,6 +48,16 @@ impl Leaf {
             }
             ask.pending += change;
         });
+    }
+
+    pub(in crate::queue) fn backdate(&mut self, slot: AskSlot, since: Time) {
+        self.asks[slot].since = since;
+    }
+
+    pub(in crate::queue) fn restore_age(&mut self, slot: AskSlot, age: &AskAge) {
+        let ask = &mut self.asks[slot];
+        (ask.since, ask.served_at) = (age.since, age.served_at);
+        ask.near.as_mut().zip(age.delays).into_iter().for_each(|(near, it)| near.set_delays(it));
     }
 
     /// Closes an ask that has no bids. It stays until its last ticket has come back.
@@ -123,6 +134,12 @@ impl Leaf {
         let Ask { app, priority, key, .. } = self.asks[slot];
         let (user, rank) = (self.apps[app].user, self.apps[app].rank);
         Entry { position: Position { rank, priority, key }, user, app, ask: slot }
+    }
+
+    /// Where an application stands with one of its asks, or else ahead of them all.
+    pub(in crate::queue) fn position(&self, app: AppSlot, ask: Option<AskSlot>) -> Position {
+        let first = Position { rank: self.apps[app].rank, priority: i32::MIN, key: AskKey(0) };
+        ask.map_or(first, |ask| self.entry(ask).position)
     }
 
     /// Charges an ask for `count` containers. Returns the first of them; they are numbered in a row.

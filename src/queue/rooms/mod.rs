@@ -13,15 +13,18 @@ mod tests;
 use std::mem;
 use std::ops::ControlFlow::{self, Break, Continue};
 
+use rustc_hash::FxHashMap;
+
 pub(super) use self::space::{Level, Space};
 pub(super) use self::suitable::Suitable;
 
 use self::peaks::{BLANK, Peaks};
 use self::space::{LEVELS, SpaceMut};
 use super::ids::PartitionId;
-use super::tree::Cluster;
+use super::tree::{Cluster, Partition};
 use crate::ledger::{NodeBooks, Revision, Room, Rules};
 use crate::model::{NodeId, Vector};
+use crate::protocol::RoomsState;
 
 #[derive(Default)]
 pub(super) struct Rooms {
@@ -107,6 +110,44 @@ impl Rooms {
 
     pub(super) fn node(&self, id: NodeId) -> Option<Node<'_>> {
         self.in_slot(id.index()).filter(|node| node.id() == id)
+    }
+
+    pub(super) fn state(&self, cluster: &Cluster) -> RoomsState {
+        let mut nodes = Vec::from_iter((0..self.slots.len()).filter_map(|it| self.in_slot(it)));
+        nodes.sort_by_key(|node| node.seat());
+        let labels = cluster.partitions().iter().map(|partition| partition.label.clone());
+        RoomsState {
+            epoch: self.epoch,
+            seated: nodes.iter().map(|node| (node.id(), node.space.gained())).collect(),
+            starts: labels.zip(self.starts()).collect(),
+        }
+    }
+
+    /// For rooms that have read every node. One that the `state` lacks has gained room since.
+    pub(super) fn restore(&mut self, state: &RoomsState, cluster: &Cluster) {
+        let known = FxHashMap::from_iter(state.seated.iter().copied());
+        let last = state.epoch.min(u64::MAX >> 2);
+        self.epoch = last;
+        for seated in self.slots.iter().filter_map(|slot| slot.seated.as_ref()) {
+            let gained = known.get(&seated.id).map_or(last + 1, |&gained| gained.min(last));
+            self.epoch = self.epoch.max(gained);
+            self.tables[seated.partition]
+                .spaces
+                .edit(seated.seat, |row| SpaceMut(row).set_gained(gained));
+        }
+        let start = |it: &Partition| state.starts.iter().find(|(label, _)| *label == it.label);
+        self.set_starts(cluster.partitions().iter().map(|it| start(it).map_or(0, |found| found.1)));
+    }
+
+    /// For each partition, the seat at which searches begin. Each search moves it.
+    pub(super) fn starts(&self) -> impl Iterator<Item = usize> {
+        self.tables.iter().map(|table| table.spaces.lucky.get())
+    }
+
+    pub(super) fn set_starts(&self, starts: impl IntoIterator<Item = usize>) {
+        for (table, start) in self.tables.iter().zip(starts) {
+            table.spaces.lucky.set(start.min(table.seats.len().saturating_sub(1)));
+        }
     }
 
     pub(super) fn take_unread(&mut self) -> Vec<usize> {

@@ -18,7 +18,7 @@ pub(super) struct Peaks {
     /// What the row that is being edited was before.
     before: Vec<i64>,
     /// Where [`any`](Self::any) last found a row.
-    lucky: Cell<usize>,
+    pub(super) lucky: Cell<usize>,
 }
 
 impl Peaks {

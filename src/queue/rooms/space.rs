@@ -65,6 +65,10 @@ impl SpaceMut<'_> {
         self.0.iter_mut().zip(amounts.chain([gained as i64])).for_each(|(cell, it)| *cell = it);
     }
 
+    pub(super) fn set_gained(self, epoch: u64) {
+        self.0[self.0.len() - 1] = epoch as i64;
+    }
+
     /// Takes the new amounts of a node on which only tasks and holds have changed. Returns whether it
     /// has gained room.
     #[inline]

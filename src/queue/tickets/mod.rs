@@ -15,8 +15,9 @@ pub(super) use self::shapes::{Shapes, Supply};
 
 use self::turnover::Turnover;
 use super::ids::{PartitionId, Sparse};
+use super::tree::Cluster;
 use crate::ledger::{Preference, Reach, ShapeId, Ticket};
-use crate::protocol::{Batch, Event, Outbox, Run};
+use crate::protocol::{Batch, Event, Outbox, Run, TicketsState};
 
 #[derive(Default)]
 pub(super) struct Tickets {
@@ -63,6 +64,22 @@ impl Tickets {
 
     pub(super) fn tally(&self) -> Tally {
         self.tally
+    }
+
+    pub(super) fn state(&self, cluster: &Cluster) -> TicketsState {
+        let labels = cluster.partitions().iter().map(|partition| partition.label.clone());
+        let turnovers = labels.zip(self.turnovers.iter().map(|(_, it)| it.state())).collect();
+        TicketsState { released: self.tally.released, batches: self.sent, turnovers }
+    }
+
+    /// For tickets of which none has been sent or released.
+    pub(super) fn restore(&mut self, state: &TicketsState, cluster: &Cluster) {
+        self.tally.issued += state.released;
+        self.tally.released = state.released;
+        (self.sent, self.sent_with_receipts) = (state.batches, state.batches);
+        for (label, turnover) in &state.turnovers {
+            cluster.find(label).inspect(|&partition| self.turnovers[partition].restore(*turnover));
+        }
     }
 
     /// Counts `count` tickets, of which `first` is the first.

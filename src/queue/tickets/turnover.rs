@@ -18,6 +18,14 @@ pub(super) struct Turnover {
 }
 
 impl Turnover {
+    pub(super) fn state(&self) -> (u64, u64, Option<u64>) {
+        (self.released, self.began, self.last_began)
+    }
+
+    pub(super) fn restore(&mut self, state: (u64, u64, Option<u64>)) {
+        (self.released, self.began, self.last_began) = state;
+    }
+
     #[inline]
     pub(super) fn count_workers(&mut self, change: i64) {
         self.workers += change;

@@ -7,7 +7,7 @@ use super::reshape::is_stand_in;
 use super::{LONGEST_PATH, Queue, Tree};
 use crate::config::{Creation, Found, QueueDirectory};
 use crate::model::{Label, Time};
-use crate::protocol::Error;
+use crate::protocol::{CreatedLeaf, Error};
 use crate::queue::ids::{DEFAULT, QueueId};
 
 /// How many of its youngest siblings a queue looks at for one with the same rules.
@@ -94,6 +94,42 @@ impl Tree {
         }
         self.allot_created(top);
         Ok((top, leaf))
+    }
+
+    /// The leaves that were created on demand and that the settings still allow, in the tree's order.
+    pub(in crate::queue) fn created_leaves(&self) -> Vec<CreatedLeaf> {
+        let queues = self.subtree(self.root).into_iter().map(|id| &self[id]);
+        let lasting = queues.filter(|queue| queue.is_leaf).filter_map(|queue| {
+            let created = queue.created.as_ref().filter(|it| it.tenure == Tenure::Lasting)?;
+            let Created { is_entitled, last_used, .. } = *created;
+            Some(CreatedLeaf { path: queue.path.clone(), is_entitled, last_used })
+        });
+        lasting.collect()
+    }
+
+    /// Creates a leaf that an earlier engine had, if the settings allow it.
+    pub(in crate::queue) fn recreate(&mut self, record: &CreatedLeaf) {
+        let planned = self.plan_creation(&record.path).ok();
+        let Some((ancestor, names)) = planned.filter(|_| !self.by_path.contains_key(&record.path))
+        else {
+            return;
+        };
+        let (top, leaf) = self.add_created(ancestor, &names, Tenure::Lasting, record.last_used);
+        if self.is_legacy(leaf) && !(record.is_entitled && self.entitle(ancestor, leaf)) {
+            self.set_entitled(ancestor, leaf, false);
+        }
+        self.allot_created(top);
+    }
+
+    /// Forgets that restored applications have just entered such a leaf.
+    pub(in crate::queue) fn backdate(&mut self, record: &CreatedLeaf) {
+        let Some(&leaf) = self.by_path.get(&record.path).filter(|&&it| self[it].is_leaf) else {
+            return;
+        };
+        self.queues[leaf].created.iter_mut().for_each(|it| it.last_used = record.last_used);
+        if !self[leaf].is_occupied {
+            self.vacate(leaf);
+        }
     }
 
     /// Adds a leaf and the parents between it and `ancestor`, all without allotments yet. Returns

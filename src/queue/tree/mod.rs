@@ -21,7 +21,7 @@ use slotmap::SlotMap;
 use smallvec::SmallVec;
 
 pub(super) use self::capacity::{Allotment, weight};
-pub(super) use self::cluster::Cluster;
+pub(super) use self::cluster::{Cluster, Partition};
 pub(super) use self::fill::{Claim, fill};
 
 use self::capacity::Divider;

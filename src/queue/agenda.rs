@@ -1,0 +1,81 @@
+//! Reads an [`Agenda`] off the books, and changes nothing.
+
+use super::books::Books;
+use super::holds::Holder;
+use super::ids::{AskId, PartitionId};
+use super::leaf::Stage;
+use super::schedule::Schedule;
+use super::usage::Booking;
+use crate::ledger::{AskKey, Ledger};
+use crate::model::{AppId, Label};
+use crate::protocol::{Admission, Agenda, AskAge, ClusterRecord, Entrant, HolderState};
+
+pub(super) fn cluster(books: &Books) -> ClusterRecord {
+    let labelled = books.tree.cluster().declared().filter(|(_, it)| !it.label.is_default());
+    let partitions = labelled.map(|(_, it)| (it.label.clone(), it.is_exclusive)).collect();
+    ClusterRecord { partitions, is_paused: books.is_paused }
+}
+
+/// Its cost grows with the applications, the nodes and what waits, but not with the containers.
+pub(super) fn read(books: &Books, schedule: &Schedule, ledger: &Ledger) -> Agenda {
+    let mut agenda = Agenda {
+        created: books.tree.created_leaves(),
+        rooms: books.rooms.state(books.tree.cluster()),
+        tickets: books.tickets.state(books.tree.cluster()),
+        rounds: schedule.rounds().state(books),
+        draws: vec![schedule.draws()],
+        ..Agenda::default()
+    };
+    for (_, leaf) in books.leaves.iter() {
+        for (_, app) in leaf.apps() {
+            let admission = match app.stage {
+                Stage::Active => Admission::Active,
+                Stage::Waiting => Admission::Waiting,
+                Stage::Queued => Admission::Queued,
+                Stage::Idle | Stage::Ended => continue,
+            };
+            let master = app.attempt.master.map(|(partition, _)| label(books, partition));
+            if master.is_some() || admission != Admission::Active {
+                agenda.entrants.push(Entrant { app: app.id, admission, master });
+            }
+            agenda.waits.extend(app.asks.iter().map(|(key, &slot)| {
+                let ask = leaf.ask(slot);
+                let delays = ask.near.as_ref().map(|near| near.delays());
+                AskAge { app: app.id, ask: key, since: ask.since, served_at: ask.served_at, delays }
+            }));
+        }
+    }
+    agenda.entrants.sort_unstable_by_key(|entrant| entrant.app);
+    let partitions = 0..books.tree.cluster().partitions().len();
+    let mut holders = Vec::from_iter(partitions.flat_map(|it| books.holds.in_partition(it)));
+    holders.sort_unstable_by_key(|(_, holder)| holder.age());
+    agenda.holders = holders.into_iter().map(|(id, it)| holder_state(books, id, it)).collect();
+    ledger.read_all(|node| {
+        let holds = node.holds().iter().map(|hold| books.name_of(hold.account.into()));
+        let holds: Vec<(AppId, AskKey)> = holds.collect();
+        agenda.holds.extend((holds.len() > 1).then_some((node.id(), holds)));
+        agenda.busy.extend((node.busy() > 0.0).then_some((node.id(), node.busy())));
+    });
+    agenda
+}
+
+fn label(books: &Books, partition: PartitionId) -> Label {
+    books.tree.cluster().partitions()[partition].label.clone()
+}
+
+fn holder_state(books: &Books, id: AskId, holder: &Holder) -> HolderState {
+    let (app, ask) = books.name_of(id);
+    let one_by_one = holder.nodes().flat_map(|(node, it)| vec![(node, 0); it.held as usize]);
+    HolderState {
+        app,
+        ask,
+        partition: label(books, holder.terms().partition),
+        is_reservation: holder.terms().booking == Booking::Reserved,
+        seats: match holder.plan() {
+            Some(plan) => plan.seats.iter().map(|seat| (seat.node, seat.role)).collect(),
+            None => one_by_one.collect(),
+        },
+        plan: holder.plan().map(|plan| (plan.is_timed, plan.checked, plan.timed)),
+        patience: holder.patience().state(),
+    }
+}
