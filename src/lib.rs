@@ -136,7 +136,7 @@
 //! | `machine` | The module `machine`: this machine's size, GPUs and utilisation |
 //! | `harness` | The modules `check` and `harness`: the model checker, scenarios and the simulator |
 //! | `metrics` | The module `metrics`: the engine's figures for Prometheus |
-//! | `store` | The module `store`: durable keys and values |
+//! | `store` | The module `store`: durable keys and values, in which an engine can keep itself |
 //! | `server` | The module `server`: a ResourceManager for real NodeManagers and clients |
 //! | `cli` | The `heddle` binary |
 
@@ -197,8 +197,8 @@ pub use protocol::{
     Allocate, Allocation, AppReport, AppSpec, AppState, Ask, AttemptState, Audit, Cause,
     Completion, Container, ContainerReport, ContainerState, Departure, Error, Forecast, Heartbeat,
     HoldReport, Members, NodeReport, NodeSpec, NodeState, Notice, NoticeKind, Orders, Outcome,
-    PartitionReport, QueueReport, QueueSettings, QueueShare, Resumed, Snapshot, Utilization, Wait,
-    Wanted,
+    PartitionReport, QueueCounts, QueueReport, QueueSettings, QueueShare, Resumed, Snapshot,
+    Utilization, Wait, Wanted,
 };
 #[cfg(feature = "harness")]
 pub(crate) use protocol::{Lineup, Placing, Tenure};

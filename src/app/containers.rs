@@ -87,7 +87,8 @@ impl AppActor {
             }
             return;
         }
-        cx.notify(|| NoticeKind::Granted { container: held.container(id) });
+        let since = ask.since;
+        self.announce(id, &held, Some(since), cx);
         held.stage = Stage::Allocated;
         if held.origin.is_tied {
             self.limit_time(id, &held.origin.demand, cx);
@@ -95,6 +96,30 @@ impl AppActor {
         self.held.insert(id, held);
         self.news.grant(id);
         self.repeat_early_warnings(id, cx);
+    }
+
+    /// Tells subscribers, the log and the counts of a grant. One that was adopted has no wait.
+    #[inline]
+    pub(super) fn announce(
+        &self,
+        id: ContainerId,
+        held: &Held,
+        since: Option<Time>,
+        cx: &mut Context<'_>,
+    ) {
+        cx.notify(|| NoticeKind::Granted { container: held.container(id) });
+        if let Some(since) = since {
+            cx.out.tallies.of(&self.terms).count_grant(cx.now.0.saturating_sub(since.0));
+        }
+        tracing::debug!(
+            parent: &self.span,
+            container = %id,
+            ask = held.origin.id,
+            node = ?cx.ledger.read(held.node, |node| node.host().clone()).unwrap_or_default(),
+            size = %held.origin.size,
+            waited = ?since.map(|since| cx.now - since).unwrap_or_default(),
+            "granted"
+        );
     }
 
     /// Makes up for a grant that is not taken. A gang is only ever granted whole, so it starts over.
@@ -117,10 +142,10 @@ impl AppActor {
         };
         let mut containers = Vec::new();
         for &id in &ask.assembling {
-            let held = self.held.get_mut(id).expect("a member is held");
-            held.stage = stage;
+            self.held.get_mut(id).expect("a member is held").stage = stage;
+            let held = self.held.get(id).expect("a member is held");
             if !held.origin.is_growth() {
-                cx.notify(|| NoticeKind::Granted { container: held.container(id) });
+                self.announce(id, held, ask.demand.site.is_none().then_some(ask.since), cx);
             }
             containers.push(held.container(id));
             self.limit_time(id, &ask.demand, cx);
@@ -171,6 +196,10 @@ impl AppActor {
         };
         if announced && !held.origin.is_growth() {
             cx.notify(|| NoticeKind::Ended { container: id, exit });
+            tracing::debug!(parent: &self.span, container = %id, ?exit, "ended");
+            if exit == Exit::Preempted {
+                cx.out.tallies.of(&self.terms).preempted += 1;
+            }
         }
         if held.stage != Stage::Leased && lifecycle::needs_stopping(state, exit) {
             cx.out.tell_node(held.node, NodeEvent::Stop(id));

@@ -12,8 +12,8 @@ use crate::model::{
     Condition, Constraint, ContainerId, Domain, Exit, LabelSelector, Name, Resources, Scope, Time,
 };
 use crate::protocol::{
-    Camp, Context, Demand, Error, GangRecord, MemberNews, NoticeKind, Part, QueueEvent, Tenure,
-    damaged, role_tag,
+    Camp, Context, Demand, Error, GangRecord, MemberNews, Part, QueueEvent, Tenure, damaged,
+    role_tag,
 };
 
 /// By the key of the ask for their core.
@@ -208,12 +208,13 @@ impl AppActor {
 
     /// Takes in an extra that has been granted.
     pub(super) fn join(&mut self, id: ContainerId, ask: AskKey, cx: &mut Context<'_>) {
+        let since = self.asks.get(ask).map(|ask| ask.since);
+        self.held.get(id).inspect(|held| self.announce(id, held, since, cx));
         let held = self.held.get_mut(id).expect("it has just been granted");
         let (container, demand) = (held.container(id), Arc::clone(&held.origin.demand));
         let Part::Extra { gang: key, role, .. } = demand.part else { return };
         let gang = self.gangs.get_mut(key).expect("a gang withdraws its asks as it ends");
         gang.members.insert(id, Member { role: role.into(), is_core: false });
-        cx.notify(|| NoticeKind::Granted { container: container.clone() });
         if gang.is_leased {
             held.stage = Stage::Leased;
             self.leases.tell(gang.core.id, MemberNews::Joined(container), cx);

@@ -24,6 +24,7 @@ use std::time::Duration;
 use std::{iter, mem};
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use tracing::Span;
 
 use self::asks::{Asks, Purpose};
 use self::gangs::Gangs;
@@ -61,10 +62,12 @@ pub(crate) struct AppActor {
     resizes: Resizes,
     asks: Asks,
     attempt: Attempt,
+    terms: Arc<Terms>,
 
     id: AppId,
+    /// The parent of all that it logs.
+    span: Span,
     spec: Box<AppSpec>,
-    terms: Arc<Terms>,
     priority: i32,
     master: Option<Arc<Demand>>,
     submitted: Time,
@@ -139,6 +142,7 @@ impl AppActor {
             ..Self::new(id, spec, terms, priority, cx.now)
         };
         cx.notify(|| NoticeKind::App { app: id, state: AppState::Accepted });
+        tracing::debug!(parent: &app.span, queue = ?app.terms.queue, priority, "admitted");
         app.schedule_attempt(resumed.is_running, cx);
         app.arm(cx);
         cx.out.reply(reply, Ok(id));
@@ -146,8 +150,10 @@ impl AppActor {
     }
 
     fn new(id: AppId, spec: AppSpec, terms: Arc<Terms>, priority: i32, now: Time) -> Self {
+        let (user, name, key) = (&spec.owner.user, &spec.name, spec.key.as_deref());
         Self {
             id,
+            span: tracing::debug_span!(parent: None, "job", app = %id, ?user, ?name, key),
             spec: Box::new(spec),
             terms,
             priority,
@@ -342,7 +348,7 @@ impl AppActor {
         if self.attempt.state == AttemptState::Finished {
             return self.end(cx);
         }
-        tracing::info!(app = %self.id, attempt = self.attempt.number, reason, "attempt failed");
+        tracing::info!(parent: &self.span, app = %self.id, attempt = self.attempt.number, reason, "attempt failed");
         self.diagnostics = reason;
         self.failures.extend(counts.then_some(Failure { at: cx.now, age: Duration::ZERO }));
         let window = self.spec.failure_window;
@@ -390,7 +396,7 @@ impl AppActor {
 
     fn end(&mut self, cx: &mut Context<'_>) {
         let state = self.state();
-        tracing::info!(app = %self.id, %state, "application ended");
+        tracing::info!(parent: &self.span, app = %self.id, %state, "application ended");
         if state == AppState::Failed {
             cx.notify(|| NoticeKind::App { app: self.id, state });
         }

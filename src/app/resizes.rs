@@ -51,7 +51,7 @@ impl AppActor {
     ) {
         let vetted = self.may_ask().and_then(|()| self.terms.size(&size, cx.plan));
         let (size, growth) =
-            match vetted.and_then(|size| Ok((size, self.growth(container, &size, cx)?))) {
+            match vetted.and_then(|size| Ok((size, self.possible_growth(container, &size, cx)?))) {
                 Ok(vetted) => vetted,
                 Err(error) => return reply.now(Err(error)),
             };
@@ -190,6 +190,29 @@ impl AppActor {
         cx.notify(|| NoticeKind::Resized { container: new });
     }
 
+    /// The same as [`growth`](Self::growth), unless the container's node is too small for it.
+    fn possible_growth(
+        &self,
+        id: ContainerId,
+        size: &Vector,
+        cx: &Context<'_>,
+    ) -> Result<Option<Demand>, Error> {
+        let growth = self.growth(id, size, cx)?;
+        let Some(Demand { size: more, part: Part::Growth(_, node), .. }) = growth else {
+            return Ok(None);
+        };
+        let grown = Vector::from_fn(|kind| if more[kind] > 0 { size[kind] } else { 0 });
+        match cx.ledger.read(node, |node| (node.host().clone(), *node.whole().amount())) {
+            Some((host, total)) if !cx.plan.arithmetic.fits_in(&grown, &total) => {
+                let total = cx.plan.types.resources(&total);
+                Err(refusal(&format!(
+                    "its node {host} has only {total}; ask for a new container of that size"
+                )))
+            }
+            _ => Ok(growth),
+        }
+    }
+
     /// The ask for what a container lacks of `size`, if it lacks anything.
     fn growth(
         &self,
@@ -199,11 +222,9 @@ impl AppActor {
     ) -> Result<Option<Demand>, Error> {
         let held = self.held.get(id).filter(|it| it.state().is_some() && !it.origin.is_growth());
         let place = held.and_then(|it| {
-            cx.ledger.read(it.node, |node| {
-                (node.host().clone(), node.partition().clone(), *node.whole().amount())
-            })
+            cx.ledger.read(it.node, |node| (node.host().clone(), node.partition().clone()))
         });
-        let (held, (host, partition, total)) =
+        let (held, (host, partition)) =
             held.zip(place).ok_or_else(|| refusal("the container has ended"))?;
         let (old, rules, own) =
             (cx.plan.types.vector(&held.origin.size)?, cx.ledger.rules(), &held.origin.demand);
@@ -212,13 +233,6 @@ impl AppActor {
             return Err(refusal(
                 "a master keeps its size; submit the application again with another",
             ));
-        }
-        let grown = Vector::from_fn(|kind| if more[kind] > 0 { size[kind] } else { 0 });
-        if !cx.plan.arithmetic.fits_in(&grown, &total) {
-            let total = cx.plan.types.resources(&total);
-            return Err(refusal(&format!(
-                "its node {host} has only {total}; ask for a new container of that size"
-            )));
         }
         if rules.shares_device(&old) && rules.devices_needed(&more).0 > 0 {
             return Err(refusal(

@@ -53,7 +53,10 @@ impl AppActor {
             all.retain(hears);
             all
         });
-        concerned.iter().flatten().for_each(|&id| self.warn(id, cx));
+        for &container in concerned.iter().flatten() {
+            tracing::debug!(parent: &self.span, %container, ?threat, "warned");
+            self.warn(container, cx);
+        }
         self.warnings.threats.insert((id, threat), concerned);
     }
 
@@ -117,6 +120,7 @@ impl AppActor {
         else {
             return;
         };
+        tracing::debug!(parent: &self.span, container = %id, "reprieved");
         cx.notify(|| NoticeKind::Reprieved { container: id });
         if held.stage != Stage::Leased {
             self.news.reprieve(id);

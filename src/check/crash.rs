@@ -11,7 +11,7 @@ use crate::harness::scenario::restart::Revival;
 pub(super) fn crash(run: &mut Run<'_>) -> Result<(), Stop> {
     run.coverage.carry_over();
     let remains = run.unobserved(|run| {
-        run.started = None;
+        (run.started, run.recording) = (None, None);
         run.unanswered.clear();
         run.world.take_cluster()?.into_remains()
     })?;

@@ -6,7 +6,7 @@ use super::advise::follow_advice;
 use super::laws::{self, View};
 use super::run::{Run, Stop};
 use super::turnover::{self, demand_that_nobody_starves};
-use super::{Violation, judge};
+use super::{Violation, judge, restore};
 
 /// How many times all work is made to complete before the applications are ended.
 const WAVES: usize = 2;
@@ -33,6 +33,7 @@ impl Run<'_> {
 
     fn wind_down(&mut self) -> Result<(), Stop> {
         self.rest()?;
+        self.restore_if_due()?;
         self.let_time_pass(1)?;
         let mut view = self.demand_the_laws()?;
         // A remedy may serve all that waits, so half of the runs put it off until after the waves.
@@ -56,6 +57,7 @@ impl Run<'_> {
             self.let_time_pass(1)?;
             self.demand_the_laws()?.map(|view| follow_advice(self, view)).transpose()?;
         }
+        restore::judge_records(self)?;
         // One by one, so that those who wait behind each get their turn.
         for app in self.targets().unwrap_or_default().apps {
             self.demand_that_nothing_sleeps()?;

@@ -35,6 +35,8 @@ pub enum Fault {
     HandlerPanic,
     /// The engine is gone at once. A new one resumes its applications and adopts their containers.
     Crash,
+    /// At the next rest, a new engine goes on from a [checkpoint](crate::Engine::checkpoint).
+    Restore,
 }
 
 impl Fault {
@@ -54,6 +56,7 @@ impl Fault {
         Self::StalledShard,
         Self::HandlerPanic,
         Self::Crash,
+        Self::Restore,
     ];
 
     /// The lines of a trace that bring it about, in each way in which it can strike `targets`.
@@ -84,6 +87,7 @@ impl Fault {
             Self::Preemption => vec![vec!["advance 20s".into()]],
             Self::StalledShard => (0..*lanes).map(|lane| vec![format!("stall {lane}")]).collect(),
             Self::Crash => Vec::from_iter(may_crash.then(|| vec!["crash".into()])),
+            Self::Restore => Vec::from_iter(may_crash.then(|| vec!["restore".into()])),
             Self::HandlerPanic => {
                 [each(apps, &[&["panic-app @"]]), each(nodes, &[&["panic-node @"]])].concat()
             }

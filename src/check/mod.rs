@@ -38,6 +38,7 @@ mod masters;
 mod perform;
 mod queue_setup;
 mod report;
+mod restore;
 mod run;
 mod shrink;
 mod step;
@@ -253,6 +254,13 @@ impl Check {
         report: &mut Report,
     ) -> Result<(), Violation> {
         let Some(targets) = run.targets() else { return Ok(()) };
+        if self.faults.contains(&Fault::Restore)
+            && targets.may_crash
+            && run.tape.lock().chooses_restore()
+        {
+            *report.faults.entry(Fault::Restore).or_default() += 1;
+            run.play("restore")?;
+        }
         let Some((fault, mut lines)) =
             run.tape.lock().choose_fault(&self.faults, &targets, FAULT_CHANCE)
         else {

@@ -15,6 +15,11 @@ impl Run<'_> {
         if let Step::Command(setting @ Command::Setting(_)) = step {
             return Ok(self.world.execute(setting).map(drop)?);
         }
+        if matches!(step, Step::Restore) {
+            self.is_restore_due = true;
+            return Ok(());
+        }
+        self.is_at_rest = false;
         if matches!(step, Step::Crash) {
             crash(self)?;
         }
@@ -30,7 +35,7 @@ impl Run<'_> {
             Step::Command(command) => return self.command(command, &engine),
             Step::Rest => return self.rest(),
             Step::AskAgain => self.masters.ask_again_when_preempted(),
-            Step::Crash => {}
+            Step::Crash | Step::Restore => {}
             Step::Stall(lane) => self.tape.lock().stalled = Some(*lane),
             Step::Resize(name, factor) => self.resize(&node(name)?, *factor)?,
             Step::Relabel(name, label) => self.relabel(&node(name)?, label)?,

@@ -12,11 +12,12 @@ use super::step::Step;
 use super::tape::{Mode, Source, Tape};
 use super::trace::{Line, Setup, Trace};
 use super::watch::{History, Sentry, SentryLog};
-use super::{Check, Coverage, Violation, judge};
+use super::{Check, Coverage, Violation, judge, restore};
+use crate::engine::probe::Recording;
 use crate::harness::scenario::act::Sent;
 use crate::harness::scenario::error::Halt;
 use crate::harness::scenario::world::World;
-use crate::{ContainerReport, Engine, Settings, Snapshot, Subscription, Wait};
+use crate::{ContainerReport, Engine, EngineBuilder, Settings, Snapshot, Subscription, Wait};
 
 /// Far more than one line of a trace causes.
 const NOTICES: usize = 1 << 16;
@@ -67,6 +68,11 @@ pub(super) struct Run<'c> {
     /// Once the first command has started it.
     pub(super) started: Option<(Engine, Subscription)>,
     threaded: bool,
+    /// Whether the last line has ended in a rest that was judged.
+    pub(super) is_at_rest: bool,
+    pub(super) is_restore_due: bool,
+    /// The records since the last restore.
+    pub(super) recording: Option<Recording>,
     /// Calls that were left in flight.
     pub(super) unanswered: Vec<Sent>,
     pub(super) sentry: Arc<Mutex<SentryLog>>,
@@ -97,10 +103,9 @@ impl<'c> Run<'c> {
             let (tape, log, policy) =
                 (Arc::clone(&tape), Arc::clone(&sentry), check.placement.clone());
             let Setup { seed, shards, schedulers, .. } = setup;
-            move |settings: Settings| {
-                let builder = Engine::builder()
-                    .settings(settings.shards(shards).schedulers(schedulers))
-                    .seed(seed);
+            move |builder: EngineBuilder, settings: Settings| {
+                let builder =
+                    builder.settings(settings.shards(shards).schedulers(schedulers)).seed(seed);
                 let builder = builder.wrap_placement(policy.clone(), |policy| Sentry {
                     policy,
                     log: Arc::clone(&log),
@@ -121,6 +126,9 @@ impl<'c> Run<'c> {
             world: World::starting_with(Box::new(start)),
             started: None,
             threaded: threads.is_some(),
+            is_at_rest: false,
+            is_restore_due: false,
+            recording: None,
             unanswered: Vec::new(),
             sentry,
             history: History::default(),
@@ -137,7 +145,8 @@ impl<'c> Run<'c> {
     /// Carries out one line, and adds it to the trace with the order that it met.
     pub(super) fn play(&mut self, text: &str) -> Result<(), Violation> {
         let step = Step::parse(text, &self.trace.setup.folder).map_err(|_| Stop::Skipped);
-        let outcome = step.and_then(|step| self.perform(&step));
+        let outcome =
+            step.and_then(|step| self.perform(&step)).and_then(|()| self.restore_if_due());
         let order = self.tape.lock().take_recorded();
         self.trace.lines.push(Line { text: text.into(), order });
         match outcome {
@@ -165,16 +174,30 @@ impl<'c> Run<'c> {
 
     pub(super) fn engine(&mut self) -> Result<Engine, Stop> {
         if self.started.is_none() {
-            let engine = self.world.cluster()?.engine.clone();
-            self.started = Some((engine.clone(), engine.subscribe(NOTICES)));
+            self.attach()?;
             self.judge()?;
         }
         self.started.as_ref().map(|(engine, _)| engine.clone()).ok_or(Stop::Skipped)
     }
 
+    /// Begins to follow the cluster's engine, which is new.
+    pub(super) fn attach(&mut self) -> Result<Engine, Stop> {
+        let engine = self.world.cluster()?.engine.clone();
+        self.started = Some((engine.clone(), engine.subscribe(NOTICES)));
+        Ok(engine)
+    }
+
+    pub(super) fn restore_if_due(&mut self) -> Result<(), Stop> {
+        match self.is_at_rest && std::mem::take(&mut self.is_restore_due) {
+            true => self.unobserved(|run| restore::restore(run).and_then(|()| run.judge())),
+            false => Ok(()),
+        }
+    }
+
     /// Lets the cluster go on for as long as the tape says, and judges it if it comes to rest.
     pub(super) fn drift(&mut self) -> Result<(), Stop> {
-        if self.stir()? { self.judge() } else { Ok(()) }
+        self.is_at_rest = self.stir()?;
+        if self.is_at_rest { self.judge() } else { Ok(()) }
     }
 
     /// Returns whether all came to rest.

@@ -13,6 +13,7 @@ pub(super) enum Step {
     /// From now on, masters ask again for what is preempted.
     AskAgain,
     Crash,
+    Restore,
     Stall(usize),
     Resize(String, f64),
     Relabel(String, Label),
@@ -35,6 +36,7 @@ impl Step {
             "rest" => Self::Rest,
             "ask-again" => Self::AskAgain,
             "crash" => Self::Crash,
+            "restore" => Self::Restore,
             "stall" => Self::Stall(rest.parse().map_err(|_| "write `stall LANE`")?),
             "resize" => {
                 let parts = rest

@@ -11,23 +11,29 @@ use fastrand::Rng;
 use super::fault::{Fault, Targets};
 use crate::engine::probe::Turn;
 
+/// How often a random run has a restore between two lines.
+const RESTORE_CHANCE: f64 = 0.05;
+
 pub(super) enum Source {
     Random {
         dice: Rng,
         haste: f64,
+        /// Restores have dice of their own, so that a seed is the same run with them and without.
+        restores: Rng,
     },
     /// Follows a list, and then makes the dull choice. It notes how many options there were.
-    Listed {
-        choices: VecDeque<usize>,
-        options: Vec<usize>,
-    },
+    Listed { choices: VecDeque<usize>, options: Vec<usize> },
 }
 
 impl Source {
     /// The seed also decides how often the host goes on before the engine is at rest.
     pub(super) fn random(seed: u64) -> Self {
         let mut dice = Rng::with_seed(seed ^ 0x5EED_7A9E);
-        Self::Random { haste: [0.02, 0.1, 0.3][dice.usize(..3)], dice }
+        Self::Random {
+            haste: [0.02, 0.1, 0.3][dice.usize(..3)],
+            dice,
+            restores: Rng::with_seed(!seed),
+        }
     }
 
     pub(super) fn listed(choices: impl IntoIterator<Item = usize>) -> Self {
@@ -106,11 +112,20 @@ impl Tape {
         let ways =
             |&fault: &Fault| fault.strikes(targets).into_iter().map(move |lines| (fault, lines));
         if let Source::Random { dice, .. } = &mut self.source {
-            let fault = dice.choice(faults).filter(|_| dice.f64() < chance)?;
+            let others = Vec::from_iter(faults.iter().filter(|&&fault| fault != Fault::Restore));
+            let fault = dice.choice(others).filter(|_| dice.f64() < chance)?;
             return dice.choice(ways(fault));
         }
         let mut all: Vec<_> = faults.iter().flat_map(ways).collect();
         Some(all.swap_remove(self.choose(all.len() + 1, chance).checked_sub(1)?))
+    }
+
+    /// In a list, a restore is chosen like any other fault.
+    pub(super) fn chooses_restore(&mut self) -> bool {
+        match &mut self.source {
+            Source::Random { restores, .. } => restores.f64() < RESTORE_CHANCE,
+            Source::Listed { .. } => false,
+        }
     }
 
     pub(super) fn next_turn(&mut self, possible: &[Turn]) -> Option<Turn> {
@@ -123,7 +138,7 @@ impl Tape {
             // Nothing but the stalled lane has work, so the host gets ahead of it.
             (Mode::Drifting, _) if lively.is_empty() => 0,
             (_, _) if lively.is_empty() => return possible.first().copied(),
-            (Mode::Drifting, Source::Random { dice, haste }) => {
+            (Mode::Drifting, Source::Random { dice, haste, .. }) => {
                 let choice =
                     if dice.f64() < *haste { lively.len() } else { dice.usize(..lively.len()) };
                 self.recorded.push(choice);

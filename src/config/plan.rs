@@ -1,6 +1,7 @@
 //! Settings after validation and inheritance: all that the engine reads.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -39,6 +40,12 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    /// The same for equal plans in one build, and otherwise all but surely not. The threads do not count.
+    pub(crate) fn fingerprint(&self) -> String {
+        let rules = format!("{:?}", Self { runtime: Runtime::default(), ..self.clone() });
+        format!("{:x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(rules))
+    }
+
     /// The same for a future in which nobody falls silent, and all work ends at its time limit.
     pub(crate) fn for_forecast(&self) -> Self {
         let liveness = Liveness { node: None, master: None, launch: None, ..self.liveness };

@@ -122,7 +122,12 @@ impl<M> Door<M> {
         woken.into_iter().for_each(Waker::wake);
     }
 
-    /// Ready when no mail is in flight.
+    /// Ready when all that was sent has been handled, even what another's hold has deferred.
+    pub(crate) fn settled(&self, waker: &Waker) -> Poll<Result<(), Closed>> {
+        self.wait_until(waker, |it| (it.in_flight == 0 && it.deferred.is_empty()).then_some(()))
+    }
+
+    /// Ready when no mail is in flight, which is all that the holder of the door can wait for.
     pub(crate) fn quiet(&self, waker: &Waker) -> Poll<Result<(), Closed>> {
         self.at_rest(waker, |_| ())
     }

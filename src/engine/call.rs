@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Wake, Waker};
 
 use futures_channel::oneshot;
+use tracing::Span;
 
 use super::Engine;
 use crate::protocol::{Error, Event, Responder};
@@ -36,8 +37,8 @@ pub struct Pending<T> {
 }
 
 enum Answer<T> {
-    /// An actor's own, which needs no allocation beside its channel.
-    Direct(oneshot::Receiver<Result<T, Error>>),
+    /// An actor's own, which needs no allocation beside its channel, and the span of its call.
+    Direct(oneshot::Receiver<Result<T, Error>>, Span),
     Composed(Pin<Box<dyn Future<Output = Result<T, Error>> + Send>>),
 }
 
@@ -48,11 +49,18 @@ impl Engine {
         command: impl FnOnce(Responder<T>) -> Event,
     ) -> Call<T> {
         let (sender, receiver) = oneshot::channel();
-        let answer = Pending { engine: self.clone(), answer: Answer::Direct(receiver) };
-        Call { command: Some(command(Responder::Direct(sender))), answer }
+        let command = command(Responder::Direct(sender));
+        let span = tracing::debug_span!(
+            "call",
+            name = command.name(),
+            app = command.app().map(tracing::field::display)
+        );
+        let answer = Pending { engine: self.clone(), answer: Answer::Direct(receiver, span) };
+        Call { command: Some(command), answer }
     }
 
     pub(super) fn refuse<T>(&self, error: Error) -> Call<T> {
+        tracing::debug!(reason = error.to_string(), "refused");
         Call { command: None, answer: self.pending(async { Err(error) }) }
     }
 
@@ -91,7 +99,7 @@ impl Engine {
         }
     }
 
-    async fn admit(&self) -> Result<(), Error> {
+    pub(super) async fn admit(&self) -> Result<(), Error> {
         Ok(self.driven(poll_fn(|cx| self.hub().door.admit(cx.waker()))).await?)
     }
 
@@ -199,9 +207,13 @@ impl<T> Pending<T> {
 impl<T> Answer<T> {
     fn poll(&mut self, engine: &Engine, cx: &mut Context<'_>) -> Poll<Result<T, Error>> {
         match self {
-            Self::Direct(receiver) => engine
-                .poll_driven(receiver, cx)
-                .map(|answer| answer.unwrap_or_else(|_| Err(engine.hub().silence()))),
+            Self::Direct(receiver, span) => engine.poll_driven(receiver, cx).map(|answer| {
+                let span = mem::replace(span, Span::none());
+                let answer = answer.unwrap_or_else(|_| Err(engine.hub().silence()));
+                answer.inspect_err(
+                    |it| tracing::debug!(parent: &span, reason = it.to_string(), "refused"),
+                )
+            }),
             Self::Composed(future) => future.as_mut().poll(cx),
         }
     }

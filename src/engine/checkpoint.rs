@@ -20,7 +20,13 @@ impl Engine {
     /// The state of the engine at one moment after this is awaited, to be
     /// [restored](crate::EngineBuilder::restore). Scheduling goes on while it is copied.
     pub fn checkpoint(&self) -> Pending<Checkpoint> {
-        self.aside(|engine| Ok(engine.cut(&engine.record()?)?.0))
+        self.aside(|engine| engine.checkpoint_from(&engine.record()?))
+    }
+
+    pub(super) fn checkpoint_from(&self, tap: &Tap) -> Result<Checkpoint, Error> {
+        let (mut checkpoint, plan) = self.cut(tap)?;
+        checkpoint.agenda.iter_mut().for_each(|agenda| agenda.settings = plan.fingerprint());
+        Ok(checkpoint)
     }
 
     /// Does blocking work that holds up neither the caller's runtime nor the engine. On a simulated

@@ -170,13 +170,12 @@ impl Twin {
     /// Lets all happen that is due now. Returns whether anything did.
     fn follow_instant(&mut self) -> Result<bool, Error> {
         let (mut started, mut has_news) = (Vec::new(), false);
-        while self.engine.drive() {
-            while let Some(notice) = self.notices.try_recv() {
-                let notice =
-                    notice.map_err(|missed| Error::Rejected { reason: missed.to_string() })?;
-                self.follow(notice.kind, &mut started);
-                has_news = true;
-            }
+        loop {
+            self.engine.drive();
+            let Some(notice) = self.notices.try_recv() else { break };
+            let notice = notice.map_err(|missed| Error::Rejected { reason: missed.to_string() })?;
+            self.follow(notice.kind, &mut started);
+            has_news = true;
         }
         started.iter().for_each(|awaited| _ = self.open.remove(awaited));
         Ok(has_news)

@@ -310,13 +310,16 @@ impl Engine {
 
     /// Waits until all is quiet, and what the store has held back until then is out.
     async fn stored(&self) -> Result<(), Error> {
-        self.quiet().await?;
-        if self.hub().setup.is_durable && self.hub().door.closed().is_none() {
+        let hub = self.hub();
+        // Admission waits out any hold, so the next commit has all that was sent before.
+        if hub.setup.is_durable && self.admit().await.is_ok() {
             let (sender, receiver) = oneshot::channel();
-            self.hub().journal.when_stored(Box::new(move || _ = sender.send(())));
-            self.driven(receiver).await.map_err(|_| self.hub().silence())?;
+            hub.journal.when_stored(Box::new(move || _ = sender.send(())));
+            hub.door.handled(1, 1);
+            self.driven(receiver).await.map_err(|_| hub.silence())
+        } else {
+            Ok(self.driven(poll_fn(|cx| hub.door.settled(cx.waker()))).await?)
         }
-        Ok(())
     }
 
     async fn quiet(&self) -> Result<(), Error> {

@@ -1,14 +1,14 @@
-//! What the checker needs beyond the public API: control of the order, a nudge, and two faults that
-//! no call can cause.
+//! What the checker needs beyond the public API: control of the order, a nudge, the records as they
+//! change, and two faults that no call can cause.
 
 use std::sync::Arc;
 
 use super::{Engine, EngineBuilder};
 use crate::ledger::Placement;
 use crate::model::{AppId, NodeId, Time};
-use crate::protocol::{AppEvent, Error, Event, NodeEvent, QueueEvent};
+use crate::protocol::{AppEvent, Error, Event, NodeEvent, QueueEvent, Tap};
+use crate::runtime::{Checkpoint, Mail, Order};
 pub(crate) use crate::runtime::{Chooser, Turn};
-use crate::runtime::{Mail, Order};
 
 impl EngineBuilder {
     /// Like [`simulate`](Self::simulate), but the queues go last, and so hear of all that has happened
@@ -33,7 +33,20 @@ impl EngineBuilder {
     }
 }
 
+/// An engine's records as a store would get them: all at first, and then each change.
+pub(crate) struct Recording(Engine, Tap);
+
+impl Recording {
+    pub(crate) fn finish(self) -> Result<Checkpoint, Error> {
+        self.0.aside(move |engine| engine.checkpoint_from(&self.1)).wait()
+    }
+}
+
 impl Engine {
+    pub(crate) fn follow_records(&self) -> Result<Recording, Error> {
+        Ok(Recording(self.clone(), self.aside(Self::record).wait()?))
+    }
+
     /// Takes turns for as long as the chooser picks one.
     pub(crate) fn run_on(&self) {
         while self.drive() {}

@@ -19,7 +19,7 @@ use super::{Ledger, NodeBooks, scores};
 use crate::model::{Domain, Label, Name, NodeId, Tournament};
 
 /// The places that an ask would rather run in.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Preference {
     pub(crate) nodes: Vec<NodeId>,
     pub(crate) racks: Vec<Name>,

@@ -116,8 +116,8 @@ impl Stripe {
 
     pub(super) fn note_overdraft(&mut self, index: usize, rules: &Rules, sink: &mut impl Sink) {
         let slot = self.slot_mut(index);
-        slot.shrunk = slot.is_overdrawn(rules);
-        if slot.shrunk || !slot.open {
+        let is_overdrawn = slot.is_overdrawn(rules);
+        if std::mem::replace(&mut slot.shrunk, is_overdrawn) || is_overdrawn || !slot.open {
             sink.note(Change::Drained(slot.id));
         }
     }

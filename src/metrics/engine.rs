@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::Sheet;
 use crate::{
-    Cause, EventStats, LaneStats, NodeState, PartitionReport, QueueReport, QueueShare, Resources,
-    Snapshot, Stats, Wait,
+    Cause, EventStats, LaneStats, NodeState, PartitionReport, QueueCounts, QueueReport, QueueShare,
+    Resources, Snapshot, Stats, Wait,
 };
 
 /// Queues can be made for each user and partitions named by nodes, so their numbers have no other
@@ -41,6 +41,7 @@ impl Sheet {
         );
         self.nodes(snapshot, partitions);
         self.queues(&queues, partitions.len());
+        self.counts(&queues);
         self.waits(waits);
         self.lanes(&stats.lanes);
     }
@@ -115,6 +116,23 @@ impl Sheet {
         });
         let about = "A queue's part of what nodes report as really in use, as a total";
         self.gauge(("queue_utilization", about), ["queue", "resource"], in_use);
+    }
+
+    fn counts(&mut self, queues: &[&QueueReport]) {
+        let each = |count: fn(&QueueCounts) -> u64| {
+            queues.iter().map(move |queue| ([&*queue.path], count(&queue.counts) as f64))
+        };
+        let about = ("queue_grants", "Containers that were granted in a queue");
+        self.counter(about, ["queue"], each(QueueCounts::granted));
+        let about = ("queue_preemptions", "Containers that were preempted in a queue");
+        self.counter(about, ["queue"], each(|counts| counts.preempted));
+        let bounds = QueueCounts::WAIT_BOUNDS.map(|bound| bound.as_secs_f64());
+        let waits = queues.iter().map(|queue| {
+            let QueueCounts { grants_by_wait, waited_seconds, .. } = &queue.counts;
+            ([&*queue.path], *waited_seconds, &grants_by_wait[..])
+        });
+        let about = ("queue_wait_seconds", "How long a queue's containers waited for their grant");
+        self.histogram(about, ["queue"], &bounds, waits);
     }
 
     fn waits(&mut self, waits: &[Wait]) {

@@ -1,8 +1,10 @@
 //! The families of one scrape. They are made anew each time, so no series outlives its subject.
 
+use std::fmt;
 use std::sync::atomic::AtomicU64;
 
-use prometheus_client::encoding::prometheus_text;
+use prometheus_client::encoding::{EncodeMetric, MetricEncoder, NoLabelSet, prometheus_text};
+use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -47,6 +49,21 @@ impl Sheet {
         self.add((name, help), family);
     }
 
+    /// Each series has its sum, and a count for each of the `bounds` and one for all that is larger.
+    pub(crate) fn histogram<'a, const N: usize>(
+        &mut self,
+        about: (&str, &str),
+        labels: [&'static str; N],
+        bounds: &[f64],
+        series: impl IntoIterator<Item = ([&'a str; N], f64, &'a [u64])>,
+    ) {
+        let series = series.into_iter().map(|(values, sum, counts)| {
+            let buckets = bounds.iter().copied().chain([f64::INFINITY]).zip(counts.iter().copied());
+            Series { labels: pair(labels, values), sum, buckets: buckets.collect() }
+        });
+        self.add(about, Counted(series.collect()));
+    }
+
     pub(crate) fn add(&mut self, (name, help): (&str, &str), metric: impl Metric) {
         self.0.register(name, help, metric);
     }
@@ -55,6 +72,32 @@ impl Sheet {
         let mut text = String::new();
         prometheus_text::encode(&mut text, &self.0).expect("a string can be written to");
         text
+    }
+}
+
+/// Histograms whose buckets are counted already. The crate's own can only count single values.
+#[derive(Debug)]
+struct Counted(Vec<Series>);
+
+#[derive(Debug)]
+struct Series {
+    labels: Labels,
+    sum: f64,
+    buckets: Vec<(f64, u64)>,
+}
+
+impl EncodeMetric for Counted {
+    fn encode(&self, mut encoder: MetricEncoder<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|Series { labels, sum, buckets }| {
+            let count = buckets.iter().map(|&(_, count)| count).sum();
+            encoder
+                .encode_family(labels)?
+                .encode_histogram::<NoLabelSet>(*sum, count, buckets, None)
+        })
+    }
+
+    fn metric_type(&self) -> MetricType {
+        MetricType::Histogram
     }
 }
 

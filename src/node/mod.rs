@@ -132,7 +132,14 @@ impl NodeActor {
         self.state.has_left()
     }
 
-    pub(crate) fn in_use(&self) -> Option<&Vector> {
+    /// What it reports as in use and what it has. One that is unhealthy or drains adds less than
+    /// its size to the cluster, so it counts on neither side.
+    pub(crate) fn utilization(&self) -> Option<(NodeId, Vector, Vector)> {
+        let in_use = self.in_use().filter(|_| self.state == NodeState::Running)?;
+        Some((self.id, *in_use, self.hardware.total))
+    }
+
+    fn in_use(&self) -> Option<&Vector> {
         self.in_use.as_deref()
     }
 

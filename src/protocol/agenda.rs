@@ -1,19 +1,26 @@
 //! What the queues and the schedulers have worked out for the asks that wait.
 //!
 //! A restored engine works it out afresh if it has none. With it, that engine goes on as the first
-//! would have, which forecasts rest on. A part that no longer fits the settings is passed over.
+//! would have, which forecasts rest on. Under other settings, it keeps the parts that still fit.
+
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::{AskKey, Draws};
-use crate::model::{AppId, ContainerId, Label, Name, NodeId, Time};
+use crate::ledger::{AskKey, Draws, Preference};
+use crate::model::{AppId, ContainerId, Label, MAX_TYPES, Name, NodeId, Time};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Agenda {
-    /// The leaves that were created on demand, oldest first.
-    pub(crate) created: Vec<CreatedLeaf>,
-    /// The applications with a master, and those that wait for their turn, by id.
+    /// See [`Plan::fingerprint`](crate::config::Plan::fingerprint).
+    pub(crate) settings: String,
+    /// Whether anything has changed since the last pass.
+    pub(crate) is_due: bool,
+    /// Each parent before its children.
+    pub(crate) created: Vec<CreatedQueue>,
+    pub(crate) sights: Vec<(Name, Sight)>,
+    /// By id. It leaves out the active ones that have no master, if their asks tell all.
     pub(crate) entrants: Vec<Entrant>,
     pub(crate) waits: Vec<AskAge>,
     pub(crate) holders: Vec<HolderState>,
@@ -30,10 +37,23 @@ pub(crate) struct Agenda {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct CreatedLeaf {
+pub(crate) struct CreatedQueue {
     pub(crate) path: Name,
+    pub(crate) is_leaf: bool,
+    /// Whether the last sweep found it empty.
+    pub(crate) is_swept: bool,
     pub(crate) is_entitled: bool,
     pub(crate) last_used: Time,
+}
+
+/// What a leaf last saw of the figures on which Hadoop's limit on masters rests.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Sight {
+    pub(crate) limit: [i64; MAX_TYPES],
+    pub(crate) waiting_users: u32,
+    /// Whether no user has changed since those were counted.
+    pub(crate) is_fresh: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -43,6 +63,8 @@ pub(crate) struct Entrant {
     pub(crate) admission: Admission,
     /// The partition in which its master counts.
     pub(crate) master: Option<Label>,
+    /// Whether it counts toward making its user active.
+    pub(crate) is_asking: bool,
 }
 
 /// How far an attempt has been let in. Those that are further are restored first.
@@ -56,7 +78,7 @@ pub(crate) enum Admission {
     Queued,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct AskAge {
     pub(crate) app: AppId,
@@ -64,8 +86,10 @@ pub(crate) struct AskAge {
     pub(crate) since: Time,
     /// How many containers had been released when it was last served, or began to wait.
     pub(crate) served_at: u64,
-    /// When it may leave its preferred hosts, and then its preferred racks.
-    pub(crate) delays: Option<(Time, Time)>,
+    /// The places that it prefers, and when it may leave its hosts and then its racks.
+    pub(crate) near: Option<(Arc<Preference>, Time, Time)>,
+    /// For each of its pools: whether it waits out a delay, and whether its tickets go out on trust.
+    pub(crate) bids: Vec<(bool, bool)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -98,7 +122,8 @@ pub(crate) struct RoomsState {
 #[serde(deny_unknown_fields)]
 pub(crate) struct TicketsState {
     pub(crate) released: u64,
-    pub(crate) batches: u64,
+    /// How many batches have been sent, and how many had been at the last receipts.
+    pub(crate) batches: (u64, u64),
     /// For each partition: the releases of this turnover, when that began, and when the last did.
     pub(crate) turnovers: Vec<(Label, (u64, u64, Option<u64>))>,
 }
@@ -113,4 +138,5 @@ pub(crate) struct RoundsState {
     /// When a container that was spared in each partition will have had its least run time.
     pub(crate) matures: Vec<(Label, Time)>,
     pub(crate) next: Option<Time>,
+    pub(crate) is_needed: bool,
 }

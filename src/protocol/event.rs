@@ -208,6 +208,8 @@ pub(crate) struct Accepted {
 #[derive(Debug, PartialEq)]
 pub(crate) struct Terms {
     pub(crate) queue: Name,
+    /// No other leaf ever has it. Its lower half is a small number that no other live leaf has.
+    pub(crate) serial: u64,
     pub(crate) max_allocation: Vector,
     pub(crate) access: crate::config::LabelAccess,
     pub(crate) default_label: Option<LabelSelector>,

@@ -14,7 +14,7 @@ const NAMED_NODES: usize = 8;
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Forecast {
-    /// Why it waits. `None` for an imagined ask that would be granted at once.
+    /// Why it waits. `None` for an imagined ask that would not wait.
     pub wait: Option<Wait>,
     /// The [key](crate::Acquiring::key) of its lease, if it has one.
     pub key: Option<String>,
@@ -55,7 +55,8 @@ impl fmt::Display for Estimate<'_> {
                 let time = humantime::format_duration(seconds);
                 write!(f, "It is number {place} in line, and is expected to start in {time}")?;
             }
-            (None, _) => write!(f, "It would start now")?,
+            (None, None) => return write!(f, "It could not be had now."),
+            (None, Some(_)) => write!(f, "It would start now")?,
         }
         let mut distinct = Vec::from_iter(nodes.iter().map(String::as_str));
         distinct.sort_unstable();

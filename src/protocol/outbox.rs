@@ -6,7 +6,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::{
     AppEvent, Bulletin, ContainerEvent, Error, Event, NodeEvent, Notice, NoticeKind, QueueEvent,
-    ShardEvent, Update,
+    ShardEvent, Tallies, Update,
 };
 use crate::config::Plan;
 use crate::ledger::{Change, Charge, Ledger, Sink};
@@ -116,6 +116,7 @@ pub(crate) struct Outbox {
     pub(crate) batches: Vec<Vec<Event>>,
     pub(crate) notices: Vec<Notice>,
     pub(crate) replies: Vec<Reply>,
+    pub(crate) tallies: Tallies,
     pub(crate) updates: Vec<Update>,
     /// Whether anybody reads the updates.
     pub(crate) is_recording: bool,
@@ -135,6 +136,7 @@ impl Outbox {
             batches: (0..layout.lanes()).map(|_| Vec::new()).collect(),
             notices: Vec::new(),
             replies: Vec::new(),
+            tallies: Tallies::default(),
             updates: Vec::new(),
             is_recording: false,
             observed: false,

@@ -3,7 +3,10 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{AppReport, ContainerReport, NodeReport, QueueSettings, Responder, Utilization};
+use super::{
+    AppReport, ContainerReport, NodeReport, QueueCounts, QueueSettings, Responder, Tally,
+    Utilization,
+};
 use crate::config::QueueState;
 use crate::ledger::AskKey;
 use crate::model::{AppId, Calculator, Label, NodeId, Resources, Vector};
@@ -29,7 +32,7 @@ pub struct Snapshot {
     pub nodes: Vec<NodeReport>,
     /// By id, including those that ended recently.
     pub apps: Vec<AppReport>,
-    /// What all nodes report as really in use.
+    /// What the nodes that take containers report as really in use.
     pub utilization: Utilization,
 }
 
@@ -95,6 +98,9 @@ pub struct QueueReport {
     /// Its part of what nodes report as really in use: each node's figure is divided among its
     /// containers by their size. Only [`Engine::snapshot`](crate::Engine::snapshot) fills it in.
     pub utilization: Utilization,
+    /// Its grants, waits and preemptions so far, those of removed children included. Only
+    /// [`Engine::snapshot`](crate::Engine::snapshot) fills them in.
+    pub counts: QueueCounts,
 }
 
 impl QueueReport {
@@ -193,8 +199,9 @@ pub(crate) struct Survey {
     pub(crate) scope: Scope,
     pub(crate) snapshot: Snapshot,
     pub(crate) containers: Vec<ContainerReport>,
-    /// What each node reports as in use.
-    pub(crate) in_use: Vec<(NodeId, Vector)>,
+    /// What each node reports as in use, and what it has.
+    pub(crate) in_use: Vec<(NodeId, Vector, Vector)>,
+    pub(crate) tallies: Vec<Tally>,
     /// What each ask still wants, by its application's count.
     pub(crate) wanted: Vec<(AppId, AskKey, u32)>,
     pub(crate) audit: Audit,
@@ -216,6 +223,7 @@ impl Survey {
             snapshot: Snapshot::default(),
             containers: Vec::new(),
             in_use: Vec::new(),
+            tallies: Vec::new(),
             wanted: Vec::new(),
             audit: Audit::default(),
             reply: Some(reply),

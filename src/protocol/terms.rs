@@ -147,6 +147,7 @@ impl Terms {
     pub(crate) fn lenient(&self) -> Self {
         Self {
             queue: self.queue.clone(),
+            serial: self.serial,
             max_allocation: Vector::UNBOUNDED,
             access: LabelAccess::All,
             default_label: self.default_label.clone(),

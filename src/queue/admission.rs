@@ -95,8 +95,7 @@ pub(super) fn start_attempt(
     books.leaves.edit(app.leaf).begin_attempt(app.slot, attempt, began);
     match admission {
         Some(Admission::Active) => set_stage(books, app, Stage::Active, cx),
-        Some(Admission::Waiting) => set_stage(books, app, Stage::Waiting, cx),
-        Some(Admission::Queued) => set_stage(books, app, Stage::Queued, cx),
+        Some(Admission::Waiting | Admission::Queued) => set_stage(books, app, Stage::Queued, cx),
         None => enqueue(books, app, cx),
     }
     if let Some((key, demand)) = master_ask.zip(master) {
@@ -455,7 +454,7 @@ fn enqueue(books: &mut Books, app: AppAt, cx: &mut Context<'_>) {
     }
 }
 
-fn set_stage(books: &mut Books, app: AppAt, stage: Stage, cx: &mut Context<'_>) {
+pub(super) fn set_stage(books: &mut Books, app: AppAt, stage: Stage, cx: &mut Context<'_>) {
     count_parallel(books, app, false);
     books.leaves.edit(app.leaf).set_stage(app.slot, stage);
     count_parallel(books, app, true);

@@ -3,8 +3,9 @@
 use super::books::Books;
 use super::holds::Holder;
 use super::ids::{AskId, PartitionId};
-use super::leaf::Stage;
+use super::leaf::{Ask, Bid, Stage};
 use super::schedule::Schedule;
+use super::tickets::Supply;
 use super::usage::Booking;
 use crate::ledger::{AskKey, Ledger};
 use crate::model::{AppId, Label};
@@ -19,14 +20,18 @@ pub(super) fn cluster(books: &Books) -> ClusterRecord {
 /// Its cost grows with the applications, the nodes and what waits, but not with the containers.
 pub(super) fn read(books: &Books, schedule: &Schedule, ledger: &Ledger) -> Agenda {
     let mut agenda = Agenda {
-        created: books.tree.created_leaves(),
+        is_due: books.is_due,
+        created: books.tree.created_queues(),
         rooms: books.rooms.state(books.tree.cluster()),
         tickets: books.tickets.state(books.tree.cluster()),
         rounds: schedule.rounds().state(books),
         draws: vec![schedule.draws()],
         ..Agenda::default()
     };
-    for (_, leaf) in books.leaves.iter() {
+    for (id, leaf) in books.leaves.iter() {
+        agenda
+            .sights
+            .extend(leaf.masters().sight(leaf.users()).map(|it| (books.tree[id].path.clone(), it)));
         for (_, app) in leaf.apps() {
             let admission = match app.stage {
                 Stage::Active => Admission::Active,
@@ -35,14 +40,13 @@ pub(super) fn read(books: &Books, schedule: &Schedule, ledger: &Ledger) -> Agend
                 Stage::Idle | Stage::Ended => continue,
             };
             let master = app.attempt.master.map(|(partition, _)| label(books, partition));
-            if master.is_some() || admission != Admission::Active {
-                agenda.entrants.push(Entrant { app: app.id, admission, master });
+            let is_asking = app.is_asking;
+            if master.is_some() || admission != Admission::Active || is_asking != app.wants_more() {
+                agenda.entrants.push(Entrant { app: app.id, admission, master, is_asking });
             }
-            agenda.waits.extend(app.asks.iter().map(|(key, &slot)| {
-                let ask = leaf.ask(slot);
-                let delays = ask.near.as_ref().map(|near| near.delays());
-                AskAge { app: app.id, ask: key, since: ask.since, served_at: ask.served_at, delays }
-            }));
+            agenda
+                .waits
+                .extend(app.asks.iter().map(|(_, &slot)| age(books, app.id, leaf.ask(slot))));
         }
     }
     agenda.entrants.sort_unstable_by_key(|entrant| entrant.app);
@@ -57,6 +61,16 @@ pub(super) fn read(books: &Books, schedule: &Schedule, ledger: &Ledger) -> Agend
         agenda.busy.extend((node.busy() > 0.0).then_some((node.id(), node.busy())));
     });
     agenda
+}
+
+fn age(books: &Books, app: AppId, ask: &Ask) -> AskAge {
+    let bid = |bid: &Bid| {
+        let is_trusted = books.tickets.shapes()[bid.shape].supply() == Supply::Plenty;
+        (books.waiting.is_delayed((ask.id, bid.pool)), is_trusted)
+    };
+    let (near, bids) =
+        (ask.near.as_ref().map(|near| near.state()), ask.bids.iter().map(bid).collect());
+    AskAge { app, ask: ask.key, since: ask.since, served_at: ask.served_at, near, bids }
 }
 
 fn label(books: &Books, partition: PartitionId) -> Label {

@@ -187,6 +187,7 @@ impl Books {
         let (id, app) = (ask.id, self.leaves[self.leaves.owner(at)].id);
         let hold = Hold { account: id.into(), app, ask: ask.public_id(), size: ask.size, count: 1 };
         if ledger.hold(node, hold) {
+            self.log_hold(at, node);
             self.holds.add(id, terms, node, self.rooms.epoch());
             self.book_hold(at, &terms, &terms.bulk.member);
             // A ticket that is sent on trust, and comes back, would cost the ask this hold.
@@ -216,6 +217,7 @@ impl Books {
         for seat in &mut seats {
             let size = formation.as_ref().map_or(like.size, |it| it.roles[seat.role].size);
             ledger.hold(seat.node, Hold { size, ..like });
+            self.log_hold(at, seat.node);
             // Which GPUs come free is not known yet.
             seat.devices = Default::default();
         }
@@ -300,6 +302,15 @@ impl Books {
             self.forget_hold(ask, node, count);
         }
         given_up.into_iter().for_each(|(node, _)| self.read_room(node, ledger));
+    }
+
+    fn log_hold(&self, ask: AskAt, node: NodeId) {
+        tracing::debug!(
+            app = %self.leaves[self.leaves.owner(ask)].id,
+            ask = self.leaves[ask].public_id(),
+            node = self.tree.cluster().member(node).map(|member| &*member.host),
+            "held"
+        );
     }
 
     fn book_hold(&mut self, ask: AskAt, terms: &Terms, amount: &Vector) {

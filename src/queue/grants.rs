@@ -193,10 +193,19 @@ pub(super) fn delay(books: &mut Books, at: AskAt, pool: Pool, cx: &mut Context<'
     if hosts.iter().any(has_room) {
         return false;
     }
-    let hosts = hosts.iter().copied().map(Blocker::Host);
-    books.file(at, pool, hosts.chain([Blocker::Delay(deadline)]).collect());
+    file_until(books, at, pool, deadline);
     cx.out.wake_at(deadline);
     true
+}
+
+/// Files an ask under its preferred hosts and the end of its delay.
+pub(super) fn file_until(books: &mut Books, at: AskAt, pool: Pool, deadline: Time) {
+    let hosts = books.leaves[at].near.iter().flat_map(|near| &near.preference().nodes);
+    books.file(
+        at,
+        pool,
+        hosts.copied().map(Blocker::Host).chain([Blocker::Delay(deadline)]).collect(),
+    );
 }
 
 /// Wakes the asks whose delay is over, and returns when the next will be.

@@ -16,6 +16,15 @@ new_key_type! {
 }
 
 impl QueueId {
+    /// See [`Terms::serial`](crate::protocol::Terms::serial).
+    pub(super) fn serial(self) -> u64 {
+        self.data().as_ffi()
+    }
+
+    pub(super) fn with_serial(serial: u64) -> Self {
+        KeyData::from_ffi(serial).into()
+    }
+
     /// An id that orders before every other, at which a range can begin.
     pub(super) fn first() -> Self {
         KeyData::from_ffi(0).into()

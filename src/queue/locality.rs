@@ -53,13 +53,12 @@ impl Near {
         &self.preference
     }
 
-    /// When it may leave its hosts, and when its racks.
-    pub(super) fn delays(&self) -> (Time, Time) {
-        (self.racks_from, self.anywhere_from)
+    pub(super) fn state(&self) -> (Arc<Preference>, Time, Time) {
+        (Arc::clone(&self.preference), self.racks_from, self.anywhere_from)
     }
 
-    pub(super) fn set_delays(&mut self, delays: (Time, Time)) {
-        (self.racks_from, self.anywhere_from) = delays;
+    pub(super) fn from_state(state: (Arc<Preference>, Time, Time)) -> Box<Self> {
+        Box::new(Self { preference: state.0, racks_from: state.1, anywhere_from: state.2 })
     }
 
     pub(super) fn reach(&self, now: Time) -> Reach {

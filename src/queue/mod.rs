@@ -96,6 +96,7 @@ impl Queues {
             books: &mut self.books,
             entrances: &mut self.entrances,
             schedule: &mut self.schedule,
+            nodes_changed: &mut self.nodes_changed,
         }
     }
 

@@ -213,6 +213,7 @@ fn terms(books: &Books, id: QueueId, known: Option<&Arc<[Label]>>) -> Terms {
     Terms {
         tenure: Tenure { time_limit, least_run, is_protected: false },
         queue: queue.path.clone(),
+        serial: id.serial(),
         max_allocation: queue.rules.max_allocation.least(&largest.unwrap_or(Vector::UNBOUNDED)),
         access: queue.rules.access.clone(),
         default_label: queue.rules.default_label.clone(),

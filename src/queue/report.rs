@@ -1,5 +1,7 @@
 //! The queues' part of a snapshot, and an application's headroom.
 
+use std::iter;
+
 use rustc_hash::FxHashMap;
 use slotmap::SecondaryMap;
 
@@ -12,7 +14,8 @@ use crate::config::UserLimit;
 use crate::ledger::Ledger;
 use crate::model::{NodeId, Vector};
 use crate::protocol::{
-    Context, PartitionReport, QueueReport, QueueSettings, QueueShare, Survey, Utilization,
+    Context, PartitionReport, QueueCounts, QueueReport, QueueSettings, QueueShare, Survey, Tally,
+    Utilization,
 };
 
 /// What is summed up the tree on demand, to keep it off the hot path.
@@ -42,9 +45,10 @@ pub(super) fn survey(books: &Books, entrances: &Entrances, survey: &mut Survey, 
     snapshot.minimum_allocation = types.resources(&books.arithmetic.minimum);
     snapshot.nodes.sort_by(|one, other| one.name.cmp(&other.name));
     snapshot.apps.sort_by_key(|app| app.id);
-    let reporting = survey.in_use.iter().filter_map(|(node, _)| Some(cluster.member(*node)?.total));
-    let total = types.resources(&survey.in_use.iter().map(|&(_, in_use)| in_use).sum());
-    snapshot.utilization = Utilization::new(total, &types.resources(&reporting.sum()));
+    let total = types.resources(&survey.in_use.iter().map(|&(_, in_use, _)| in_use).sum());
+    let reporting = types.resources(&survey.in_use.iter().map(|&(.., size)| size).sum());
+    snapshot.utilization = Utilization::new(total, &reporting);
+    let counts = counts(books, &survey.tallies);
     snapshot.partitions =
         Vec::from_iter(cluster.declared().map(|(_, partition)| PartitionReport {
             label: partition.label.clone(),
@@ -60,6 +64,7 @@ pub(super) fn survey(books: &Books, entrances: &Entrances, survey: &mut Survey, 
             dynamic: queue.is_created(),
             state: queue.state(apps),
             apps,
+            counts: counts.get(&id).copied().unwrap_or_default(),
             active_apps: sums[id].active_apps,
             active_users: sums[id].active_users,
             max_apps: entrance.and_then(|entrance| entrance.max_apps),
@@ -168,15 +173,28 @@ fn sums(books: &Books) -> SecondaryMap<QueueId, Sums> {
     sums
 }
 
+/// Adds the shards' tallies up the tree. Those of a leaf that is gone count from its nearest ancestor.
+fn counts(books: &Books, tallies: &[Tally]) -> FxHashMap<QueueId, QueueCounts> {
+    let (tree, mut all) = (&books.tree, FxHashMap::<_, QueueCounts>::default());
+    for Tally { serial, parent, counts } in tallies {
+        let leaf = serial.map(QueueId::with_serial).filter(|&leaf| tree.get(leaf).is_some());
+        let mut above = iter::successors(Some(&**parent), |path| Some(path.rsplit_once('.')?.0));
+        let lowest = leaf.or_else(|| above.find_map(|path| tree.find(path).ok()?));
+        tree.lineage(lowest.unwrap_or(tree.root()))
+            .for_each(|it| all.entry(it).or_default().add(counts));
+    }
+    all
+}
+
 /// Divides what each node reports among its containers by their size. Gives each queue what it really
 /// uses, and what it is granted on the nodes that report.
 fn attribute_use(
     books: &Books,
-    in_use: &[(NodeId, Vector)],
+    in_use: &[(NodeId, Vector, Vector)],
     ledger: &Ledger,
 ) -> FxHashMap<QueueId, (Vector, Vector)> {
     let mut by_queue: FxHashMap<QueueId, (Vector, Vector)> = FxHashMap::default();
-    for (node, busy) in in_use {
+    for (node, busy, _) in in_use {
         ledger.read(*node, |node| {
             let granted = node.used();
             for claim in node.claims() {

@@ -75,6 +75,7 @@ impl Rounds {
                 .map(|(&at, &it)| (partitions[at].label.clone(), it))
                 .collect(),
             next: self.next.finite(),
+            is_needed: self.is_needed,
         };
         state.warned.sort_unstable();
         state.beneficiaries.sort_unstable();
@@ -101,7 +102,7 @@ impl Rounds {
         let matures = state.matures.iter();
         self.matures
             .extend(matures.filter_map(|(it, time)| Some((books.tree.cluster().find(it)?, *time))));
-        self.next = state.next.unwrap_or(Time::NEVER);
+        (self.next, self.is_needed) = (state.next.unwrap_or(Time::NEVER), state.is_needed);
     }
 
     pub(super) fn beneficiary(&self, ask: AskId) -> Option<Beneficiary> {
@@ -200,7 +201,7 @@ impl Rounds {
             if is_real && is_worth_doing(&rescue) {
                 is_real = self.carry_out(books, &rescue, cx);
             }
-            self.warn(&rescue, settings, warned, cx);
+            self.warn(books, &rescue, settings, warned, cx);
         }
     }
 
@@ -232,6 +233,7 @@ impl Rounds {
 
     fn warn(
         &mut self,
+        books: &Books,
         rescue: &Rescue,
         settings: &Preemption,
         warned: &Warned,
@@ -246,7 +248,7 @@ impl Rounds {
             }
             let since = warned.get(&container).map(|warning| warning.since);
             if since.is_none() {
-                tracing::debug!(%container, "warned of preemption");
+                tracing::debug!(%container, for_app = %books.name_of(rescue.ask).0, "chosen for preemption");
                 cx.out.tell_container(container, ContainerEvent::Warned(Threat::Preemption));
             }
             let since = since.unwrap_or(cx.now);

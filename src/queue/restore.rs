@@ -3,25 +3,27 @@
 
 use std::sync::Arc;
 
-use super::admission;
 use super::books::Books;
 use super::holds::{Patience, Terms as HoldTerms};
 use super::layout::Seat;
-use super::leaf::App;
+use super::leaf::{App, AskAt, Stage};
 use super::refit::{self, Entrances};
 use super::schedule::Schedule;
+use super::tickets::Supply;
 use super::usage::Booking;
+use super::{admission, grants};
 use crate::config::{Holding, Identity};
 use crate::ledger::Hardware;
 use crate::protocol::{
-    Agenda, AppRecord, ClusterRecord, Context, CreatedLeaf, Error, Gap, HolderState, NodeRecord,
-    NodeSpec, Terms,
+    Admission, Agenda, AppRecord, AskAge, ClusterRecord, Context, CreatedQueue, Entrant, Error,
+    Gap, HolderState, NodeRecord, NodeSpec, Terms,
 };
 
 pub(crate) struct Restorer<'a> {
     pub(super) books: &'a mut Books,
     pub(super) entrances: &'a mut Entrances,
     pub(super) schedule: &'a mut Schedule,
+    pub(super) nodes_changed: &'a mut bool,
 }
 
 impl Restorer<'_> {
@@ -44,9 +46,9 @@ impl Restorer<'_> {
         refit::check_node(self.books, &spec)
     }
 
-    pub(crate) fn created_leaves(&mut self, leaves: &[CreatedLeaf], cx: &mut Context<'_>) {
+    pub(crate) fn created_queues(&mut self, queues: &[CreatedQueue], cx: &mut Context<'_>) {
         self.divide(cx);
-        leaves.iter().for_each(|leaf| self.books.tree.recreate(leaf));
+        queues.iter().for_each(|queue| self.books.tree.recreate(queue));
         self.divide(cx);
     }
 
@@ -64,24 +66,23 @@ impl Restorer<'_> {
         Ok(Arc::clone(&self.entrances[leaf].terms))
     }
 
-    pub(crate) fn agenda(&mut self, agenda: &Agenda, gap: Gap, cx: &mut Context<'_>) {
+    /// Under `is_same_plan` nothing is decided anew. Otherwise what waits is let in and served afresh.
+    pub(crate) fn agenda<'a>(
+        &mut self,
+        agenda: &'a Agenda,
+        is_same_plan: bool,
+        gap: Gap,
+        cx: &mut Context<'_>,
+    ) {
         self.divide(cx);
         let books = &mut *self.books;
         books.tickets.restore(&agenda.tickets, books.tree.cluster());
-        agenda.created.iter().for_each(|leaf| books.tree.backdate(leaf));
-        for entrant in &agenda.entrants {
-            let partition = entrant.master.as_ref().and_then(|it| books.tree.cluster().find(it));
-            if let Some((app, partition)) = books.leaves.find_app(entrant.app).zip(partition)
-                && books.leaves[app].attempt.master.is_some_and(|(now, _)| now != partition)
-            {
-                books.leaves.edit(app.leaf).move_master(app.slot, partition);
-            }
-        }
-        for age in &agenda.waits {
-            if let Some(at) = books.leaves.find_ask(age.app, age.ask) {
-                books.leaves.edit(at.leaf).restore_age(at.slot, age);
-            }
-        }
+        agenda.created.iter().for_each(|queue| books.tree.backdate(queue));
+        agenda.entrants.iter().for_each(|entrant| _ = move_master(books, entrant));
+        agenda.entrants.iter().for_each(|entrant| _ = line_up(books, entrant, cx));
+        let found = |age: &'a AskAge| Some((books.leaves.find_ask(age.app, age.ask)?, age));
+        let ages = Vec::from_iter(agenda.waits.iter().filter_map(found));
+        ages.iter().for_each(|(at, age)| books.leaves.edit(at.leaf).restore_age(at.slot, age));
         agenda.busy.iter().for_each(|&(node, busy)| cx.ledger.set_busy(node, busy, cx.out));
         agenda.rooms.seated.iter().for_each(|&(node, _)| books.read_room(node, cx.ledger));
         books.read_rooms(cx.ledger);
@@ -94,17 +95,64 @@ impl Restorer<'_> {
         }
         books.read_rooms(cx.ledger);
         books.rooms.restore(&agenda.rooms, books.tree.cluster());
+        // Room that is read after an ask is filed would wake it.
+        ages.into_iter().for_each(|(at, age)| restore_bids(books, at, age, gap));
         self.schedule.restore(agenda, books, gap, cx);
-    }
-
-    /// Lets in those whom the limits on applications, as they are now, no longer hold back.
-    pub(crate) fn admit(&mut self, cx: &mut Context<'_>) {
-        self.books.parallel.ease_all();
-        admission::dequeue(self.books, cx);
+        if !is_same_plan {
+            books.parallel.ease_all();
+            admission::dequeue(books, cx);
+            return self.divide(cx);
+        }
+        for (path, sight) in &agenda.sights {
+            books
+                .tree
+                .find_leaf(path)
+                .into_iter()
+                .for_each(|it| books.leaves.edit(it).restore_sight(sight));
+        }
+        books.reorder();
+        books.is_due = agenda.is_due;
     }
 
     fn divide(&mut self, cx: &mut Context<'_>) {
+        *self.nodes_changed = false;
         refit::divide_all(self.books, self.entrances, cx);
+    }
+}
+
+fn move_master(books: &mut Books, entrant: &Entrant) -> Option<()> {
+    let app = books.leaves.find_app(entrant.app)?;
+    let partition = books.tree.cluster().find(entrant.master.as_ref()?)?;
+    let is_elsewhere = books.leaves[app].attempt.master?.0 != partition;
+    is_elsewhere.then(|| books.leaves.edit(app.leaf).move_master(app.slot, partition))
+}
+
+/// One that waits for the limit on masters was queued until now, or it could have been let in while
+/// only a part of its leaf was back.
+fn line_up(books: &mut Books, entrant: &Entrant, cx: &mut Context<'_>) -> Option<()> {
+    let at = books.leaves.find_app(entrant.app)?;
+    let app = &books.leaves[at];
+    if entrant.admission == Admission::Waiting
+        && app.stage == Stage::Queued
+        && app.attempt.master.is_some()
+    {
+        admission::set_stage(books, at, Stage::Waiting, cx);
+    }
+    let is_asking = entrant.is_asking && books.leaves[at].wants_more();
+    books.leaves.edit(at.leaf).set_asking(at.slot, is_asking);
+    Some(())
+}
+
+fn restore_bids(books: &mut Books, at: AskAt, age: &AskAge, gap: Gap) {
+    let deadline = books.leaves[at].near.as_ref().and_then(|near| near.next_step(gap.from));
+    for (bid, &(is_delayed, is_trusted)) in books.leaves[at].bids.clone().into_iter().zip(&age.bids)
+    {
+        if !is_trusted {
+            books.tickets.shapes_mut()[bid.shape].set_supply(Supply::Unknown);
+        }
+        if let Some(deadline) = deadline.filter(|_| is_delayed) {
+            grants::file_until(books, at, bid.pool, deadline);
+        }
     }
 }
 
@@ -112,12 +160,14 @@ impl Restorer<'_> {
 fn hold(books: &mut Books, state: &HolderState, cx: &Context<'_>) -> Option<()> {
     let at = books.leaves.find_ask(state.app, state.ask)?;
     let partition = books.tree.cluster().find(&state.partition)?;
-    let (ask, nodes) =
-        (&books.leaves[at], books.suitable(books.shape_in(at, partition)?, cx.ledger));
+    let ask = books.shape_in(at, partition).map(|_| &books.leaves[at])?;
+    // Not the ask's whole filter: a hold outlasts a tag that has come to its node.
+    let is_member =
+        |node| books.tree.cluster().member(node).is_some_and(|it| it.partition == state.partition);
     let roles = ask.demand.formation().map_or(1, |formation| formation.roles.len());
     let (id, count) = (ask.id, state.seats.len() as i64);
     let may_reserve = books.plan.policies.holding == Holding::Reserves && ask.gang.is_none();
-    let suits = state.seats.iter().all(|&(node, role)| role < roles && nodes.contains(node))
+    let suits = state.seats.iter().all(|&(node, role)| role < roles && is_member(node))
         && (1..=ask.outstanding()).contains(&count)
         && ask.gang.map_or(state.plan.is_none(), |members| i64::from(members) == count)
         && (state.plan.is_some() || ask.demand.formation().is_none())

@@ -79,7 +79,7 @@ impl Restoration<'_> {
         }
         let (none, agenda) = (Agenda::default(), agenda.as_deref());
         let created = &agenda.unwrap_or(&none).created;
-        self.in_lane(0, |lane, cx| lane.queues().restorer().created_leaves(created, cx));
+        self.in_lane(0, |lane, cx| lane.queues().restorer().created_queues(created, cx));
 
         let apps = apps.chunk_by(|one, other| one.subject().app() == other.subject().app());
         let mut apps = Result::<Vec<_>, _>::from_iter(apps.map(|records| match records {
@@ -93,6 +93,8 @@ impl Restoration<'_> {
             self.app(app, pieces, admission, head.next_lease)?;
         }
         let gap = self.gap;
+        let is_same_plan = agenda
+            .is_some_and(|it| self.plan.is_forecast || it.settings == self.plan.fingerprint());
         for node in nodes {
             let (hub, running) = (self.hub, self.running.remove(&node.id).unwrap_or_default());
             self.in_lane(hub.layout.lane_of_node(node.id), |lane, cx| {
@@ -101,8 +103,7 @@ impl Restoration<'_> {
         }
         self.in_lane(0, |lane, cx| {
             lane.queues().continue_from(head.last_app);
-            lane.queues().restorer().agenda(agenda.unwrap_or(&none), gap, cx);
-            lane.queues().restorer().admit(cx);
+            lane.queues().restorer().agenda(agenda.unwrap_or(&none), is_same_plan, gap, cx);
         });
         let draws = agenda.into_iter().flat_map(|agenda| &agenda.draws);
         self.lanes.iter_mut().for_each(|lane| lane.continue_from(head.last_node));

@@ -467,7 +467,8 @@ impl Shard {
             SurveyScope::Queues => {}
             SurveyScope::Everything => {
                 let nodes = || self.nodes.iter().flatten().map(|hosted| &hosted.actor);
-                survey.in_use.extend(nodes().filter_map(|node| Some((node.id(), *node.in_use()?))));
+                survey.in_use.extend(nodes().filter_map(NodeActor::utilization));
+                survey.tallies.extend(cx.out.tallies.iter());
                 survey.snapshot.nodes.extend(
                     nodes().map(|node| node.report(cx)).chain(self.departed.iter().cloned()),
                 );

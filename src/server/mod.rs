@@ -17,6 +17,7 @@ mod keys;
 mod manager;
 mod nodes;
 mod options;
+mod outlook;
 mod queues;
 mod rpc;
 mod security;

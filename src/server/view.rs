@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use tokio::sync::Mutex;
 
+use super::outlook::Outlook;
 use crate::yarn::Fault;
 use crate::{
     AppId, AppReport, Calculator, Engine, NodeReport, QueueReport, Resources, Snapshot, Wait,
@@ -19,6 +20,7 @@ const KEPT_TIMES: u32 = 20;
 pub(super) struct View {
     pub(super) snapshot: Snapshot,
     pub(super) waits: Vec<Wait>,
+    pub(super) outlook: Outlook,
     /// For each application that waits, the position of its oldest wait.
     oldest_waits: HashMap<AppId, usize>,
     /// For how many of its containers each application has a node held.
@@ -32,6 +34,7 @@ pub(super) struct View {
 
 pub(super) struct Viewer {
     engine: Engine,
+    outlook: Outlook,
     /// With when it goes stale, and the count of changes that it has seen.
     last: Mutex<Option<(Arc<View>, Instant, u64)>>,
     changes: AtomicU64,
@@ -39,7 +42,12 @@ pub(super) struct Viewer {
 
 impl Viewer {
     pub(super) fn new(engine: Engine) -> Self {
-        Self { engine, last: Mutex::default(), changes: AtomicU64::new(0) }
+        Self {
+            outlook: Outlook::new(engine.clone()),
+            engine,
+            last: Mutex::default(),
+            changes: AtomicU64::new(0),
+        }
     }
 
     /// Whoever has changed a setting expects to see that in the next read.
@@ -70,6 +78,7 @@ impl Viewer {
         let view = Arc::new(View {
             snapshot,
             waits,
+            outlook: self.outlook.clone(),
             oldest_waits,
             holds,
             largest_node,

@@ -1,7 +1,7 @@
 //! Durable state: a small trait for keys and values, and a store in one file.
 //!
-//! The engine itself keeps nothing. A host stores what it needs to [resume](crate::Resumed) its
-//! applications and [adopt](crate::Job::adopt) their work, as `heddle serve` does.
+//! An engine [keeps itself](crate::EngineBuilder::store) in one. A host can keep its own state in
+//! another, as `heddle serve` does.
 //!
 //! ```
 //! use heddle::store::{Batch, FileStore, Store};

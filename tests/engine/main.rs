@@ -2,12 +2,17 @@
 //! shape of its source.
 
 mod apps;
+mod checkpoints;
 mod config_hadoop;
 mod config_native;
 mod dispatch;
+#[cfg(feature = "store")]
+mod durable;
+mod forecasts;
 mod formations;
 mod gangs;
 mod guarantees;
+mod insight;
 mod leases;
 mod nodes;
 mod packing;

@@ -219,3 +219,27 @@ fn a_subscriber_hears_of_every_notice_or_of_missing_it_and_then_of_the_end() {
         assert_eq!(next, 3);
     });
 }
+
+#[test]
+fn nothing_is_settled_while_a_hold_defers_it() {
+    exhaustively(|| {
+        let (door, handled) = (Arc::new(Door::new(4)), Arc::new(AtomicBool::new(false)));
+        let handle = {
+            let (door, handled) = (Arc::clone(&door), Arc::clone(&handled));
+            move |_| door.relay(1, 0, 0, || handled.store(true, Ordering::SeqCst))
+        };
+        let holder = spawn({
+            let (door, handle) = (Arc::clone(&door), handle.clone());
+            move || {
+                let mut deferred = Vec::new();
+                door.hold();
+                door.release(|mail| deferred.push(mail));
+                deferred.into_iter().for_each(handle);
+            }
+        });
+        door.slip(|| Some("release")).unwrap().into_iter().for_each(handle);
+        block_on(poll_fn(|cx| door.settled(cx.waker()))).unwrap();
+        assert!(handled.load(Ordering::SeqCst), "it was settled before the release");
+        holder.join().unwrap();
+    });
+}

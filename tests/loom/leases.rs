@@ -49,6 +49,7 @@ fn race(rival: fn(&World, &mut Outbox), judge: fn(End)) {
         let terms = Arc::new(Terms {
             tenure: Default::default(),
             queue: "root.default".into(),
+            serial: 0,
             max_allocation,
             access,
             default_label: None,

@@ -58,7 +58,8 @@ impl Cluster {
             | Command::Refresh
             | Command::Advance(_)
             | Command::Show(_)
-            | Command::Why { .. } => Vec::new(),
+            | Command::Why { .. }
+            | Command::Forecast { .. } => Vec::new(),
         })
     }
 

@@ -12,7 +12,7 @@ use crate::{AppSpec, Ask, BuiltInPlacement, Devices, Label, LabelError, Resource
 /// How many nodes one command may add.
 const MOST_NODES: u32 = 10_000;
 
-const VERBS: [&str; 27] = [
+const VERBS: [&str; 28] = [
     "set",
     "conf",
     "placement",
@@ -40,6 +40,7 @@ const VERBS: [&str; 27] = [
     "advance",
     "show",
     "why",
+    "forecast",
 ];
 
 #[derive(Debug, Clone)]
@@ -54,6 +55,7 @@ pub(crate) enum Command {
     Advance(Duration),
     Show(Show),
     Why { app: String },
+    Forecast { app: String },
 }
 
 #[derive(Debug, Clone)]
@@ -133,7 +135,7 @@ impl Command {
 
     /// Whether it only looks.
     pub(crate) fn is_question(&self) -> bool {
-        matches!(self, Self::Show(_) | Self::Why { .. })
+        matches!(self, Self::Show(_) | Self::Why { .. } | Self::Forecast { .. })
     }
 
     fn from_words(verb: &str, words: &mut Words<'_>) -> Result<Self, Mistake> {
@@ -158,6 +160,7 @@ impl Command {
             "advance" => Self::Advance(words::duration(&words.name("30s")?)?),
             "show" => Self::Show(Show::parse(words)?),
             "why" => Self::Why { app: words.name("APP")? },
+            "forecast" => Self::Forecast { app: words.name("APP")? },
             _ => {
                 let remedy = match words::nearest(verb, &VERBS) {
                     Some(known) => format!("write `{known}`"),

@@ -1,5 +1,8 @@
 //! Whether a printed line is the expected one.
 
+/// How the estimate in a line of `why` begins.
+const ESTIMATE: &str = " It is number ";
+
 /// Whether `expected` accepts `printed`.
 pub(super) fn matches(expected: &str, printed: &str) -> bool {
     let mut printed = compared_part(expected, printed).split_whitespace();
@@ -19,13 +22,15 @@ pub(super) fn updated(expected: &str, printed: &str) -> String {
     words.collect::<Vec<_>>().join(" ")
 }
 
-/// An expectation that stops after `cause=NAME` leaves the sentence open.
+/// An expectation that stops after `cause=NAME` leaves the sentence open, and one that stops after
+/// that sentence leaves the estimate open.
 fn compared_part<'a>(expected: &str, printed: &'a str) -> &'a str {
     let is_cause = |word: Option<&str>| word.is_some_and(|word| word.starts_with("cause="));
     let is_short = is_cause(expected.split_whitespace().last());
     match printed.match_indices(' ').nth(1) {
         Some((end, _)) if is_short && is_cause(printed.split(' ').nth(1)) => &printed[..end],
-        _ => printed,
+        _ if expected.is_empty() || expected.contains(ESTIMATE) => printed,
+        _ => printed.split_once(ESTIMATE).map_or(printed, |(sentence, _)| sentence),
     }
 }
 

@@ -5,10 +5,10 @@ use super::cluster::Cluster;
 use super::command::Command;
 use super::draft::Draft;
 use super::error::Halt;
-use crate::{Engine, Error, Problem, Settings};
+use crate::{Checkpoint, Engine, EngineBuilder, Error, Problem, Settings};
 
 /// Builds the engine, once its settings are known.
-pub(crate) type Starter = Box<dyn Fn(Settings) -> Result<Engine, Error>>;
+pub(crate) type Starter = Box<dyn Fn(EngineBuilder, Settings) -> Result<Engine, Error>>;
 
 pub(crate) struct World {
     start: Starter,
@@ -21,8 +21,8 @@ pub(crate) struct World {
 
 impl World {
     pub(crate) fn new(driver: Driver) -> Self {
-        Self::starting_with(Box::new(move |settings| {
-            let builder = Engine::builder().settings(settings).seed(driver.seed);
+        Self::starting_with(Box::new(move |builder, settings| {
+            let builder = builder.settings(settings).seed(driver.seed);
             match driver.threads {
                 None => builder.simulate(),
                 Some(threads) => builder.threads(threads).manual_clock().start(),
@@ -75,10 +75,27 @@ impl World {
         self.cluster.take().ok_or_else(|| Halt::Refused("nothing runs yet".into()))
     }
 
+    /// Puts the cluster around a new engine. What has left it or has ended stays with the old one.
+    pub(crate) fn restore(&mut self, checkpoint: Checkpoint) -> Result<(), Error> {
+        let Some(cluster) = &mut self.cluster else { return Ok(()) };
+        let engine = (self.start)(
+            Engine::builder().restore(checkpoint),
+            Settings::clone(&cluster.settings),
+        )?;
+        for machine in cluster.machines.values_mut() {
+            machine.node = engine.node_by_id(machine.node.id()).unwrap_or(machine.node.clone());
+        }
+        for client in cluster.clients.iter_mut().filter(|it| it.report.ended_at.is_none()) {
+            client.app = engine.app(client.app.id());
+        }
+        cluster.engine = engine;
+        Ok(())
+    }
+
     fn start(&mut self) -> Result<Cluster, Halt> {
         let settings = self.written.settings()?;
         self.note_warnings(&settings);
-        let engine = (self.start)(settings.clone())?;
+        let engine = (self.start)(Engine::builder(), settings.clone())?;
         self.in_force = self.written.clone();
         Ok(Cluster::new(engine, settings))
     }
@@ -92,6 +109,7 @@ impl World {
         match command {
             Command::Show(show) => return show.lines(self.cluster()?),
             Command::Why { app } => return super::why::lines(self.cluster()?, app),
+            Command::Forecast { app } => return super::why::forecasts(self.cluster()?, app),
             Command::Refresh => {
                 self.apply_settings()?;
                 self.cluster()?.settle()?;

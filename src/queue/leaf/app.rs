@@ -51,7 +51,7 @@ pub(in crate::queue) struct App {
     /// How many asks it has in the leaf, counting closed ones that are still charged.
     pub(super) entries: u32,
     /// Whether it counts toward making its user active.
-    pub(super) is_asking: bool,
+    pub(in crate::queue) is_asking: bool,
 }
 
 /// What begins afresh with each attempt.

@@ -13,6 +13,7 @@ use crate::ledger::{AskKey, ShapeId};
 use crate::model::{ContainerId, Time, Vector};
 use crate::protocol::AskAge;
 use crate::queue::ids::{PartitionId, Pool};
+use crate::queue::locality::Near;
 use crate::queue::usage::Booking;
 
 impl Leaf {
@@ -57,7 +58,7 @@ impl Leaf {
     pub(in crate::queue) fn restore_age(&mut self, slot: AskSlot, age: &AskAge) {
         let ask = &mut self.asks[slot];
         (ask.since, ask.served_at) = (age.since, age.served_at);
-        ask.near.as_mut().zip(age.delays).into_iter().for_each(|(near, it)| near.set_delays(it));
+        ask.near = age.near.clone().map(Near::from_state);
     }
 
     /// Closes an ask that has no bids. It stays until its last ticket has come back.

@@ -8,6 +8,7 @@ use super::users::Users;
 use crate::config::{MasterLimit, QueueRules};
 use crate::ledger::AskKey;
 use crate::model::{Arithmetic, Vector};
+use crate::protocol::Sight;
 use crate::queue::bulk::Bulk;
 use crate::queue::ids::{DEFAULT, PartitionId, Sparse, UserId};
 use crate::queue::tree::{Allotment, Cluster};
@@ -167,6 +168,19 @@ impl Masters {
     #[inline]
     pub(super) fn see_limit(&mut self, limit: &Vector) {
         self.seen.limit = *limit;
+    }
+
+    /// `None` if its limit rests on nothing that it has seen.
+    pub(in crate::queue) fn sight(&self, users: &Users) -> Option<Sight> {
+        let Seen { limit: Vector(limit), waiting_users, version } = self.seen;
+        let sight = Sight { limit, waiting_users, is_fresh: version == users.version() };
+        (self.policy == MasterLimit::OfHeadroom).then_some(sight)
+    }
+
+    pub(super) fn restore_sight(&mut self, sight: &Sight, users: &Users) {
+        let version = users.version().wrapping_sub(u64::from(!sight.is_fresh));
+        self.seen =
+            Seen { limit: Vector(sight.limit), waiting_users: sight.waiting_users, version };
     }
 
     /// Counts the waiting users afresh, if some user has changed since they were last counted.

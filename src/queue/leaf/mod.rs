@@ -33,6 +33,7 @@ use super::usage::Booking;
 use crate::config::{AppOrder, FairBy, Policies, QueueRules, UserLimit};
 use crate::ledger::ShapeId;
 use crate::model::{Arithmetic, MILLI, Name, Time, Vector};
+use crate::protocol::Sight;
 
 pub(super) struct Leaf {
     changes: Changes,
@@ -173,6 +174,10 @@ impl Leaf {
     pub(super) fn see_limit(&mut self, limit: &Vector) {
         self.masters.see_limit(limit);
         self.masters.see_users(&self.users);
+    }
+
+    pub(super) fn restore_sight(&mut self, sight: &Sight) {
+        self.masters.restore_sight(sight, &self.users);
     }
 
     /// Activates what fits after the leaf has been [allotted](Self::allot), and could grow to `limit`.
@@ -362,7 +367,7 @@ impl Leaf {
     }
 
     #[inline]
-    fn set_asking(&mut self, slot: AppSlot, is_asking: bool) {
+    pub(super) fn set_asking(&mut self, slot: AppSlot, is_asking: bool) {
         let app = &mut self.apps[slot];
         if mem::replace(&mut app.is_asking, is_asking) != is_asking
             && self.users.count_asking(app.user, is_asking)

@@ -69,14 +69,19 @@ impl Tickets {
     pub(super) fn state(&self, cluster: &Cluster) -> TicketsState {
         let labels = cluster.partitions().iter().map(|partition| partition.label.clone());
         let turnovers = labels.zip(self.turnovers.iter().map(|(_, it)| it.state())).collect();
-        TicketsState { released: self.tally.released, batches: self.sent, turnovers }
+        TicketsState {
+            released: self.tally.released,
+            batches: (self.sent, self.sent_with_receipts),
+            turnovers,
+        }
     }
 
     /// For tickets of which none has been sent or released.
     pub(super) fn restore(&mut self, state: &TicketsState, cluster: &Cluster) {
         self.tally.issued += state.released;
         self.tally.released = state.released;
-        (self.sent, self.sent_with_receipts) = (state.batches, state.batches);
+        (self.sent, self.sent_with_receipts) =
+            (state.batches.0, state.batches.1.min(state.batches.0));
         for (label, turnover) in &state.turnovers {
             cluster.find(label).inspect(|&partition| self.turnovers[partition].restore(*turnover));
         }

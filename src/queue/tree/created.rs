@@ -7,7 +7,7 @@ use super::reshape::is_stand_in;
 use super::{LONGEST_PATH, Queue, Tree};
 use crate::config::{Creation, Found, QueueDirectory};
 use crate::model::{Label, Time};
-use crate::protocol::{CreatedLeaf, Error};
+use crate::protocol::{CreatedQueue, Error};
 use crate::queue::ids::{DEFAULT, QueueId};
 
 /// How many of its youngest siblings a queue looks at for one with the same rules.
@@ -96,39 +96,54 @@ impl Tree {
         Ok((top, leaf))
     }
 
-    /// The leaves that were created on demand and that the settings still allow, in the tree's order.
-    pub(in crate::queue) fn created_leaves(&self) -> Vec<CreatedLeaf> {
-        let queues = self.subtree(self.root).into_iter().map(|id| &self[id]);
-        let lasting = queues.filter(|queue| queue.is_leaf).filter_map(|queue| {
-            let created = queue.created.as_ref().filter(|it| it.tenure == Tenure::Lasting)?;
-            let Created { is_entitled, last_used, .. } = *created;
-            Some(CreatedLeaf { path: queue.path.clone(), is_entitled, last_used })
+    /// The queues that were created on demand and that the settings still allow, in the tree's order.
+    pub(in crate::queue) fn created_queues(&self) -> Vec<CreatedQueue> {
+        let lasting = self.subtree(self.root).into_iter().filter_map(|id| {
+            let Queue { path, is_leaf, created, .. } = &self[id];
+            let &Created { is_entitled, last_used, .. } =
+                created.as_ref().filter(|it| it.tenure == Tenure::Lasting)?;
+            let is_swept = self.upkeep.empty.get(&id) == Some(&true);
+            Some(CreatedQueue {
+                path: path.clone(),
+                is_leaf: *is_leaf,
+                is_swept,
+                is_entitled,
+                last_used,
+            })
         });
         lasting.collect()
     }
 
-    /// Creates a leaf that an earlier engine had, if the settings allow it.
-    pub(in crate::queue) fn recreate(&mut self, record: &CreatedLeaf) {
+    /// Creates a queue that an earlier engine had, if the settings allow it.
+    pub(in crate::queue) fn recreate(&mut self, record: &CreatedQueue) {
         let planned = self.plan_creation(&record.path).ok();
         let Some((ancestor, names)) = planned.filter(|_| !self.by_path.contains_key(&record.path))
         else {
             return;
         };
-        let (top, leaf) = self.add_created(ancestor, &names, Tenure::Lasting, record.last_used);
-        if self.is_legacy(leaf) && !(record.is_entitled && self.entitle(ancestor, leaf)) {
-            self.set_entitled(ancestor, leaf, false);
+        let is_legacy = matches!(self[ancestor].rules.creation, Some(Creation::Legacy { .. }));
+        if is_legacy && !record.is_leaf {
+            return;
+        }
+        let (top, last) =
+            self.add_path(ancestor, &names, record.is_leaf, Tenure::Lasting, record.last_used);
+        if is_legacy && !(record.is_entitled && self.entitle(ancestor, last)) {
+            self.set_entitled(ancestor, last, false);
         }
         self.allot_created(top);
     }
 
-    /// Forgets that restored applications have just entered such a leaf.
-    pub(in crate::queue) fn backdate(&mut self, record: &CreatedLeaf) {
-        let Some(&leaf) = self.by_path.get(&record.path).filter(|&&it| self[it].is_leaf) else {
+    /// Forgets that restored applications have just entered such a queue, and notes it if none has.
+    pub(in crate::queue) fn backdate(&mut self, record: &CreatedQueue) {
+        let Some(&id) = self.by_path.get(&record.path) else { return };
+        let is_legacy = self.is_legacy(id);
+        let Queue { created: Some(created), is_occupied, children, .. } = &mut self.queues[id]
+        else {
             return;
         };
-        self.queues[leaf].created.iter_mut().for_each(|it| it.last_used = record.last_used);
-        if !self[leaf].is_occupied {
-            self.vacate(leaf);
+        created.last_used = record.last_used;
+        if !*is_occupied && children.is_empty() && !is_legacy {
+            self.upkeep.empty.insert(id, record.is_swept);
         }
     }
 
@@ -141,10 +156,21 @@ impl Tree {
         tenure: Tenure,
         now: Time,
     ) -> (QueueId, QueueId) {
+        self.add_path(ancestor, names, true, tenure, now)
+    }
+
+    fn add_path(
+        &mut self,
+        ancestor: QueueId,
+        names: &[&str],
+        ends_in_leaf: bool,
+        tenure: Tenure,
+        now: Time,
+    ) -> (QueueId, QueueId) {
         let mut created = Vec::new();
         for (position, name) in names.iter().enumerate() {
             let parent = created.last().copied().unwrap_or(ancestor);
-            let is_leaf = position + 1 == names.len();
+            let is_leaf = ends_in_leaf && position + 1 == names.len();
             let path = format!("{}.{name}", self[parent].path);
             let rules = match tenure {
                 Tenure::Leftover => self.plan.leftover_rules(&path, is_leaf, &self[parent].rules),

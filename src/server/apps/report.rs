@@ -291,14 +291,16 @@ pub(crate) fn log_url(node_http_address: &str, container: ContainerId, user: &st
     format!("http://{node_http_address}/node/containerlogs/{container}/{user}")
 }
 
-/// How it ended, or else why it waits.
+/// How it ended, or else why it waits and until when.
 fn diagnostics(app: &Application, record: &Record, view: &View) -> String {
     if let Some(end) = &record.end {
         return end.diagnostics.clone();
     }
     let wait = app.handle.as_ref().and_then(|handle| view.wait_of(handle.id()));
-    let wait =
-        wait.map(|wait| wait.to_string().replacen(&wait.app.to_string(), &app.id.to_string(), 1));
+    let wait = wait.map(|wait| {
+        let why = wait.to_string().replacen(&wait.app.to_string(), &app.id.to_string(), 1);
+        view.outlook.estimate(wait).into_iter().fold(why, |why, when| format!("{why} {when}"))
+    });
     wait.or_else(|| record.earlier_attempts.last().map(|it| it.diagnostics.clone()))
         .unwrap_or_default()
 }

@@ -61,7 +61,8 @@ pub(super) async fn metrics(call: Call) -> Answer {
     let (partitions, shares) = (&view.snapshot.partitions, &view.root().shares);
     let total = shapes::sum(partitions.first().map(|it| &it.total));
     let in_use = &view.snapshot.utilization.total;
-    let percent = |name| match total.get(name) {
+    let offered = shapes::sum(partitions.iter().map(|it| &it.total));
+    let percent = |name| match offered.get(name) {
         all if all > 0.0 => (100.0 * in_use.get(name) / all) as i64,
         _ => 0,
     };
@@ -97,7 +98,7 @@ pub(super) async fn metrics(call: Call) -> Answer {
     let [used, reserved, offered] = [
         shapes::sum(shares.iter().map(|it| &it.used)),
         shapes::sum(shares.iter().map(|it| &it.reserved)),
-        shapes::sum(partitions.iter().map(|it| &it.total)),
+        offered,
     ]
     .map(|sum| shapes::amounts(units, &sum));
     let all_partitions = json!({

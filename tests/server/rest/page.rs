@@ -196,6 +196,31 @@ fn labelled_site() -> Site {
 }
 
 #[test]
+fn utilisation_is_a_part_of_all_partitions() {
+    let metrics = labelled_site().get("/metrics")["clusterMetrics"].take();
+    assert_eq!(
+        [&metrics["utilizedVirtualCores"], &metrics["utilizedVirtualCoresPercent"]],
+        [2, 12]
+    );
+}
+
+#[test]
+fn diagnostics_give_the_start_where_it_is_known() {
+    let site = Site::start(&[]);
+    site.add_node("only:1", Resources::new(1024, 1));
+    let job = site.server.engine().unwrap().job("batch").open().wait().unwrap();
+    let ask = job.acquire(Resources::new(1024, 1)).time_limit(Duration::from_secs(5400));
+    let _lease = ask.wait().unwrap();
+    let route = format!("/apps/{}", site.submit_waiting("ana"));
+    let is_told = |_| {
+        std::thread::sleep(Duration::from_millis(10));
+        let text = site.get(&route)["app"]["diagnostics"].to_string();
+        text.contains("It is number 1 in line, and is expected to start in 1h ")
+    };
+    assert!((0..3000).any(is_told), "{}", site.get(&route));
+}
+
+#[test]
 fn the_map_has_a_figure_for_each_node_that_has_one() {
     let site = labelled_site();
     let groups = |query: &str| site.data(&format!("nodes?{query}"))["groups"].take();

@@ -1,0 +1,243 @@
+//! An engine that keeps itself in a store.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, mpsc};
+
+use futures_util::FutureExt;
+use heddle::store::{Batch, FileStore, Store, StoreError};
+use heddle::{AppSpec, Engine, EngineBuilder, Error, NoticeKind, Preemption, Queue, Settings};
+use parking_lot::Mutex;
+
+use crate::support::{add_nodes, assert_clean, secs, size};
+
+type Entries = BTreeMap<String, Vec<u8>>;
+type Hook = Box<dyn FnMut() -> Result<(), StoreError> + Send>;
+
+/// It keeps every state that it has been in, and calls a hook before each commit.
+#[derive(Clone, Default)]
+struct Memory {
+    states: Arc<Mutex<Vec<Entries>>>,
+    hook: Arc<Mutex<Option<Hook>>>,
+}
+
+impl Memory {
+    fn holding(entries: Entries) -> Self {
+        Self { states: Arc::new(Mutex::new(vec![entries])), ..Self::default() }
+    }
+
+    fn entries(&self) -> Entries {
+        self.states.lock().last().cloned().unwrap_or_default()
+    }
+}
+
+impl Store for Memory {
+    fn load(&mut self) -> Result<Entries, StoreError> {
+        Ok(self.entries())
+    }
+
+    fn commit(&mut self, batch: &Batch) -> Result<(), StoreError> {
+        self.hook.lock().as_mut().map_or(Ok(()), |hook| hook())?;
+        let mut entries = self.entries();
+        for (key, value) in batch.iter() {
+            entries.remove(key);
+            entries.extend(value.map(|value| (key.into(), value.into())));
+        }
+        self.states.lock().push(entries);
+        Ok(())
+    }
+}
+
+const DRIVERS: [fn(EngineBuilder) -> Engine; 2] =
+    [|it| it.simulate().unwrap(), |it| it.threads(3).manual_clock().start().unwrap()];
+
+#[test]
+fn a_grant_is_not_shown_before_it_is_stored_and_scheduling_goes_on_meanwhile() {
+    let store = Memory::default();
+    let engine = Engine::builder().store(store.clone()).start().unwrap();
+    add_nodes(&engine, 1, "cpu=100");
+    let job = engine.job("default").open().wait().unwrap();
+    let ((entered, has_entered), (let_go, held)) = (mpsc::channel(), mpsc::channel::<()>());
+    *store.hook.lock() = Some(Box::new(move || {
+        let _ = (entered.send(()), held.recv());
+        Ok(())
+    }));
+    let (mut notices, commits) = (engine.subscribe(1000), store.states.lock().len());
+
+    let mut asks = vec![job.acquire(size("cpu=1")).send()];
+    has_entered.recv().unwrap();
+    asks.extend((0..99).map(|_| job.acquire(size("cpu=1")).send()));
+    let grants = || {
+        engine.stats().lanes.into_iter().flat_map(|it| it.events).filter(|it| it.kind == "grant")
+    };
+    while grants().map(|it| it.handled).sum::<u64>() < 100 {
+        std::thread::yield_now();
+    }
+    assert!(
+        asks.iter_mut().all(|ask| ask.now_or_never().is_none()) && notices.try_recv().is_none()
+    );
+
+    drop(let_go);
+    let _leases = Vec::from_iter(asks.into_iter().map(|ask| ask.wait().unwrap()));
+    assert_eq!(store.states.lock().len(), commits + 2, "the 99 are one commit");
+    assert!(matches!(notices.try_recv().unwrap().unwrap().kind, NoticeKind::Granted { .. }));
+}
+
+#[test]
+fn every_commit_is_a_state_that_the_engine_was_in() {
+    let (store, settings) =
+        (Memory::default(), Settings::new().queue(Queue::new("a")).queue(Queue::new("b")));
+    let engine = Engine::builder().settings(settings.clone()).threads(4).store(store.clone());
+    let engine = engine.start().unwrap();
+    add_nodes(&engine, 2, "gpu=2");
+    std::thread::scope(|scope| {
+        for (queue, width) in [("a", 1), ("a", 3), ("b", 2), ("b", 4)] {
+            let job = engine.job(queue).open().wait().unwrap();
+            scope.spawn(move || {
+                (0..60).for_each(|_| drop(job.acquire_gang(width, size("gpu=1")).wait().unwrap()))
+            });
+        }
+    });
+    engine.shutdown().wait().unwrap();
+    for entries in store.states.lock().clone() {
+        let restored = Engine::builder().settings(settings.clone()).store(Memory::holding(entries));
+        let restored = restored.simulate().unwrap();
+        assert_clean(&restored);
+        let apps = restored.snapshot().wait().unwrap().apps;
+        assert!(apps.iter().map(|app| app.containers).sum::<usize>() <= 4);
+    }
+    assert_eq!(
+        Vec::from_iter(store.entries().into_keys()).len(),
+        4,
+        "the head, the cluster and two nodes"
+    );
+}
+
+#[test]
+fn the_line_its_ages_and_the_spent_ids_come_back_from_a_store() {
+    for start in DRIVERS {
+        let (store, settings) =
+            (Memory::default(), Settings::new().queue(Queue::new("a").max_parallel_apps(1)));
+        let builder = |store| {
+            Engine::builder().settings(settings.clone().preemption(Preemption::new())).store(store)
+        };
+        let engine = start(builder(store.clone()));
+        add_nodes(&engine, 1, "cpu=1");
+        let job = engine.job("a").key("job").open().wait().unwrap();
+        let spent = job.acquire(size("cpu=1")).wait().unwrap().id();
+        let _held = job.acquire(size("cpu=1")).key("held").wait().unwrap();
+        let _waits = job.acquire(size("cpu=1")).key("waits").send();
+        let queued = engine.submit(AppSpec::new("a").master(size("cpu=1"))).wait().unwrap();
+        engine.advance(secs(30)).wait().unwrap();
+        let ended = engine.submit(AppSpec::new("a")).wait().unwrap();
+        ended.kill().wait().unwrap();
+
+        let engine = start(builder(Memory::holding(store.entries())));
+        let waits = engine.waits().wait().unwrap();
+        let waits = Vec::from_iter(waits.iter().map(|it| (it.app, it.waited)));
+        assert_eq!(waits, [(job.app().id(), secs(30)), (queued.id(), secs(30))]);
+        let job = engine.claim("job").unwrap();
+        let held = job.claim("held").unwrap().wait().unwrap().id();
+        let granted = job.claim("waits").unwrap().wait().unwrap().id();
+        assert!(spent < held && held < granted);
+        assert!(engine.submit(AppSpec::new("a")).wait().unwrap().id() > ended.id());
+        drop(job);
+        engine.app(queued.id()).master().wait().unwrap();
+    }
+}
+
+#[test]
+fn a_commit_that_fails_stops_the_engine_and_shows_no_grant() {
+    let fails: [fn() -> Result<(), StoreError>; 2] = [
+        || Err(StoreError::new("the disk is full")),
+        || std::panic::resume_unwind(Box::new("the disk is full")),
+    ];
+    for (start, fail) in DRIVERS.into_iter().flat_map(|start| fails.map(|fail| (start, fail))) {
+        let store = Memory::default();
+        let engine = start(Engine::builder().store(store.clone()));
+        add_nodes(&engine, 1, "cpu=1");
+        let job = engine.job("default").open().wait().unwrap();
+        *store.hook.lock() = Some(Box::new(fail));
+        let refusal = job.acquire(size("cpu=1")).wait().unwrap_err();
+        assert!(
+            refusal.is_fatal() && refusal.to_string().contains("the disk is full"),
+            "{refusal}"
+        );
+        assert!(engine.settle().wait().is_err() && engine.shutdown().wait().is_err());
+    }
+}
+
+#[test]
+fn what_changes_nothing_is_not_written() {
+    for start in DRIVERS {
+        let store = Memory::default();
+        let engine = start(Engine::builder().store(store.clone()));
+        let nodes = add_nodes(&engine, 1, "cpu=1");
+        let job = engine.job("default").open().wait().unwrap();
+        engine.settle().wait().unwrap();
+        let commits = store.states.lock().len();
+        nodes[0].heartbeat(heddle::Heartbeat::new().healthy().utilization(size("cpu=1"))).unwrap();
+        job.app().report().wait().unwrap();
+        engine.forecast().wait().unwrap();
+        engine.settle().wait().unwrap();
+        assert_eq!(store.states.lock().len(), commits);
+    }
+}
+
+#[test]
+fn a_shutdown_keeps_the_leases_and_frees_the_folder() {
+    let folder = tempfile::tempdir().unwrap();
+    for start in DRIVERS {
+        let open = || start(Engine::builder().store(FileStore::open(folder.path()).unwrap()));
+        let engine = open();
+        add_nodes(&engine, 1, "cpu=1");
+        let job = engine.job("default").key("job").open().wait().unwrap();
+        let asked = job.acquire(size("cpu=1")).key("it").send();
+        engine.shutdown().wait().unwrap();
+        let id = asked.wait().unwrap().id();
+
+        let engine = open();
+        assert_eq!(engine.claim("job").unwrap().claim("it").unwrap().wait().unwrap().id(), id);
+        engine.shutdown().wait().unwrap();
+    }
+}
+
+/// A later release must find, and delete, what this one has stored.
+#[test]
+fn the_keys_of_a_store_stay_the_same() {
+    let (store, fixture) = (Memory::default(), include_str!("../samples/checkpoint-1.json"));
+    let builder = Engine::builder().restore(serde_json::from_str(fixture).unwrap());
+    drop(builder.store(store.clone()).simulate().unwrap());
+    let entries = store.entries();
+    for key in [
+        "engine",
+        "cluster",
+        "node-0.1",
+        "app-1",
+        "app-1/gang-0",
+        "app-3/ask-0",
+        "app-1/container-1-1-2",
+    ] {
+        assert!(entries.contains_key(key), "{key} is not among {:?}", entries.keys());
+    }
+}
+
+#[test]
+fn a_checkpoint_fills_an_empty_store_and_no_other() {
+    let engine = Engine::builder().simulate().unwrap();
+    add_nodes(&engine, 1, "cpu=1");
+    let (store, checkpoint) = (Memory::default(), engine.checkpoint().wait().unwrap());
+    let seeded = || Engine::builder().restore(checkpoint.clone()).store(store.clone()).simulate();
+    drop(seeded().unwrap());
+    assert!(Engine::builder().store(store.clone()).simulate().unwrap().node("n0").is_some());
+    assert!(matches!(seeded(), Err(Error::BadStore { .. })));
+
+    let mut damaged = store.entries();
+    damaged.insert("cluster".into(), b"{".into());
+    for (entries, cause) in [
+        (damaged, "\"cluster\" cannot be read"),
+        ([("mine".into(), vec![])].into(), "something else"),
+    ] {
+        let refusal = Engine::builder().store(Memory::holding(entries)).start().unwrap_err();
+        assert!(refusal.to_string().contains(cause), "{refusal}");
+    }
+}
