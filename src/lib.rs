@@ -187,7 +187,7 @@ pub use engine::{
 pub use ledger::{
     AskView, GpuMix, LeastBusy, LeastFragmentation, NodeView, Pack, Placement, Spread,
 };
-#[cfg(feature = "cli")]
+#[cfg(feature = "harness")]
 pub(crate) use model::Printable;
 pub use model::{
     AppId, Calculator, Constraint, ContainerId, Devices, Domain, Exit, Label, LabelError,
@@ -205,8 +205,9 @@ pub(crate) use protocol::{Lineup, Placing, Tenure};
 pub use runtime::{Checkpoint, EventStats, LaneStats, Stats};
 
 /// Compiles and runs the samples in the guides.
-#[cfg(all(doctest, feature = "machine", feature = "metrics"))]
+#[cfg(all(doctest, feature = "harness", feature = "machine", feature = "metrics"))]
 #[doc = include_str!("../docs/embedding.md")]
 #[doc = include_str!("../docs/gpus.md")]
+#[doc = include_str!("../docs/model-checking.md")]
 #[doc = include_str!("../docs/monitoring.md")]
 struct Guides;

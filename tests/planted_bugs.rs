@@ -3,6 +3,7 @@
 //!
 //! ```sh
 //! cargo test --test planted_bugs
+//! cargo test --test planted_bugs -- --places    # only that each can still be planted
 //! ```
 
 use std::path::Path;
@@ -13,6 +14,8 @@ use std::{fs, iter};
 enum Net {
     Loom,
     Checker,
+    /// The check of a host that relies on the order of a flush.
+    Host,
     /// The checker, by this law. Seeds that break another invariant first are passed over.
     Law(&'static str),
     /// The same in one scenario, for a case that random clusters seldom have.
@@ -22,7 +25,7 @@ enum Net {
 /// What the bug is, what should catch it, the file, the shipped text, and what replaces it.
 type Bug = (&'static str, Net, &'static str, &'static str, &'static str);
 
-const BUGS: [Bug; 28] = [
+const BUGS: [Bug; 32] = [
     (
         "a lane goes to sleep without a last look at its inbox",
         Net::Loom,
@@ -101,6 +104,34 @@ const BUGS: [Bug; 28] = [
         "false",
     ),
     (
+        "a lane answers before it sends its mail",
+        Net::Checker,
+        "runtime/lane.rs",
+        "mail.chain(notices).chain(answers)",
+        "answers.into_iter().chain(mail).chain(notices)",
+    ),
+    (
+        "the queues are the last to hear of a change",
+        Net::Host,
+        "runtime/lane.rs",
+        "(0..batches.len()).filter(",
+        "(0..batches.len()).rev().filter(",
+    ),
+    (
+        "what a hold has deferred counts as handled",
+        Net::Loom,
+        "dispatch/door.rs",
+        " && it.deferred.is_empty()",
+        "",
+    ),
+    (
+        "a restore forgets the room that is held",
+        Net::Law("a restore keeps all"),
+        "runtime/restore.rs",
+        "holders = &cluster.holders;",
+        "",
+    ),
+    (
         "a grant for an application that is gone is dropped",
         Net::Checker,
         "runtime/shard.rs",
@@ -132,8 +163,8 @@ const BUGS: [Bug; 28] = [
         "a container is preempted without a warning",
         Net::Checker,
         "queue/rescue.rs",
-        "cx.out.tell_container(container, ContainerEvent::Warned(Threat::Preemption));",
-        "",
+        "\"chosen for preemption\");\n                cx.out.tell_container(container, ContainerEvent::Warned(Threat::Preemption));",
+        "\"chosen for preemption\");",
     ),
     (
         "an ask that fits no node stops all that are behind it",
@@ -188,7 +219,7 @@ const BUGS: [Bug; 28] = [
         "a gang goes on without a member of its core",
         Net::Law("a role holds none or at least its least"),
         "app/gangs.rs",
-        "gang.broken = gang.broken.or(is_core.then_some((cx.now + gang.repair, exit)));",
+        "gang.broken = gang.broken.or(is_core.then_some((cx.now + repair, exit)));",
         "",
     ),
     (
@@ -242,6 +273,11 @@ fn caught_by(net: Net, copy: &Path) -> Option<String> {
     match net {
         Net::Loom => failing_model(copy),
         Net::Checker => failures(copy, None).next(),
+        Net::Host => {
+            let output = cargo(copy, &["test", "--test", "harness", "hosts::a_flush_tells"]);
+            let (_, failure) = output.split_once("# `the host succeeds` does not hold: ")?;
+            Some(format!("a host: {}", failure.lines().next()?.rsplit(": ").next()?))
+        }
         Net::Law(law) => failures(copy, None).take(20).find(|name| name.contains(law)),
         Net::LawIn(law, file) => {
             failures(copy, Some(file)).take(20).find(|name| name.contains(law))
@@ -289,12 +325,23 @@ fn main() -> ExitCode {
         Path::new(env!("CARGO_MANIFEST_DIR")),
         Path::new(env!("CARGO_TARGET_TMPDIR")).join("planted"),
     );
+    for (bug, _, file, right, _) in BUGS {
+        let text = fs::read_to_string(shipped.join("src").join(file)).unwrap();
+        assert_eq!(text.matches(right).count(), 1, "the place of `{bug}` has changed");
+    }
+    if std::env::args().any(|argument| argument == "--places") {
+        println!("{} bugs can be planted", BUGS.len());
+        return ExitCode::SUCCESS;
+    }
     let _ = fs::remove_dir_all(&copy);
     fs::create_dir_all(&copy).unwrap();
-    for part in ["Cargo.toml", "Cargo.lock", "README.md", "src", "tests", "benches", "examples"] {
+    for part in
+        ["Cargo.toml", "Cargo.lock", "README.md", "docs", "src", "tests", "benches", "examples"]
+    {
         copy_tree(&shipped.join(part), &copy.join(part));
     }
     assert_eq!(caught_by(Net::Loom, &copy), None, "the shipped code must pass");
+    assert_eq!(caught_by(Net::Host, &copy), None, "the shipped code must pass");
     // As with any test, arguments choose by name.
     let words = Vec::from_iter(std::env::args().skip(1).filter(|it| !it.starts_with('-')));
     let is_chosen = |bug: &str| words.is_empty() || words.iter().any(|word| bug.contains(word));
@@ -302,7 +349,6 @@ fn main() -> ExitCode {
     for &(bug, net, file, right, wrong) in &chosen {
         let path = copy.join("src").join(file);
         let text = fs::read_to_string(&path).unwrap();
-        assert_eq!(text.matches(right).count(), 1, "the place of `{bug}` has changed");
         fs::write(&path, text.replace(right, wrong)).unwrap();
         let catcher = caught_by(net, &copy);
         fs::write(&path, text).unwrap();

@@ -46,12 +46,21 @@ impl AppActor {
     }
 
     pub(crate) fn containers(&self) -> Vec<ContainerReport> {
-        let report = |(id, held): (_, &Held)| {
-            Some(ContainerReport { state: held.state()?, container: held.container(id) })
-        };
-        let mut reports: Vec<_> = self.held.iter().filter_map(report).collect();
+        let own = self
+            .claims()
+            .filter(|it| self.held.get(it.container.id).is_some_and(|it| !it.origin.is_growth()));
+        let grown =
+            own.map(|it| ContainerReport { container: self.with_growth(it.container), ..it });
+        let mut reports = Vec::from_iter(grown);
         reports.sort_unstable_by_key(|report| report.container.id);
         reports
+    }
+
+    /// As the ledger has them, where the room that one grows into is a container of its own.
+    pub(crate) fn claims(&self) -> impl Iterator<Item = ContainerReport> {
+        self.held.iter().filter_map(|(id, held)| {
+            Some(ContainerReport { state: held.state()?, container: held.container(id) })
+        })
     }
 
     fn on_granted(

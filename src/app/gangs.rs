@@ -16,6 +16,8 @@ use crate::protocol::{
     role_tag,
 };
 
+type Losses = Vec<(ContainerId, Exit)>;
+
 /// By the key of the ask for their core.
 #[derive(Default)]
 pub(super) struct Gangs {
@@ -89,7 +91,7 @@ impl Gangs {
     }
 
     /// The members of a gang that runs, and those that can be replaced.
-    pub(super) fn roll(&self, key: AskKey) -> Option<(Vec<ContainerId>, Vec<(ContainerId, Exit)>)> {
+    pub(super) fn roll(&self, key: AskKey) -> Option<(Vec<ContainerId>, Losses)> {
         let Gang { members, lost, .. } = self.all.get(&key)?;
         Some((members.keys().copied().collect(), lost.iter().map(|(&id, it)| (id, it.1)).collect()))
     }

@@ -89,6 +89,21 @@ impl AppActor {
         self.resized(id, self.resizes.get(&id).filter(|it| it.is_offered)?, cx)
     }
 
+    /// With the room that it has been granted to grow into, until its holder has taken that.
+    pub(super) fn with_growth(&self, mut container: Container) -> Container {
+        let growth = self.resizes.get(&container.id).and_then(|resizing| resizing.growth);
+        if let Some(more) = growth.and_then(|(id, _)| self.held.get(id)) {
+            let add = |all: Resources, (kind, amount): (&str, f64)| {
+                let sum = all.get(kind) + amount;
+                all.with(kind, sum)
+            };
+            container.size = more.origin.size.iter().fold(container.size, add);
+            let devices = Devices::new(container.devices.iter().chain(more.devices.iter()));
+            container.devices = devices.unwrap_or(container.devices);
+        }
+        container
+    }
+
     pub(super) fn grown(
         &mut self,
         container: ContainerId,

@@ -10,7 +10,7 @@ use crate::{Allocate, AppId, Ask};
 /// Goes from the rest that `view` shows to another, demands the other laws there, and returns its
 /// view unless nothing waits.
 pub(super) fn follow_advice(run: &mut Run<'_>, view: View) -> Result<Option<View>, Stop> {
-    let Some((advice, change)) = Advice::choose(&view, run.trace.setup.seed) else {
+    let Some((advice, change)) = Advice::choose(&view, run.outcome.trace.setup.seed) else {
         return Ok(Some(view));
     };
     (run.baseline, run.is_advised) = (None, true);

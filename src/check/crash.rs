@@ -9,21 +9,21 @@ use crate::harness::scenario::act::Act;
 use crate::harness::scenario::restart::Revival;
 
 pub(super) fn crash(run: &mut Run<'_>) -> Result<(), Stop> {
-    run.coverage.carry_over();
+    run.outcome.coverage.carry_over();
     let remains = run.unobserved(|run| {
         (run.started, run.recording) = (None, None);
         run.unanswered.clear();
         run.world.take_cluster()?.into_remains()
     })?;
-    run.tape.lock().stalled = None;
+    run.tape().stalled = None;
     (run.history, run.journal) = (History::after_a_restart(), Journal::default());
-    run.sentry.lock().forget_nodes();
+    run.stage.sentry.lock().forget_nodes();
 
     let engine = run.engine()?;
     run.baseline = None;
     let Revival { adopted, lost, waits } = run.world.cluster()?.revive(remains)?;
     // A node that has shrunk is overdrawn by what it ran before.
-    run.sentry.lock().violation = None;
+    run.stage.sentry.lock().violation = None;
     if !lost.is_empty() {
         let detail = format!("it lost {lost:?}");
         return Err(Violation::new("a restart keeps work running", detail).into());

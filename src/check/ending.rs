@@ -7,6 +7,7 @@ use super::laws::{self, View};
 use super::run::{Run, Stop};
 use super::turnover::{self, demand_that_nobody_starves};
 use super::{Violation, judge, restore};
+use crate::harness::scenario::error::Halt;
 
 /// How many times all work is made to complete before the applications are ended.
 const WAVES: usize = 2;
@@ -22,9 +23,9 @@ const FEW_CONTAINERS: usize = 20;
 impl Run<'_> {
     /// Its lines follow from the state, so they are not part of the trace.
     pub(super) fn end(&mut self) -> Result<(), Violation> {
-        let lines = self.trace.lines.len();
+        let lines = self.outcome.trace.lines.len();
         let outcome = self.unobserved(Self::wind_down);
-        self.trace.lines.truncate(lines);
+        self.outcome.trace.lines.truncate(lines);
         match outcome {
             Err(Stop::Violated(violation)) => Err(violation),
             Ok(()) | Err(Stop::Skipped) => Ok(()),
@@ -32,12 +33,27 @@ impl Run<'_> {
     }
 
     fn wind_down(&mut self) -> Result<(), Stop> {
+        if self.tape().is_cut() {
+            return Ok(());
+        }
+        if let Err(Halt::Refused(reason) | Halt::Mistake(reason)) = self.world.cluster() {
+            return Err(Violation::new(judge::STARTS, reason).into());
+        }
         self.rest()?;
+        self.note_rest();
+        self.tape().pass();
+        if self.tape().is_cut() {
+            return Ok(());
+        }
         self.restore_if_due()?;
         self.let_time_pass(1)?;
+        if self.watch.demand_the_eventual().is_err() {
+            self.let_time_pass(SECOND_CHANCE)?;
+        }
+        self.watch.demand_the_eventual()?;
         let mut view = self.demand_the_laws()?;
         // A remedy may serve all that waits, so half of the runs put it off until after the waves.
-        let advises_first = self.trace.setup.seed % 2 == 1;
+        let advises_first = self.outcome.trace.setup.seed % 2 == 1;
         if let Some(before) = view.take_if(|_| advises_first) {
             view = follow_advice(self, before)?;
         }
@@ -76,7 +92,7 @@ impl Run<'_> {
         }
         let mut view = self.view()?;
         if view.has_competing_gangs() {
-            self.coverage.competing_gang_runs = 1;
+            self.outcome.coverage.competing_gang_runs = 1;
         }
         for patience in [1, SECOND_CHANCE] {
             if laws::at_rest(&view).is_ok() {
@@ -134,12 +150,15 @@ impl Run<'_> {
         if !self.has_waits() {
             return Ok(());
         }
-        let standing =
-            |run: &Self| (run.history.starts, run.last_rest().map(|it| it.queues[0].active_apps));
+        let standing = |run: &Self| {
+            let active = run.last_rest().map(|it| it.queues[0].active_apps);
+            (run.history.starts, active, run.outcome.coverage.refunds)
+        };
         let (before, grants, waits) = (standing(self), self.history.grants, self.all_waits()?);
         self.engine()?.rethink()?;
         self.rest()?;
-        // Under Hadoop's rules this can also let a master in, which changes what is due to whom.
+        // Under Hadoop's rules this can also let a master in, which changes what is due to whom. So does
+        // a ticket that comes back: while it is charged, it raises the limit of the other users.
         if self.history.grants > grants && standing(self) == before {
             let waits = Vec::from_iter(waits.iter().map(ToString::to_string)).join(" ");
             let detail = format!("containers were granted only after a nudge. Until then: {waits}");

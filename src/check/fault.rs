@@ -35,7 +35,8 @@ pub enum Fault {
     HandlerPanic,
     /// The engine is gone at once. A new one resumes its applications and adopts their containers.
     Crash,
-    /// At the next rest, a new engine goes on from a [checkpoint](crate::Engine::checkpoint).
+    /// At the next rest, a new engine goes on from a [checkpoint](crate::Engine::checkpoint). A host
+    /// loses its tasks at once, and is started again on that engine.
     Restore,
 }
 
@@ -58,6 +59,11 @@ impl Fault {
         Self::Crash,
         Self::Restore,
     ];
+
+    /// Those that strike under a [host](super::Check::host) by default. `AppKill`, `Move` and
+    /// `HandlerPanic` can too; the others need a scenario's nodes and masters.
+    pub const OF_HOSTS: &[Self] =
+        &[Self::NodeLoss, Self::Flapping, Self::Resize, Self::StalledShard, Self::Restore];
 
     /// The lines of a trace that bring it about, in each way in which it can strike `targets`.
     pub(super) fn strikes(self, targets: &Targets) -> Vec<Vec<String>> {

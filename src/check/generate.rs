@@ -1,18 +1,63 @@
 //! Random clusters, and random things to do in them.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 
 use super::fault::Targets;
 use super::queue_setup::QueueSetup;
+use super::story::SETTINGS;
+use super::{Check, CheckError, Feature};
+use crate::Engine;
 
 const LEAVES: [&str; 3] = ["a", "x", "y"];
 const LIMITS: [&str; 4] =
     [" time-limit=10s", " time-limit=1m", " time-limit=20m", " time-limit=3h"];
+const GPUS: [&str; 4] =
+    [" yarn.io/gpu=1", " yarn.io/gpu=0.6", " yarn.io/gpu=0.3", " yarn.io/gpu=2"];
 const USERS: [&str; 3] = ["ana", "ben", "cy"];
+
+/// What a check fixes for all of its random clusters.
+#[derive(Clone)]
+pub(super) struct Ground {
+    features: BTreeMap<Feature, bool>,
+    /// Those of the check's own settings, if it has any.
+    leaves: Option<Vec<String>>,
+}
+
+impl Ground {
+    pub(super) fn of(check: &Check) -> Result<Self, CheckError> {
+        let mut features = check.features.clone();
+        let Some(settings) = &check.settings else { return Ok(Self { features, leaves: None }) };
+        let engine = Engine::builder().settings(settings.clone()).simulate();
+        let queues = engine.and_then(|engine| engine.queues().wait());
+        let queues = queues.map_err(|error| CheckError::Input(error.to_string()))?.queues;
+        let leaves = Vec::from_iter(queues.into_iter().filter(|it| it.leaf).map(|it| it.path));
+        let has_gpus = settings.resource_types().iter().any(|name| name.ends_with("gpu"));
+        let fixed =
+            [(Feature::Preemption, settings.preemption.is_some()), (Feature::CreatedQueues, false)];
+        for (feature, is_on) in
+            fixed.into_iter().chain((!has_gpus).then_some((Feature::Gpus, false)))
+        {
+            if features.insert(feature, is_on) == Some(!is_on) {
+                let cause = format!("the check's settings decide on {feature:?}; change those");
+                return Err(CheckError::Input(cause));
+            }
+        }
+        features.entry(Feature::Labels).or_insert(false);
+        Ok(Self { features, leaves: Some(leaves) })
+    }
+
+    /// Whether a cluster has a feature that its seed would give it, or not.
+    pub(super) fn has(&self, feature: Feature, is_drawn: bool) -> bool {
+        self.features.get(&feature).copied().unwrap_or(is_drawn)
+    }
+}
 
 /// The seed picks the features as well as the figures, so that each is also met alone.
 pub(super) struct Generator {
     dice: Rng,
+    ground: Ground,
     queues: QueueSetup,
     gangs: bool,
     places: bool,
@@ -30,43 +75,50 @@ pub(super) struct Generator {
 }
 
 impl Generator {
-    pub(super) fn new(seed: u64) -> Self {
+    pub(super) fn new(seed: u64, ground: &Ground) -> Self {
         let mut dice = Rng::with_seed(seed);
         let [gangs, places, priorities, crowded] =
             [65, 35, 50, 65].map(|percent| dice.u8(..100) < percent);
-        let queues = QueueSetup::draw(&mut dice);
+        let queues = QueueSetup::draw(&mut dice, ground);
         let [formations, time_limits, protection, resizes] =
             [45, 35, 25, 25].map(|percent| dice.u8(..100) < percent);
+        let formations = ground.has(Feature::Roles, formations && ground.has(Feature::Gangs, true));
         Self {
             dice,
+            ground: ground.clone(),
             queues,
-            gangs: gangs || formations,
-            places,
-            priorities,
+            gangs: ground.has(Feature::Gangs, gangs) || formations,
+            places: ground.has(Feature::Places, places),
+            priorities: ground.has(Feature::Priorities, priorities),
             crowded,
             formations,
-            time_limits,
-            protection,
-            resizes,
+            time_limits: ground.has(Feature::TimeLimits, time_limits),
+            protection: ground.has(Feature::Protection, protection),
+            resizes: ground.has(Feature::Resizes, resizes),
             nodes: 0,
             apps: 0,
         }
     }
 
-    /// With every feature on.
-    pub(super) fn rich(seed: u64) -> Self {
-        let drawn = Self::new(seed);
-        Self {
-            queues: drawn.queues.rich(),
-            gangs: true,
-            places: true,
-            priorities: true,
-            formations: true,
-            time_limits: true,
-            protection: true,
-            resizes: true,
-            ..drawn
-        }
+    /// With every feature on that the check leaves open.
+    pub(super) fn rich(seed: u64, ground: &Ground) -> Self {
+        use Feature::*;
+        let all = [
+            Gpus,
+            Gangs,
+            Roles,
+            Places,
+            Priorities,
+            TimeLimits,
+            Protection,
+            Resizes,
+            Labels,
+            CreatedQueues,
+            Preemption,
+        ];
+        let features =
+            all.into_iter().map(|feature| (feature, ground.has(feature, true))).collect();
+        Self { ground: ground.clone(), ..Self::new(seed, &Ground { features, ..ground.clone() }) }
     }
 
     /// The settings, the first nodes, and the first applications with their asks.
@@ -91,10 +143,11 @@ impl Generator {
             );
             // With limits, some room stays free for a gang to hold.
             let count = if limit.is_empty() { count } else { count / 2 };
+            let gpus = if self.is_mostly(Feature::Gpus) { self.gpus() } else { "" };
             lines.push(format!(
-                "ask app1 memory={memory} vcores={units} count={least}{count}{limit}"
+                "ask app1 memory={memory} vcores={units} count={least}{count}{limit}{gpus}"
             ));
-            if !limit.is_empty() {
+            if !limit.is_empty() && self.ground.has(Feature::Gangs, true) {
                 let (members, short) = (self.dice.u8(3..=7), self.pick(&LIMITS));
                 lines.push(format!("ask app2 memory=2048 vcores=2 count={members} gang=true"));
                 lines.extend(["rest".into(), format!("ask app2 count=2{short}"), "rest".into()]);
@@ -110,7 +163,10 @@ impl Generator {
 
     /// Settings that differ in their figures from one call to the next.
     pub(super) fn settings(&mut self) -> Vec<String> {
-        self.queues.lines(&mut self.dice)
+        match self.ground.leaves {
+            Some(_) => vec![SETTINGS.into()],
+            None => self.queues.lines(&mut self.dice),
+        }
     }
 
     /// What the cluster's users do next. It keeps the numbers of nodes and applications small.
@@ -150,7 +206,10 @@ impl Generator {
             units * 1024,
             self.nodes % 2
         );
-        line += self.option(self.queues.has_gpus(), &[" yarn.io/gpu=1", " yarn.io/gpu=2"]);
+        line += match self.ground.has(Feature::Gpus, false) {
+            true => self.pick(&[" yarn.io/gpu=2", " yarn.io/gpu=4", " yarn.io/gpu=8"]),
+            false => self.option(self.queues.has_gpus(), &[" yarn.io/gpu=1", " yarn.io/gpu=2"]),
+        };
         if self.formations {
             line += self.pick(&[
                 "",
@@ -166,7 +225,10 @@ impl Generator {
         self.apps += 1;
         let queue = match self.queues.creates_queues() && self.dice.u8(..3) == 0 {
             true => format!("root.pool.{}", self.pick(&["t1", "t2", "team.t3"])),
-            false => self.pick(&LEAVES).into(),
+            false => match &self.ground.leaves {
+                Some(own) => self.dice.choice(own).cloned().unwrap_or_default(),
+                None => self.pick(&LEAVES).into(),
+            },
         };
         let user = self.pick(&USERS);
         let line = format!("submit app{} queue={queue} user={user}", self.apps);
@@ -176,16 +238,20 @@ impl Generator {
                 self.protection && self.apps.is_multiple_of(2),
                 &[" preemptable=false", " least-run=30s"],
             );
+        // A master has no GPU.
+        if self.is_mostly(Feature::Gpus) {
+            return line + " master=false";
+        }
         line + self.pick(&["", "", " master=false", " master=false", " keep-containers=true"])
     }
 
     fn ask(&mut self, app: &str, node: &str) -> String {
         let units = self.pick(&[1, 1, 2, 3]);
         let mut line = format!("ask {app} memory={} vcores={units}", units * 1024);
-        line += self.option(
-            self.queues.has_gpus(),
-            &[" yarn.io/gpu=1", " yarn.io/gpu=0.6", " yarn.io/gpu=0.3"],
-        );
+        line += match self.is_mostly(Feature::Gpus) {
+            true => self.gpus(),
+            false => self.option(self.queues.has_gpus(), &GPUS[..3]),
+        };
         line += self.option(self.priorities, &[" priority=2"]);
         line += self
             .option(self.protection, &[" preemptable=false", " least-run=30s", " least-run=1h"]);
@@ -193,7 +259,7 @@ impl Generator {
             line += self.pick(&LIMITS);
         }
         let (host, strict) = (format!(" host={node}"), format!(" host={node} relax=false"));
-        if self.gangs && self.dice.bool() {
+        if self.gangs && (self.is_mostly(Feature::Gangs) || self.dice.bool()) {
             line += self.place(&[&host, &strict, " rack=/r0 relax=false", " rack=/r1 relax=false"]);
             return match self.formations && self.dice.u8(..4) > 0 {
                 true => line + &self.formation(),
@@ -243,6 +309,15 @@ impl Generator {
             "" => self.option(self.queues.has_labels(), &[" label=ssd", " label=*ssd*"]),
             place => place,
         }
+    }
+
+    fn gpus(&mut self) -> &'static str {
+        self.pick(&GPUS)
+    }
+
+    /// Nearly always, if the check asks for the feature.
+    fn is_mostly(&mut self, feature: Feature) -> bool {
+        self.ground.has(feature, false) && self.dice.u8(..10) > 0
     }
 
     /// Half of the time one of `options`, if the feature is on.

@@ -4,11 +4,58 @@ use std::collections::BTreeMap;
 
 use super::Violation;
 use super::watch::History;
-use crate::{Calculator, Cause, ContainerReport, NodeReport, NodeState, Resources, Snapshot, Wait};
+use crate::{
+    Audit, Calculator, Cause, ContainerReport, Engine, Error, Missed, NodeReport, NodeState,
+    Resources, Snapshot, Wait,
+};
 
 pub(super) const CAPACITY: &str = "no node or device over capacity";
 const TOTALS: &str = "totals agree";
 pub(super) const PROGRESS: &str = "all that can run does";
+pub(super) const STARTS: &str = "the engine starts";
+pub(super) const ANSWERS: &str = "the engine answers";
+
+/// The engine's reports at one rest.
+#[derive(Debug, Clone)]
+pub(super) struct Reports {
+    pub(super) snapshot: Snapshot,
+    pub(super) containers: Vec<ContainerReport>,
+    /// The first wait of each application.
+    pub(super) waits: Vec<Wait>,
+}
+
+impl Reports {
+    pub(super) fn read(engine: &Engine) -> Result<(Self, Audit), Error> {
+        let (audit, snapshot) = (engine.audit().wait()?, engine.snapshot().wait()?);
+        let (containers, waits) = (engine.containers().wait()?, engine.waits().wait()?);
+        Ok((Self { snapshot, containers, waits }, audit))
+    }
+
+    /// Their rest must not be over.
+    pub(super) fn all_waits(&self, engine: &Engine) -> Result<Vec<Wait>, Error> {
+        let each = self.waits.iter().map(|first| engine.app(first.app).waits().wait());
+        Ok(Result::<Vec<_>, _>::from_iter(each)?.concat())
+    }
+}
+
+pub(super) fn missed(notices: Missed) -> Violation {
+    Violation::new("the checker keeps up", notices.to_string())
+}
+
+/// All that needs no knowledge of what was asked.
+pub(super) fn books(
+    reports: &Reports,
+    audit: &Audit,
+    history: &mut History,
+) -> Result<(), Violation> {
+    history.at_rest()?;
+    totals(&reports.snapshot, &reports.containers, history)?;
+    waits(&reports.snapshot, &reports.waits)?;
+    audit
+        .is_clean()
+        .then_some(())
+        .ok_or_else(|| Violation::new("the audit is clean", audit.to_string()))
+}
 
 fn add<'a>(amounts: impl Iterator<Item = &'a Resources>) -> Resources {
     let mut sums: BTreeMap<&str, f64> = BTreeMap::new();
@@ -23,7 +70,7 @@ fn counts(calculator: Calculator, kind: &str) -> bool {
 }
 
 /// Notices, applications, nodes and queues tell of the same containers.
-pub(super) fn totals(
+fn totals(
     snapshot: &Snapshot,
     containers: &[ContainerReport],
     history: &History,
@@ -111,7 +158,7 @@ pub(super) fn limits(before: &Snapshot, after: &Snapshot) -> Result<(), Violatio
 }
 
 /// Nothing is said to wait for room in one place while there is enough, and no node is held for nobody.
-pub(super) fn waits(snapshot: &Snapshot, waits: &[Wait]) -> Result<(), Violation> {
+fn waits(snapshot: &Snapshot, waits: &[Wait]) -> Result<(), Violation> {
     for node in &snapshot.nodes {
         if let Some(app) = node.reserved_for.filter(|&app| waits.iter().all(|it| it.app != app)) {
             let detail = format!("{} is held for {app}, which waits for nothing", node.name);

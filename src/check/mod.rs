@@ -1,4 +1,4 @@
-//! A model checker for the whole engine, and for your own policies and invariants.
+//! A model checker for the whole engine, and for your own services, policies and properties.
 //!
 //! It runs the real actors on one thread, chooses the order in which their mail is delivered, and
 //! injects faults. Code outside the actors judges safety; then the faults stop, and it demands
@@ -28,83 +28,165 @@
 
 mod advise;
 mod crash;
+mod dice;
 mod ending;
 mod fault;
+mod feature;
+mod fingerprint;
 mod gangs;
 mod generate;
+mod host;
 mod judge;
 mod laws;
 mod masters;
+mod page;
+mod panics;
 mod perform;
+mod property;
 mod queue_setup;
 mod report;
 mod restore;
 mod run;
+mod search;
 mod shrink;
+mod stage;
 mod step;
+mod story;
 mod stress;
 mod tape;
 mod terms;
+mod timeline;
 mod trace;
 mod turnover;
+mod view;
 mod watch;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
 
 pub use self::fault::Fault;
-use self::generate::Generator;
+pub use self::feature::Feature;
+use self::host::Host;
+pub use self::host::{Sim, Task};
+pub use self::property::Verdict;
+use self::property::{Property, When};
 use self::report::Violation;
 pub use self::report::{CheckError, Coverage, Failure, Report};
-use self::run::Run;
+use self::search::Search;
 pub use self::stress::Stress;
-use self::tape::Source;
 use self::trace::Setup;
 pub use self::trace::Trace;
-use crate::harness::scenario::error::Halt;
-use crate::harness::scenario::world::World;
-use crate::harness::scenario::{Driver, Scenario};
-use crate::{Placement, Snapshot};
-
-/// How often a random run has a fault between two lines.
-const FAULT_CHANCE: f64 = 0.3;
-
-type Invariant = Box<dyn Fn(&Snapshot) -> bool + Send + Sync>;
+pub use self::view::{JobView, View};
+use crate::harness::scenario::Scenario;
+use crate::{Placement, Settings, Snapshot};
 
 /// What to check, and how thoroughly.
 #[must_use = "nothing is checked until it is run"]
 pub struct Check {
-    scenario: Option<Scenario>,
+    subject: Subject,
+    settings: Option<Settings>,
+    /// The features that all random clusters have, or none.
+    features: BTreeMap<Feature, bool>,
     placement: Option<Arc<dyn Placement>>,
     shards: Option<usize>,
     schedulers: Option<usize>,
     faults: Vec<Fault>,
-    invariants: Vec<(String, Invariant)>,
+    properties: Vec<Property>,
     first_seed: u64,
-    seeds: u64,
+    seeds: Option<u64>,
+    duration: Option<Duration>,
     bound: Option<usize>,
+    /// Unset only to test that nothing is lost by it.
+    skips_known_states: bool,
+    threads: usize,
+    on_run: Option<Box<dyn Fn() + Send + Sync>>,
+}
+
+enum Subject {
+    Random,
+    Scenario(Scenario),
+    Host(Host),
 }
 
 impl Check {
+    /// How many seeds are tried by default.
+    pub(crate) const SEEDS: u64 = 1000;
+
     /// Checks a scenario under 1,000 seeds, with every kind of fault. Its commands race with each
     /// other, so its expectations are ignored.
     pub fn new(scenario: Scenario) -> Self {
-        Self { scenario: Some(scenario), ..Self::random() }
+        Self { subject: Subject::Scenario(scenario), ..Self::random() }
     }
 
     /// Like [`new`](Self::new), with another random cluster for each seed.
     pub fn random() -> Self {
         Self {
-            scenario: None,
+            subject: Subject::Random,
+            settings: None,
+            features: BTreeMap::new(),
             placement: None,
             shards: None,
             schedulers: None,
             faults: Fault::ALL.into(),
-            invariants: Vec::new(),
+            properties: Vec::new(),
             first_seed: 0,
-            seeds: 1000,
+            seeds: None,
+            duration: None,
             bound: None,
+            skips_known_states: true,
+            threads: usize::MAX,
+            on_run: None,
         }
+    }
+
+    /// Checks your own code under 1,000 seeds. Its tasks run in virtual time, between the steps of the
+    /// engine's lanes. A run fails if one of them panics or has an error, or if `host` never returns.
+    ///
+    /// `host` is called for each run, and again after each restart. It must do the same whenever it
+    /// meets the same. The faults are [`Fault::OF_HOSTS`] unless you [choose](Self::faults) others.
+    ///
+    /// ```
+    /// use heddle::check::Check;
+    /// use heddle::{Departure, Settings};
+    ///
+    /// let check = Check::host(Settings::new(), |sim| async move {
+    ///     let node = sim.engine().add_node("n1", "gpu=8".parse()?).await?;
+    ///     let job = sim.engine().job("default").open().await?;
+    ///     let lease = job.acquire("gpu=1".parse()?).await?;
+    ///     node.remove(Departure::Lost).await?;
+    ///     assert!(lease.revocation().is_some(), "the news can still be on its way");
+    ///     Ok::<_, heddle::Error>(())
+    /// });
+    /// assert!(check.faults([]).run().unwrap_err().to_string().contains("on its way"));
+    /// ```
+    pub fn host<F>(settings: Settings, host: impl Fn(Sim) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output: Verdict> + 'static,
+    {
+        let program = Arc::new(move |sim| host(sim).map(Verdict::into_result).boxed_local());
+        let subject = Subject::Host(Host { program });
+        Self { subject, faults: Fault::OF_HOSTS.into(), ..Self::random() }.settings(settings)
+    }
+
+    /// Gives random clusters these settings, or a scenario that has no `set` and no `conf`.
+    pub fn settings(self, settings: Settings) -> Self {
+        Self { settings: Some(settings), ..self }
+    }
+
+    /// Gives every random cluster these features. With GPUs or gangs, most of its work has them.
+    pub fn with(mut self, features: impl IntoIterator<Item = Feature>) -> Self {
+        self.features.extend(features.into_iter().map(|feature| (feature, true)));
+        self
+    }
+
+    /// Gives no random cluster these features.
+    pub fn without(mut self, features: impl IntoIterator<Item = Feature>) -> Self {
+        self.features.extend(features.into_iter().map(|feature| (feature, false)));
+        self
     }
 
     /// Places containers with this policy.
@@ -127,19 +209,49 @@ impl Check {
         Self { faults: faults.into_iter().collect(), ..self }
     }
 
-    /// Adds something that must hold whenever the cluster is at rest.
+    /// Adds something that must hold whenever the engine is at rest.
+    pub fn always<V: Verdict>(
+        self,
+        name: &str,
+        holds: impl Fn(&View<'_>) -> V + Send + Sync + 'static,
+    ) -> Self {
+        self.property(name, When::Always, holds)
+    }
+
+    /// Adds something that must hold at some rest of some run. It shows that the runs get there.
+    pub fn sometimes<V: Verdict>(
+        self,
+        name: &str,
+        holds: impl Fn(&View<'_>) -> V + Send + Sync + 'static,
+    ) -> Self {
+        self.property(name, When::Sometimes, holds)
+    }
+
+    /// Adds something that must hold at some rest of every run: by the time that a host returns, or
+    /// once a scenario's lines are played and time has passed.
+    pub fn eventually<V: Verdict>(
+        self,
+        name: &str,
+        holds: impl Fn(&View<'_>) -> V + Send + Sync + 'static,
+    ) -> Self {
+        self.property(name, When::Eventually, holds)
+    }
+
+    /// Like [`always`](Self::always), for what needs only a snapshot. As it cannot tell how a state
+    /// came about, an exhaustive search can skip more.
     pub fn invariant(
-        mut self,
+        self,
         name: &str,
         holds: impl Fn(&Snapshot) -> bool + Send + Sync + 'static,
     ) -> Self {
-        self.invariants.push((name.into(), Box::new(holds)));
-        self
+        let mut check = self.always(name, move |view| holds(view.snapshot()));
+        check.properties.last_mut().into_iter().for_each(|property| property.sees_all = false);
+        check
     }
 
     /// How many seeds to try.
     pub fn seeds(self, seeds: u64) -> Self {
-        Self { seeds, ..self }
+        Self { seeds: Some(seeds), ..self }
     }
 
     /// The seed to start from.
@@ -147,11 +259,27 @@ impl Check {
         Self { first_seed, ..self }
     }
 
+    /// Tries seeds for about so long, or until it has tried the [number](Self::seeds) that was given.
+    pub fn duration(self, duration: Duration) -> Self {
+        Self { duration: Some(duration), ..self }
+    }
+
     /// In place of seeds, tries every run that deviates at most `bound` times from the plain one. A
-    /// deviation is a fault, another lane's turn, or a call made while mail is in flight. The number
-    /// of runs grows as the scenario's length to the power of `bound`. Nodes are chosen by the first seed.
+    /// deviation is a fault, another lane's or task's turn, a flush that stops part way, or another
+    /// draw of the gap shuffle. Runs that lead to a state that was seen go no further.
     pub fn exhaustive(self, bound: usize) -> Self {
         Self { bound: Some(bound), ..self }
+    }
+
+    /// The most threads that make runs. By default there is one for each core. The result is the same
+    /// with any number, unless a placement policy [learns](Placement::learn) from one run to the next.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// Calls `tell` after each run.
+    pub fn on_run(self, tell: impl Fn() + Send + Sync + 'static) -> Self {
+        Self { on_run: Some(Box::new(tell)), ..self }
     }
 
     /// Explores, and turns a failure into an error.
@@ -165,159 +293,59 @@ impl Check {
 
     /// Explores until all is tried or something fails, and reports either way.
     pub fn explore(&self) -> Result<Report, CheckError> {
-        self.refuse_a_broken_scenario()?;
-        let mut report = self.blank_report();
-        if let Some(bound) = self.bound {
-            let mut next = Some(Vec::new());
-            while let Some(choices) = next.filter(|_| report.failures.is_empty()) {
-                let options = self.explore_once(
-                    self.first_seed,
-                    Source::listed(choices.clone()),
-                    &mut report,
+        let refuse = |cause: &str| Err(CheckError::Input(cause.into()));
+        match &self.subject {
+            _ if self.seeds == Some(0) => {
+                return refuse("no seed would be tried; give at least one");
+            }
+            _ if self.bound.and(self.duration).is_some() => {
+                return refuse(
+                    "an exhaustive search cannot stop early; give a bound or a duration",
                 );
-                next = tape::next_list(&choices, &options, bound);
             }
-        } else {
-            let mut seeds = (0..self.seeds).map(|offset| self.first_seed.wrapping_add(offset));
-            while let Some(seed) = seeds.next().filter(|_| report.failures.is_empty()) {
-                self.explore_once(seed, Source::random(seed), &mut report);
+            Subject::Random => {}
+            _ if !self.features.is_empty() => {
+                return refuse("only random clusters have features to choose; leave them out");
             }
+            Subject::Scenario(scenario) => story::vet(self, scenario)?,
+            Subject::Host(_) => {}
         }
-        Ok(report)
+        Search::new(self)?.run()
     }
 
-    /// Runs a trace again, with this check's policy and invariants.
+    /// Runs a trace again, with this check's host, settings, policy and properties.
     pub fn replay(&self, trace: &Trace) -> Report {
-        let mut report = Report::default();
-        let mut run = Run::new(self, trace.setup.clone(), Source::listed([]), None);
-        let outcome = trace.lines.iter().try_for_each(|line| {
-            run.tape.lock().source = Source::listed(line.order.iter().copied());
-            run.play(&line.text)
-        });
-        let outcome = outcome.and_then(|()| run.end());
-        report.add_run(&run.coverage);
-        report.failures.extend(outcome.err().map(|violation| violation.shown_by(run.trace)));
+        let (mut report, outcome) = (Report::default(), self.replay_once(trace, true));
+        report.add(&outcome);
+        report.failures.extend(outcome.into_failure());
         report
     }
 
-    /// Returns how many options each of the run's choices had, if they were listed.
-    fn explore_once(&self, seed: u64, source: Source, report: &mut Report) -> Vec<usize> {
-        let mut run = Run::new(self, self.setup(seed), source, None);
-        let outcome = match &self.scenario {
-            Some(scenario) => {
-                scenario.steps.iter().filter(|step| !step.command.is_question()).try_for_each(
-                    |step| {
-                        run.play(&step.text)?;
-                        self.maybe_strike(&mut run, None, report)
-                    },
-                )
-            }
-            None => {
-                let mut generator = Generator::new(seed);
-                let (opening, length) = (generator.opening(), generator.length());
-                opening
-                    .iter()
-                    .try_for_each(|line| run.play(line))
-                    .and_then(|()| self.improvise(&mut run, &mut generator, length, report))
-            }
-        };
-        let outcome = outcome.and_then(|()| run.end());
-        report.add_run(&run.coverage);
-        report
-            .failures
-            .extend(outcome.err().map(|violation| self.shrink(violation, run.trace.clone())));
-        match &mut run.tape.lock().source {
-            Source::Listed { options, .. } => std::mem::take(options),
-            Source::Random { .. } => Vec::new(),
-        }
-    }
-
-    fn improvise(
-        &self,
-        run: &mut Run<'_>,
-        generator: &mut Generator,
-        actions: usize,
-        report: &mut Report,
-    ) -> Result<(), Violation> {
-        (0..actions).try_for_each(|_| {
-            let action = generator.action(&run.targets().unwrap_or_default());
-            run.play(&action)?;
-            self.maybe_strike(run, Some(generator), report)
-        })
-    }
-
-    /// Lets the tape choose a fault, or none. A generator gives a refresh something to change.
-    fn maybe_strike(
-        &self,
-        run: &mut Run<'_>,
-        generator: Option<&mut Generator>,
-        report: &mut Report,
-    ) -> Result<(), Violation> {
-        let Some(targets) = run.targets() else { return Ok(()) };
-        if self.faults.contains(&Fault::Restore)
-            && targets.may_crash
-            && run.tape.lock().chooses_restore()
-        {
-            *report.faults.entry(Fault::Restore).or_default() += 1;
-            run.play("restore")?;
-        }
-        let Some((fault, mut lines)) =
-            run.tape.lock().choose_fault(&self.faults, &targets, FAULT_CHANCE)
-        else {
-            return Ok(());
-        };
-        *report.faults.entry(fault).or_default() += 1;
-        if let Some(generator) = generator.filter(|_| fault == Fault::Refresh) {
-            lines.splice(
-                ..0,
-                generator.settings().into_iter().filter(|line| !line.starts_with("set yarn.")),
-            );
-        }
-        lines.iter().try_for_each(|line| run.play(line))
-    }
-
-    fn shrink(&self, violation: Violation, trace: Trace) -> Failure {
-        let same = |trace: &Trace| {
-            self.replay(trace).failures.pop().filter(|it| it.invariant == violation.invariant)
-        };
-        let shrunk = shrink::shrink(trace.clone(), |candidate| same(candidate).is_some());
-        same(&shrunk).unwrap_or_else(|| violation.shown_by(trace))
+    fn property<V: Verdict>(
+        mut self,
+        name: &str,
+        when: When,
+        holds: impl Fn(&View<'_>) -> V + Send + Sync + 'static,
+    ) -> Self {
+        let test = Box::new(move |view: &View<'_>| holds(view).into_result());
+        self.properties.push(Property { name: name.into(), when, test, sees_all: true });
+        self
     }
 
     fn setup(&self, seed: u64) -> Setup {
         let drawn = |digit: u64| if self.bound.is_some() { 2 } else { (1 + digit % 3) as usize };
-        let folder = self.scenario.as_ref().map(Scenario::folder).unwrap_or_default();
+        let folder = self.scenario().map(Scenario::folder).unwrap_or_default();
         let (shards, schedulers) =
             (self.shards.unwrap_or(drawn(seed)), self.schedulers.unwrap_or(drawn(seed / 3)));
-        Setup { seed, shards, schedulers, folder }
+        let has_host = matches!(self.subject, Subject::Host(_));
+        Setup { seed, shards, schedulers, folder, has_host, ..Setup::default() }
     }
 
-    fn blank_report(&self) -> Report {
-        Report {
-            faults: self.faults.iter().map(|&fault| (fault, 0)).collect(),
-            ..Report::default()
+    fn scenario(&self) -> Option<&Scenario> {
+        match &self.subject {
+            Subject::Scenario(scenario) => Some(scenario),
+            _ => None,
         }
-    }
-
-    /// Runs skip lines that cannot be carried out, so a scenario that never starts would pass.
-    fn refuse_a_broken_scenario(&self) -> Result<(), CheckError> {
-        let Some(scenario) = &self.scenario else { return Ok(()) };
-        let input = |cause: &dyn fmt::Display| CheckError::Input(cause.to_string());
-        scenario.play(Driver::simulated(0)).map_err(|error| input(&error))?;
-        let mut world = World::new(Driver::simulated(0));
-        scenario.steps.iter().for_each(|step| _ = world.execute(&step.command));
-        match world.cluster() {
-            Err(Halt::Refused(reason)) => {
-                Err(input(&format!("the scenario's engine never starts: {reason}")))
-            }
-            _ => Ok(()),
-        }
-    }
-}
-
-impl Violation {
-    fn shown_by(self, trace: Trace) -> Failure {
-        Failure { invariant: self.invariant, detail: self.detail, trace }
     }
 }
 

@@ -2,24 +2,35 @@
 
 use std::time::Duration;
 
+use super::Violation;
 use super::crash::crash;
+use super::judge::STARTS;
 use super::run::{MOST_ROUNDS, Run, Stop};
 use super::step::Step;
 use super::terms::Terms;
 use crate::harness::scenario::act::{Act, Sent};
 use crate::harness::scenario::command::{AppOrder, Command};
-use crate::{Ask, Engine, Heartbeat, Label, Node, Resources};
+use crate::{AppState, Ask, Engine, Heartbeat, Label, Node, Resources};
 
 impl Run<'_> {
     pub(super) fn perform(&mut self, step: &Step) -> Result<(), Stop> {
         if let Step::Command(setting @ Command::Setting(_)) = step {
             return Ok(self.world.execute(setting).map(drop)?);
         }
+        if matches!(step, Step::Settings) {
+            let remedy =
+                "this trace needs the settings of its check; give them to `Check::settings`";
+            let own = self.check.own_settings();
+            return self.perform(&Step::Command(own.ok_or(Violation::new(STARTS, remedy.into()))?));
+        }
         if matches!(step, Step::Restore) {
             self.is_restore_due = true;
             return Ok(());
         }
-        self.is_at_rest = false;
+        if !std::mem::take(&mut self.is_at_rest) && self.is_early(step)? {
+            self.rest()?;
+            self.is_at_rest = false;
+        }
         if matches!(step, Step::Crash) {
             crash(self)?;
         }
@@ -35,8 +46,8 @@ impl Run<'_> {
             Step::Command(command) => return self.command(command, &engine),
             Step::Rest => return self.rest(),
             Step::AskAgain => self.masters.ask_again_when_preempted(),
-            Step::Crash | Step::Restore => {}
-            Step::Stall(lane) => self.tape.lock().stalled = Some(*lane),
+            Step::Settings | Step::Crash | Step::Restore => {}
+            Step::Stall(lane) => self.tape().stalled = Some(*lane),
             Step::Resize(name, factor) => self.resize(&node(name)?, *factor)?,
             Step::Relabel(name, label) => self.relabel(&node(name)?, label)?,
             Step::LateHeartbeat(name) => {
@@ -75,6 +86,15 @@ impl Run<'_> {
                 .panic_in_app(self.world.cluster()?.client(name).ok_or(Stop::Skipped)?.app.id())?,
         }
         self.drift()
+    }
+
+    /// Whether it is an ask of a master that may be about to start, and would wait for that.
+    fn is_early(&mut self, step: &Step) -> Result<bool, Stop> {
+        let Step::Command(Command::App { name, order: AppOrder::Ask { .. } }) = step else {
+            return Ok(false);
+        };
+        let client = self.world.cluster()?.client(name);
+        Ok(client.is_some_and(|client| client.report.state == AppState::Accepted))
     }
 
     fn command(&mut self, command: &Command, engine: &Engine) -> Result<(), Stop> {

@@ -2,6 +2,9 @@
 
 use fastrand::Rng;
 
+use super::Feature;
+use super::generate::Ground;
+
 const MONITOR: &str = "yarn.resourcemanager.scheduler.monitor";
 const PREEMPTION: &str = "yarn.resourcemanager.monitor.capacity.preemption";
 const POLICIES: &str = "org.apache.hadoop.yarn.server.resourcemanager";
@@ -36,25 +39,20 @@ struct Figures {
 }
 
 impl QueueSetup {
-    pub(super) fn draw(dice: &mut Rng) -> Self {
+    pub(super) fn draw(dice: &mut Rng, ground: &Ground) -> Self {
         let mut chance = |percent| dice.u8(..100) < percent;
         Self {
             hadoop: chance(40),
             dominant: chance(50),
-            gpus: chance(35),
-            labels: chance(30),
-            created_queues: chance(30),
-            preempts: chance(55),
+            gpus: ground.has(Feature::Gpus, chance(35)),
+            labels: ground.has(Feature::Labels, chance(30)),
+            created_queues: ground.has(Feature::CreatedQueues, chance(30)),
+            preempts: ground.has(Feature::Preemption, chance(55)),
             balances: chance(40),
             within_queues: chance(50),
             priority_first: chance(50),
             hasty: chance(50),
         }
-    }
-
-    /// With every feature on that brings more events.
-    pub(super) fn rich(self) -> Self {
-        Self { gpus: true, labels: true, created_queues: true, preempts: true, ..self }
     }
 
     pub(super) fn has_gpus(self) -> bool {

@@ -1,10 +1,20 @@
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Serialize, Serializer};
 
+use super::fingerprint::Point;
+use super::panics::PANICKED;
+use super::property::Watch;
+use super::stage::Stage;
+use super::timeline::{Deed, Timeline};
+use super::trace::Setup;
 use super::{Fault, Trace};
-use crate::{Audit, Stats};
+use crate::{Audit, Printable, Stats};
+
+/// How many of a host's last doings are shown with its failure.
+const LAST_MOMENTS: usize = 30;
 
 /// What an exploration went through, and what it found.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -26,6 +36,10 @@ pub struct Report {
 #[derive(Debug, Clone, Copy, Default, Serialize)]
 #[non_exhaustive]
 pub struct Coverage {
+    /// A container was granted.
+    pub grants: u64,
+    /// One with a GPU, or a part of one.
+    pub gpu_grants: u64,
     /// A ticket reserved a node.
     pub reservations: u64,
     /// A ticket came back unused.
@@ -55,7 +69,7 @@ pub struct Coverage {
 }
 
 /// An invariant that did not hold, and a short way to get there.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Clone, Serialize)]
 #[non_exhaustive]
 pub struct Failure {
     /// The name of the invariant.
@@ -65,6 +79,8 @@ pub struct Failure {
     /// The shrunk trace, for [`Check::replay`](super::Check::replay).
     #[serde(serialize_with = "as_text")]
     pub trace: Trace,
+    #[serde(skip)]
+    pub(super) timeline: Option<Box<Timeline>>,
 }
 
 /// Why a check did not pass.
@@ -77,17 +93,115 @@ pub enum CheckError {
     /// The scenario or the trace is at fault.
     #[error("{0}")]
     Input(String),
+    /// A host did two different things under the same choices.
+    #[error(
+        "the host is not deterministic: {0}. Look for the order of a `HashMap`, a real clock, a \
+         thread, state that outlives a run, a `select!` that is not biased, and randomness other \
+         than `Sim::choose`"
+    )]
+    Unrepeatable(String),
+}
+
+/// All that came of one run.
+pub(super) struct Outcome {
+    pub(super) trace: Trace,
+    pub(super) violation: Option<Violation>,
+    pub(super) coverage: Coverage,
+    pub(super) faults: BTreeMap<Fault, u64>,
+    /// The lines of each fault in a scenario's trace.
+    pub(super) strikes: Vec<Range<usize>>,
+    /// Those of a host.
+    pub(super) steps: usize,
+    pub(super) is_engine_used: bool,
+    /// See [`Watch::standings`].
+    pub(super) standings: Vec<Result<(), String>>,
+    pub(super) points: Vec<Point>,
+    pub(super) timeline: Option<Timeline>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Violation {
     pub(super) invariant: String,
     pub(super) detail: String,
+    /// Whether it is that something never happened.
+    pub(super) is_omission: bool,
 }
 
 impl Violation {
     pub(super) fn new(invariant: &str, detail: String) -> Self {
-        Self { invariant: invariant.into(), detail }
+        Self { invariant: invariant.into(), detail, is_omission: false }
+    }
+
+    /// Whether shrinking has kept to the same fault. Panics are alike if they are at one place.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        let place =
+            |it: &Self| Some(it.detail.strip_prefix(PANICKED)?.split_once(": ")?.0.to_owned());
+        self.invariant == other.invariant && place(self) == place(other)
+    }
+
+    pub(super) fn shown_by(self, trace: Trace, timeline: Option<Timeline>) -> Failure {
+        Failure {
+            invariant: self.invariant,
+            detail: self.detail,
+            trace,
+            timeline: timeline.map(Box::new),
+        }
+    }
+}
+
+impl Outcome {
+    pub(super) fn new(setup: Setup) -> Self {
+        let (
+            violation,
+            coverage,
+            faults,
+            strikes,
+            steps,
+            is_engine_used,
+            standings,
+            points,
+            timeline,
+        ) = Default::default();
+        let trace = Trace::new(setup);
+        Self {
+            trace,
+            violation,
+            coverage,
+            faults,
+            strikes,
+            steps,
+            is_engine_used,
+            standings,
+            points,
+            timeline,
+        }
+    }
+
+    pub(super) fn conclude(
+        &mut self,
+        verdict: Result<(), Violation>,
+        watch: &Watch<'_>,
+        stage: &Stage,
+    ) {
+        let mut tape = stage.tape.lock();
+        (self.violation, self.standings) = (verdict.err(), watch.standings.clone());
+        self.points = tape.frontier.take().map(|frontier| frontier.points).unwrap_or_default();
+        self.timeline = tape.timeline.take();
+    }
+
+    pub(super) fn into_failure(self) -> Option<Failure> {
+        Some(self.violation?.shown_by(self.trace, self.timeline))
+    }
+
+    /// A measure of the time that it took.
+    pub(super) fn cost(&self) -> u64 {
+        self.coverage.events + self.steps as u64
+    }
+
+    /// How a host's run ended.
+    pub(super) fn summary(&self) -> String {
+        let end = self.violation.as_ref().map_or("it passes", |violation| &violation.detail);
+        format!("after {} steps {end}", self.steps)
     }
 }
 
@@ -109,8 +223,18 @@ impl Coverage {
 }
 
 impl Report {
-    pub(super) fn add_run(&mut self, run: &Coverage) {
-        let paths = &mut self.paths;
+    pub(super) fn of(faults: &[Fault]) -> Self {
+        Self { faults: faults.iter().map(|&fault| (fault, 0)).collect(), ..Self::default() }
+    }
+
+    pub(super) fn add(&mut self, outcome: &Outcome) {
+        let (paths, run) = (&mut self.paths, &outcome.coverage);
+        outcome
+            .faults
+            .iter()
+            .for_each(|(&fault, count)| *self.faults.entry(fault).or_default() += count);
+        paths.grants += run.grants;
+        paths.gpu_grants += run.gpu_grants;
         self.runs += 1;
         self.events += run.events;
         paths.reservations += run.reservations;
@@ -127,15 +251,24 @@ impl Report {
     }
 }
 
+/// A trace that can be [loaded](Trace::load). A host's is followed by its last doings, as comments.
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "# `{}` does not hold: {}\n{}",
-            self.invariant,
-            self.detail.replace('\n', " "),
-            self.trace
-        )
+        let heading = format!("`{}` does not hold: {}", self.invariant, self.detail);
+        write!(f, "# {}\n{}", Printable(&heading.replace('\n', " ")), self.trace)?;
+        let Some(timeline) = self.timeline.as_ref().filter(|_| self.trace.setup.has_host) else {
+            return Ok(());
+        };
+        let shown = timeline.moments.iter().filter(|moment| !matches!(moment.deed, Deed::Inner(_)));
+        let last = Vec::from_iter(shown.rev().take(LAST_MOMENTS));
+        last.iter().rev().try_for_each(|it| writeln!(f, "# {}", Printable(&timeline.line(it))))
+    }
+}
+
+/// As it displays, so that a test which unwraps shows a trace that can be read.
+impl fmt::Debug for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\n{self}")
     }
 }
 

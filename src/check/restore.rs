@@ -7,7 +7,7 @@ use super::Violation;
 use super::run::{Run, Stop};
 use crate::{Checkpoint, Engine, Error};
 
-const KEEPS_ALL: &str = "a restore keeps all";
+pub(super) const KEEPS_ALL: &str = "a restore keeps all";
 const RECORDS_FOLLOW: &str = "each change is recorded";
 
 pub(super) fn restore(run: &mut Run<'_>) -> Result<(), Stop> {
@@ -16,11 +16,11 @@ pub(super) fn restore(run: &mut Run<'_>) -> Result<(), Stop> {
     let (before, checkpoint) = (sight(&old)?, old.checkpoint().wait()?);
     let read = serde_json::to_string(&checkpoint).and_then(|text| serde_json::from_str(&text));
     let read: Checkpoint = read.map_err(|error| Violation::new(KEEPS_ALL, error.to_string()))?;
-    run.sentry.lock().forget_nodes();
+    run.stage.sentry.lock().forget_nodes();
     run.world.restore(read).map_err(|error| Violation::new(KEEPS_ALL, error.to_string()))?;
     // A node that has shrunk is overdrawn by what it ran before.
-    run.sentry.lock().violation = None;
-    run.coverage.carry_over();
+    run.stage.sentry.lock().violation = None;
+    run.outcome.coverage.carry_over();
     let engine = run.attach()?;
     if let Some(difference) = difference(&before, &sight(&engine)?) {
         return Err(Violation::new(KEEPS_ALL, difference).into());
@@ -52,15 +52,21 @@ fn sight(engine: &Engine) -> Result<Value, Error> {
     let waits = waits.collect::<Result<Vec<_>, _>>()?;
     let mut sight =
         json!({ "held": engine.containers().wait()?, "reports": snapshot, "waits": waits });
-    forget(&mut sight, &["last_heard_at", "utilization", "counts", "longest"]);
+    forget(&mut sight, &["last_heard_at", "utilization", "counts"]);
     Ok(sight)
 }
 
-/// Removes the figures that a new engine measures afresh. It also counts a loan's `longest` from when
-/// applications heard of their grants, where the old one counted from the tickets.
+/// Removes the figures that a new engine measures afresh. It also counts the longest loan from when
+/// applications heard of their grants, where the old one counted from the tickets. That figure also
+/// decides between the causes `time-limit` and `held`.
 fn forget(value: &mut Value, names: &[&str]) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| forget(item, names)),
+        Value::Object(fields)
+            if fields.get("kind").is_some_and(|it| it == "time-limit" || it == "held") =>
+        {
+            *value = json!("held");
+        }
         Value::Object(fields) => {
             fields.retain(|name, _| !names.contains(&&**name));
             fields.values_mut().for_each(|field| forget(field, names));

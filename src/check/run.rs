@@ -1,26 +1,28 @@
 //! One run: an engine, the scenario's nodes and masters around it, and the judges.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::MutexGuard;
 
 use super::fault::Targets;
+use super::fingerprint::hash;
+use super::judge::Reports;
 use super::laws::{Ages, Journal, Promises, View};
 use super::masters::Masters;
+use super::property::Watch;
+use super::report::Outcome;
+use super::stage::{NOTICES, Stage};
 use super::step::Step;
-use super::tape::{Mode, Source, Tape};
-use super::trace::{Line, Setup, Trace};
-use super::watch::{History, Sentry, SentryLog};
-use super::{Check, Coverage, Violation, judge, restore};
+use super::tape::{Mode, Tape, in_mode};
+use super::trace::{Line, Setup};
+use super::watch::History;
+use super::{Check, Violation, judge, restore};
 use crate::engine::probe::Recording;
 use crate::harness::scenario::act::Sent;
 use crate::harness::scenario::error::Halt;
 use crate::harness::scenario::world::World;
-use crate::{ContainerReport, Engine, EngineBuilder, Settings, Snapshot, Subscription, Wait};
+use crate::{Engine, Snapshot, Subscription, Wait};
 
-/// Far more than one line of a trace causes.
-const NOTICES: usize = 1 << 16;
 /// A cluster that is still changing after so many rounds never comes to rest.
 pub(super) const MOST_ROUNDS: usize = 1000;
 
@@ -41,7 +43,7 @@ impl From<Halt> for Stop {
     fn from(halt: Halt) -> Self {
         match halt {
             Halt::Refused(_) | Halt::Mistake(_) => Self::Skipped,
-            Halt::Fault(fault) => Self::Violated(Violation::new("the engine answers", fault)),
+            Halt::Fault(fault) => Self::Violated(Violation::new(judge::ANSWERS, fault)),
         }
     }
 }
@@ -52,22 +54,14 @@ impl From<crate::Error> for Stop {
     }
 }
 
-/// The engine's reports at one rest.
-pub(super) struct Reports {
-    snapshot: Snapshot,
-    containers: Vec<ContainerReport>,
-    /// The first wait of each application.
-    waits: Vec<Wait>,
-}
-
 pub(super) struct Run<'c> {
-    check: &'c Check,
-    pub(super) trace: Trace,
-    pub(super) tape: Arc<Mutex<Tape>>,
+    pub(super) check: &'c Check,
+    pub(super) stage: Stage,
+    pub(super) outcome: Outcome,
+    pub(super) watch: Watch<'c>,
     pub(super) world: World,
     /// Once the first command has started it.
     pub(super) started: Option<(Engine, Subscription)>,
-    threaded: bool,
     /// Whether the last line has ended in a rest that was judged.
     pub(super) is_at_rest: bool,
     pub(super) is_restore_due: bool,
@@ -75,7 +69,6 @@ pub(super) struct Run<'c> {
     pub(super) recording: Option<Recording>,
     /// Calls that were left in flight.
     pub(super) unanswered: Vec<Sent>,
-    pub(super) sentry: Arc<Mutex<SentryLog>>,
     pub(super) history: History,
     pub(super) journal: Journal,
     /// As of the last rest.
@@ -86,51 +79,26 @@ pub(super) struct Run<'c> {
     /// Whether a remedy has changed the cluster into one that the check's invariants are not about.
     pub(super) is_advised: bool,
     leaves: Vec<String>,
-    pub(super) coverage: Coverage,
 }
 
 impl<'c> Run<'c> {
     /// With `threads`, the order of delivery is the operating system's.
-    pub(super) fn new(
-        check: &'c Check,
-        setup: Setup,
-        source: Source,
-        threads: Option<usize>,
-    ) -> Self {
-        let (tape, sentry) =
-            (Arc::new(Mutex::new(Tape::new(source))), Arc::<Mutex<SentryLog>>::default());
-        let start = {
-            let (tape, log, policy) =
-                (Arc::clone(&tape), Arc::clone(&sentry), check.placement.clone());
-            let Setup { seed, shards, schedulers, .. } = setup;
-            move |builder: EngineBuilder, settings: Settings| {
-                let builder =
-                    builder.settings(settings.shards(shards).schedulers(schedulers)).seed(seed);
-                let builder = builder.wrap_placement(policy.clone(), |policy| Sentry {
-                    policy,
-                    log: Arc::clone(&log),
-                });
-                let tape = Arc::clone(&tape);
-                match threads {
-                    Some(threads) => builder.threads(threads).manual_clock().start(),
-                    None => builder.simulate_in_order(Box::new(move |possible| {
-                        tape.lock().next_turn(possible)
-                    })),
-                }
-            }
-        };
+    pub(super) fn new(check: &'c Check, setup: Setup, tape: Tape, threads: Option<usize>) -> Self {
+        let stage = Stage::new(check, &setup, tape, threads);
+        let own = stage.clone();
         Self {
             check,
-            trace: Trace { setup, lines: Vec::new() },
-            tape,
-            world: World::starting_with(Box::new(start)),
+            stage,
+            outcome: Outcome::new(setup),
+            watch: Watch::new(&check.properties),
+            world: World::starting_with(Box::new(move |builder, settings| {
+                own.start(builder, settings)
+            })),
             started: None,
-            threaded: threads.is_some(),
             is_at_rest: false,
             is_restore_due: false,
             recording: None,
             unanswered: Vec::new(),
-            sentry,
             history: History::default(),
             journal: Journal::default(),
             promises: Promises::default(),
@@ -138,21 +106,72 @@ impl<'c> Run<'c> {
             baseline: None,
             is_advised: false,
             leaves: Vec::new(),
-            coverage: Coverage::default(),
         }
+    }
+
+    pub(super) fn tape(&self) -> MutexGuard<'_, Tape> {
+        self.stage.tape.lock()
+    }
+
+    /// Ends a run whose lines came to this.
+    pub(super) fn finish(mut self, verdict: Result<(), Violation>) -> Outcome {
+        let verdict = verdict.and_then(|()| self.end());
+        self.outcome.conclude(verdict, &self.watch, &self.stage);
+        self.outcome
     }
 
     /// Carries out one line, and adds it to the trace with the order that it met.
     pub(super) fn play(&mut self, text: &str) -> Result<(), Violation> {
-        let step = Step::parse(text, &self.trace.setup.folder).map_err(|_| Stop::Skipped);
+        if self.tape().is_cut() {
+            return Ok(());
+        }
+        let now = self.started.as_ref().map(|(engine, _)| engine.now()).unwrap_or_default();
+        let actor = if self.tape().mode == Mode::Judging { "ending" } else { "scenario" };
+        self.tape().show(|timeline| {
+            timeline.turn_to(actor, now);
+            timeline.tell(text.into());
+        });
+        let step = self
+            .step(text)
+            .map_err(|mistake| Violation::new("each line can be read", mistake).into());
         let outcome =
             step.and_then(|step| self.perform(&step)).and_then(|()| self.restore_if_due());
-        let order = self.tape.lock().take_recorded();
-        self.trace.lines.push(Line { text: text.into(), order });
+        let order = self.tape().take_recorded();
+        self.outcome.trace.lines.push(Line { text: text.into(), order });
         match outcome {
             Ok(()) | Err(Stop::Skipped) => self.follow(),
             Err(Stop::Violated(violation)) => Err(violation),
         }
+    }
+
+    /// A scenario's own lines were read with it, when the files that they name were there.
+    fn step(&self, text: &str) -> Result<Step, String> {
+        let mut known = self.check.scenario().into_iter().flat_map(|scenario| &scenario.steps);
+        match known.find(|step| step.text == text) {
+            Some(step) => Ok(Step::Command(step.command.clone())),
+            None => Step::parse(text, &self.outcome.trace.setup.folder),
+        }
+    }
+
+    /// Tells an exhaustive search the state, if all is at rest: the engine's, the agents' and the judges'.
+    pub(super) fn note_rest(&mut self) {
+        let is_still = self.is_at_rest && self.unanswered.is_empty();
+        if !is_still || !self.tape().frontier.as_mut().is_some_and(|it| it.comes_to_rest()) {
+            return;
+        }
+        let Some(Ok(checkpoint)) = self.started.as_ref().map(|it| it.0.checkpoint().wait()) else {
+            return;
+        };
+        let own_lines = self.outcome.trace.lines.len()
+            - self.outcome.strikes.iter().map(ExactSizeIterator::len).sum::<usize>();
+        let Self { history, journal, promises, masters, watch, baseline, .. } = &*self;
+        let judges = (&history.live, &history.recently_ended, &history.gangs, journal, promises);
+        let state = hash((
+            serde_json::to_vec(&(checkpoint, baseline.as_ref().map(|it| &it.snapshot))).ok(),
+            format!("{:?}", (&self.world, masters, judges, &watch.notices, &watch.standings)),
+            (own_lines, self.tape().stalled, self.recording.is_some(), self.is_restore_due),
+        ));
+        self.tape().frontier.iter_mut().for_each(|frontier| frontier.rest_in(state));
     }
 
     pub(super) fn targets(&mut self) -> Option<Targets> {
@@ -161,14 +180,14 @@ impl<'c> Run<'c> {
         let nodes =
             cluster.machines.keys().filter(|name| engine.node(name).is_some()).cloned().collect();
         let live = cluster.clients.iter().filter(|client| client.report.ended_at.is_none());
-        let Setup { shards, schedulers, .. } = self.trace.setup;
+        let Setup { shards, schedulers, .. } = self.outcome.trace.setup;
         let apps = live.map(|client| client.name.clone()).collect();
         Some(Targets {
             nodes,
             apps,
             leaves: self.leaves.clone(),
             lanes: 1 + schedulers + shards,
-            may_crash: !self.threaded,
+            may_crash: self.stage.threads.is_none(),
         })
     }
 
@@ -206,7 +225,7 @@ impl<'c> Run<'c> {
         for _ in 0..MOST_ROUNDS {
             if !self.let_engine_run(&engine)? {
                 // Masters and nodes may act while mail is still in flight.
-                if self.tape.lock().choose_recorded(2) == 1 {
+                if self.tape().choose_recorded(2) == 1 {
                     self.let_agents_act()?;
                 }
                 return Ok(false);
@@ -220,17 +239,14 @@ impl<'c> Run<'c> {
 
     /// Returns whether it ran until it was quiet.
     pub(super) fn let_engine_run(&mut self, engine: &Engine) -> Result<bool, Stop> {
-        if self.threaded {
-            let patient =
-                self.tape.lock().mode == Mode::Judging || self.tape.lock().choose(2, 0.1) == 1;
+        if self.stage.threads.is_some() {
+            let is_judging = self.tape().mode == Mode::Judging;
+            let patient = is_judging || self.tape().choose(2, 0.1) == 1;
             return Ok(patient && engine.settle().wait().map(|()| true)?);
         }
-        let mode = self.tape.lock().mode;
-        self.tape.lock().mode = if mode == Mode::Judging { mode } else { Mode::Drifting };
-        engine.run_on();
-        let mut tape = self.tape.lock();
-        tape.mode = mode;
-        Ok(!std::mem::take(&mut tape.interrupted))
+        let mode = if self.tape().mode == Mode::Judging { Mode::Judging } else { Mode::Drifting };
+        in_mode(&self.stage.tape, mode, || engine.run_on());
+        Ok(!std::mem::take(&mut self.tape().interrupted))
     }
 
     fn let_agents_act(&mut self) -> Result<bool, Stop> {
@@ -250,59 +266,49 @@ impl<'c> Run<'c> {
 
     /// Brings everything to rest in the plain order, and judges it.
     pub(super) fn rest(&mut self) -> Result<(), Stop> {
-        self.tape.lock().stalled = None;
+        self.tape().stalled = None;
         self.unobserved(Self::drift)
     }
 
     /// Does something that is no part of the run's choices.
     pub(super) fn unobserved<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        let mode = std::mem::replace(&mut self.tape.lock().mode, Mode::Judging);
-        let result = work(self);
-        self.tape.lock().mode = mode;
-        result
+        in_mode(&self.stage.tape.clone(), Mode::Judging, || work(self))
     }
 
     /// Passes the notices so far to the judges of histories.
     pub(super) fn follow(&mut self) -> Result<(), Violation> {
         while let Some(notice) = self.started.as_mut().and_then(|(_, notices)| notices.try_recv()) {
-            let notice = notice
-                .map_err(|missed| Violation::new("the checker keeps up", missed.to_string()))?;
+            let notice = notice.map_err(judge::missed)?;
             if let Some(victim) = self.journal.follow(&notice) {
                 self.masters.note_victim(victim);
             }
-            self.history.follow(&notice, &mut self.coverage)?;
+            self.history.follow(&notice, &mut self.outcome.coverage)?;
+            self.watch.follow(notice);
         }
-        self.sentry.lock().violation.take().map_or(Ok(()), Err)
+        self.stage.verdict()
     }
 
     fn judge(&mut self) -> Result<(), Stop> {
         let engine = self.engine()?;
-        let (audit, snapshot, containers, waits) =
-            self.unobserved(|_| -> Result<_, crate::Error> {
-                Ok((
-                    engine.audit().wait()?,
-                    engine.snapshot().wait()?,
-                    engine.containers().wait()?,
-                    engine.waits().wait()?,
-                ))
-            })?;
+        if self.tape().is_cut() {
+            return Ok(());
+        }
+        let (reports, audit) = self.unobserved(|_| Reports::read(&engine))?;
+        let snapshot = &reports.snapshot;
         self.follow()?;
-        self.history.gangs.at_rest(&snapshot, engine.now())?;
-        self.history.at_rest()?;
-        judge::totals(&snapshot, &containers, &self.history)?;
-        judge::waits(&snapshot, &waits)?;
+        self.tape().show(|timeline| timeline.see(&reports));
+        self.history.gangs.at_rest(snapshot, engine.now())?;
+        judge::books(&reports, &audit, &mut self.history)?;
         self.baseline
             .as_ref()
-            .map(|before| judge::limits(&before.snapshot, &snapshot))
+            .map(|before| judge::limits(&before.snapshot, snapshot))
             .transpose()?;
-        if !audit.is_clean() {
-            return Err(Violation::new("the audit is clean", audit.to_string()).into());
+        if !self.is_advised {
+            let all = |run: &mut Self| run.watch.sees_all().then(|| reports.all_waits(&engine));
+            let waits = self.unobserved(all).transpose()?.unwrap_or_default();
+            self.watch.judge(&reports, &waits, None)?;
         }
-        let mut invariants = self.check.invariants.iter().filter(|_| !self.is_advised);
-        if let Some((name, _)) = invariants.find(|(_, holds)| !holds(&snapshot)) {
-            return Err(Violation::new(name, "it does not hold after the last line".into()).into());
-        }
-        self.coverage.note(&audit, &engine.stats());
+        self.outcome.coverage.note(&audit, &engine.stats());
         self.leaves = snapshot
             .queues
             .iter()
@@ -311,24 +317,24 @@ impl<'c> Run<'c> {
             .collect();
         let may_lend =
             self.masters.has_time_limits() && snapshot.nodes.iter().any(|it| !it.holds.is_empty());
-        self.baseline = Some(Reports { snapshot, containers, waits });
+        self.baseline = Some(reports);
         let promises = std::mem::take(&mut self.promises);
         if self.journal.has_kills() || may_lend {
             let view = self.view()?;
             self.journal.judge(&view)?;
-            self.coverage.backfills += promises.judge(&view, &self.journal)?;
+            self.outcome.coverage.backfills += promises.judge(&view, &self.journal)?;
             self.promises = Promises::of(&view);
         }
-        let now = self.engine()?.now();
-        self.journal.turn_page(now);
+        self.journal.turn_page(engine.now());
+        self.tape().show(|timeline| timeline.pass());
         Ok(())
     }
 
-    /// Judges a moment at rest only if a kill has led to it, which spares most rounds of preemption
-    /// the cost of the reports.
+    /// Judges a moment at rest only if a kill has led to it or a property looks, which spares most
+    /// rounds of preemption the cost of the reports.
     pub(super) fn judge_kills(&mut self) -> Result<(), Stop> {
         self.follow()?;
-        if self.journal.has_kills() {
+        if self.journal.has_kills() || self.watch.sees_all() {
             return self.judge();
         }
         self.promises = Promises::default();
@@ -349,13 +355,8 @@ impl<'c> Run<'c> {
     /// Every wait of the last rest, which must not be over.
     pub(super) fn all_waits(&mut self) -> Result<Vec<Wait>, Stop> {
         let engine = self.engine()?;
-        self.unobserved(|run| {
-            let mut waits = Vec::new();
-            for first in run.baseline.iter().flat_map(|reports| &reports.waits) {
-                waits.extend(engine.app(first.app).waits().wait()?);
-            }
-            Ok(waits)
-        })
+        let all = |run: &mut Self| run.baseline.as_ref().map(|it| it.all_waits(&engine));
+        Ok(self.unobserved(all).transpose()?.unwrap_or_default())
     }
 
     /// The last rest as the laws see it. That rest must not be over.

@@ -8,6 +8,8 @@ use crate::{Label, LabelError, Settings};
 #[allow(clippy::large_enum_variant, reason = "there is only one at a time")]
 pub(super) enum Step {
     Command(Command),
+    /// The check's own settings are written.
+    Settings,
     /// Lets everything come to rest, and judges it.
     Rest,
     /// From now on, masters ask again for what is preempted.
@@ -33,6 +35,7 @@ impl Step {
                 let settings = Settings::from_toml(&rest.replace(" ; ", "\n")).map(Box::new);
                 Self::Command(Command::Setting(Setting::Conf(Conf::Toml(settings))))
             }
+            super::story::SETTINGS => Self::Settings,
             "rest" => Self::Rest,
             "ask-again" => Self::AskAgain,
             "crash" => Self::Crash,

@@ -4,10 +4,11 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::generate::Generator;
+use super::dice::Dice;
+use super::generate::{Generator, Ground};
 use super::run::Run;
-use super::tape::Source;
-use super::{Check, Report, Violation};
+use super::tape::{Source, Tape};
+use super::{Check, Report, Violation, judge, story};
 use crate::harness::memory::memory_mb;
 
 /// After so many actions the cluster is brought to rest, and what has ended is forgotten.
@@ -29,10 +30,18 @@ impl Check {
     /// Runs one random cluster on real threads, one for each dispatcher, for `duration`.
     pub fn stress(&self, duration: Duration) -> Stress {
         let setup = self.setup(self.first_seed);
-        let (mut generator, threads) =
-            (Generator::rich(setup.seed), 1 + setup.shards + setup.schedulers);
-        let mut run = Run::new(self, setup, Source::random(self.first_seed), Some(threads));
-        let mut stress = Stress { report: self.blank_report(), memory_mb: Vec::new() };
+        let mut stress = Stress { report: Report::of(&self.faults), memory_mb: Vec::new() };
+        let mut generator = match Ground::of(self) {
+            Ok(ground) => Generator::rich(setup.seed, &ground),
+            Err(error) => {
+                let violation = Violation::new(judge::STARTS, error.to_string());
+                stress.report.failures.push(violation.shown_by(super::Trace::new(setup), None));
+                return stress;
+            }
+        };
+        let (tape, threads) =
+            (Tape::new(Source::Random(Dice::new(setup.seed, 0))), setup.layout().lanes());
+        let mut run = Run::new(self, setup, tape, Some(threads));
         let started = Instant::now();
         let mut rounds = || -> Result<(), Violation> {
             generator.opening().iter().try_for_each(|line| run.play(line))?;
@@ -40,16 +49,17 @@ impl Check {
             for sample in 1..=SAMPLES {
                 while started.elapsed() < duration / SAMPLES * sample {
                     forget_what_has_ended(&mut run);
-                    self.improvise(&mut run, &mut generator, ROUND, &mut stress.report)?;
+                    story::improvise(&mut run, &mut generator, ROUND)?;
                     run.play("rest")?;
                 }
                 stress.memory_mb.extend(memory_mb("VmRSS:"));
             }
-            run.end()
+            Ok(())
         };
-        let outcome = rounds();
-        stress.report.add_run(&run.coverage);
-        stress.report.failures.extend(outcome.err().map(|violation| violation.shown_by(run.trace)));
+        let verdict = rounds();
+        let outcome = run.finish(verdict);
+        stress.report.add(&outcome);
+        stress.report.failures.extend(outcome.into_failure());
         stress
     }
 }
@@ -60,6 +70,8 @@ fn forget_what_has_ended(run: &mut Run<'_>) {
         cluster.clients.retain(|client| client.report.ended_at.is_none());
         cluster.machines.retain(|name, _| cluster.engine.node(name).is_some());
         run.masters.keep_only(&cluster.clients);
-        run.trace.lines.clear();
+        run.outcome.trace.lines.clear();
+        run.outcome.strikes.clear();
+        run.watch.notices.clear();
     }
 }

@@ -3,6 +3,9 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use super::CheckError;
+use super::host::Cue;
+use super::step::Step;
+use crate::engine::probe::Layout;
 
 const HEADER: &str = "heddle-trace 1";
 /// Sets off a line's choices of order. No command has it.
@@ -19,13 +22,23 @@ pub struct Trace {
     pub(super) lines: Vec<Line>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(super) struct Setup {
     pub(super) seed: u64,
     pub(super) shards: usize,
     pub(super) schedulers: usize,
     /// What the paths of `conf` lines are relative to.
     pub(super) folder: PathBuf,
+    pub(super) has_host: bool,
+    /// Whether its orders have a choice for each flush, and one for each draw of the gap shuffle.
+    pub(super) splits_flushes: bool,
+    pub(super) varies_shuffle: bool,
+}
+
+impl Setup {
+    pub(super) fn layout(&self) -> Layout {
+        Layout { schedulers: self.schedulers, shards: self.shards }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -49,6 +62,15 @@ impl Trace {
             .map_err(|error| named(&error))
     }
 
+    pub(super) fn new(setup: Setup) -> Self {
+        Self { setup, lines: Vec::new() }
+    }
+
+    /// How often its orders leave the plain one.
+    pub fn deviations(&self) -> usize {
+        self.lines.iter().flat_map(|line| &line.order).filter(|&&choice| choice != 0).count()
+    }
+
     /// Its commands and faults, in order.
     pub fn steps(&self) -> impl Iterator<Item = &str> {
         self.lines.iter().map(|line| &*line.text)
@@ -57,8 +79,15 @@ impl Trace {
 
 impl fmt::Display for Trace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Setup { seed, shards, schedulers, folder } = &self.setup;
+        let Setup { seed, shards, schedulers, folder, has_host, splits_flushes, varies_shuffle } =
+            &self.setup;
         writeln!(f, "{HEADER}\nseed {seed}\nshards {shards}\nschedulers {schedulers}")?;
+        let flags = [
+            (has_host, "host"),
+            (splits_flushes, "split-flushes"),
+            (varies_shuffle, "vary-shuffle"),
+        ];
+        flags.iter().filter(|flag| *flag.0).try_for_each(|(_, line)| writeln!(f, "{line}"))?;
         if self.steps().any(|step| step.to_lowercase().starts_with("conf")) {
             writeln!(f, "folder {}", folder.display())?;
         }
@@ -81,8 +110,7 @@ impl FromStr for Trace {
                 "give a file that `heddle explore` wrote, with this version or an earlier one";
             return Err(CheckError::Input(format!("it does not start with `{HEADER}`; {remedy}")));
         }
-        let setup = Setup { seed: 0, shards: 2, schedulers: 2, folder: PathBuf::new() };
-        let mut trace = Self { setup, lines: Vec::new() };
+        let mut trace = Self::new(Setup { shards: 2, schedulers: 2, ..Setup::default() });
         for (number, line) in lines {
             let mistake = |what: &str| CheckError::Input(format!("line {number}: {what}"));
             let lanes = |count: &str| {
@@ -96,14 +124,21 @@ impl FromStr for Trace {
                 ("shards", count) => trace.setup.shards = lanes(count)?,
                 ("schedulers", count) => trace.setup.schedulers = lanes(count)?,
                 ("folder", path) => trace.setup.folder = path.into(),
+                ("host", "") => trace.setup.has_host = true,
+                ("split-flushes", "") => trace.setup.splits_flushes = true,
+                ("vary-shuffle", "") => trace.setup.varies_shuffle = true,
                 _ => {
                     let (text, order) = line.split_once(ORDER).unwrap_or((line, ""));
                     let order = order.split_whitespace().map(str::parse).collect::<Result<_, _>>();
                     let order = order.map_err(|_| {
                         mistake("the order must be whole numbers; restore the line")
                     })?;
-                    super::step::Step::parse(text, &trace.setup.folder)
-                        .map_err(|cause| mistake(&cause))?;
+                    match trace.setup.has_host {
+                        true => drop(text.parse::<Cue>().map_err(mistake)?),
+                        false => drop(
+                            Step::parse(text, &trace.setup.folder).map_err(|it| mistake(&it))?,
+                        ),
+                    }
                     trace.lines.push(Line { text: text.into(), order });
                 }
             }

@@ -29,6 +29,8 @@ pub(super) struct History {
     pub(super) starts: u64,
     /// An application may then begin at a later attempt.
     follows_a_restart: bool,
+    /// The terms of its gangs are unknown, and so is whether a member was warned with the others.
+    is_of_a_host: bool,
 }
 
 #[derive(Debug)]
@@ -49,6 +51,10 @@ const ONCE: &str = "each container ends once";
 impl History {
     pub(super) fn after_a_restart() -> Self {
         Self { follows_a_restart: true, ..Self::default() }
+    }
+
+    pub(super) fn of_a_host() -> Self {
+        Self { is_of_a_host: true, ..Self::default() }
     }
 
     pub(super) fn follow(
@@ -105,6 +111,8 @@ impl History {
                 require(app.granted.insert(id), ONCE, || format!("{id} was granted twice"))?;
                 self.live.insert(id, container.node);
                 self.grants += 1;
+                coverage.grants += 1;
+                coverage.gpu_grants += u64::from(container.size.get("gpu") > 0.0);
                 Ok(())
             }
             NoticeKind::Warned { container, .. } => {
@@ -113,9 +121,10 @@ impl History {
             }
             NoticeKind::Reprieved { container, .. } => {
                 let was_warned = self.app(container.app())?.warned.remove(&container);
-                require(was_warned, LEGAL, || {
-                    format!("{container} was reprieved without a warning")
-                })
+                // A restore also warns the extras that have joined a gang since its warning.
+                let is_fair =
+                    was_warned || self.is_of_a_host || self.gangs.is_warned_with_others(container);
+                require(is_fair, LEGAL, || format!("{container} was reprieved without a warning"))
             }
             NoticeKind::Ended { container, exit, .. } => {
                 let node = self.live.remove(&container);
@@ -128,7 +137,10 @@ impl History {
                 let warned = self.app(container.app())?.warned.remove(&container);
                 let is_sudden = !matches!(exit, Exit::Preempted | Exit::TimeLimit);
                 require(
-                    is_sudden || warned || self.gangs.is_warned_with_others(container),
+                    is_sudden
+                        || warned
+                        || self.is_of_a_host
+                        || self.gangs.is_warned_with_others(container),
                     "a warning comes first",
                     || format!("{container} was ended without one: {exit}"),
                 )

@@ -2,8 +2,10 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
 use super::{Outcome, Verdict, print, say};
-use crate::check::{Check, Report, Trace};
+use crate::check::{Check, Feature, Report, Trace};
 use crate::harness::output::Output;
 use crate::harness::scenario::{Driver, Scenario, ScenarioError};
 
@@ -15,12 +17,24 @@ use crate::harness::scenario::{Driver, Scenario, ScenarioError};
 pub(super) struct Args {
     /// The scenario to explore [default: a random cluster for each seed]
     scenario: Option<PathBuf>,
-    /// How many seeds to try
-    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u64).range(1..))]
-    seeds: u64,
+    /// How many seeds to try [default: 1000, or with --duration as many as it allows]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    seeds: Option<u64>,
     /// The first of them
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
+    /// Try seeds for about so long, such as 10m
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, conflicts_with_all = ["exhaustive", "replay", "stress"])]
+    duration: Option<Duration>,
+    /// Give every random cluster these features
+    #[arg(long, value_name = "FEATURES", value_delimiter = ',', ignore_case = true, conflicts_with_all = ["scenario", "replay"])]
+    with: Vec<Feature>,
+    /// Give no random cluster these features
+    #[arg(long, value_name = "FEATURES", value_delimiter = ',', ignore_case = true, hide_possible_values = true, conflicts_with_all = ["scenario", "replay"])]
+    without: Vec<Feature>,
+    /// The most threads that make runs [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..), conflicts_with = "stress")]
+    threads: Option<u16>,
     /// Try every run with at most so many faults and deviations from the plain order
     #[arg(long, value_name = "BOUND", conflicts_with = "seeds")]
     exhaustive: Option<usize>,
@@ -39,6 +53,9 @@ pub(super) struct Args {
     /// Where the trace of a failure is written
     #[arg(long, value_name = "FILE", default_value = "failure.trace")]
     save: PathBuf,
+    /// Draw a failure as a timeline, in one HTML file
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -47,7 +64,12 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args) -> Outcome {
     let check =
         args.scenario.as_deref().map(load).transpose()?.map_or_else(Check::random, Check::new);
-    let mut check = check.seeds(args.seeds).first_seed(args.seed);
+    args.report.as_deref().map(|file| Output::Report.check(file)).transpose()?;
+    let mut check =
+        check.first_seed(args.seed).with(args.with.clone()).without(args.without.clone());
+    check = args.seeds.into_iter().fold(check, Check::seeds);
+    check = args.duration.into_iter().fold(check, Check::duration);
+    check = args.threads.map(usize::from).into_iter().fold(check, Check::threads);
     check = args.exhaustive.into_iter().fold(check, Check::exhaustive);
     check = args
         .shards
@@ -70,7 +92,10 @@ pub(super) fn run(args: &Args) -> Outcome {
     } else {
         let report = match &args.replay {
             Some(file) => check.replay(&Trace::load(file)?),
-            None => check.explore()?,
+            None => {
+                let bar = progress_bar(args);
+                check.on_run(move || bar.inc(1)).explore()?
+            }
         };
         let json = serde_json::to_string_pretty(&report)?;
         (report, json, Vec::new())
@@ -78,6 +103,12 @@ pub(super) fn run(args: &Args) -> Outcome {
     print(if args.json { json } else { summary(&report, &memory_mb, started.elapsed())? })?;
 
     let Some(failure) = report.failures.first() else { return Ok(Verdict::Good) };
+    if let Some(file) = &args.report {
+        match Output::Report.write(file, &failure.to_html()) {
+            Ok(()) => say(format_args!("its timeline is in {}", file.display())),
+            Err(error) => say(format_args!("warning: the report is not saved: {error}")),
+        }
+    }
     if args.replay.is_none() && args.stress.is_none() {
         let file = args.save.display();
         match Output::Failure.write(&args.save, &failure.to_string()) {
@@ -88,7 +119,20 @@ pub(super) fn run(args: &Args) -> Outcome {
     Ok(Verdict::Bad)
 }
 
-/// The checker takes refusals in its stride, so a mistake could leave it with nothing to explore.
+/// It shows only on a terminal, and goes when it is dropped.
+fn progress_bar(args: &Args) -> ProgressBar {
+    let is_open_ended = args.duration.is_some() || args.exhaustive.is_some();
+    let (bar, template) = match args.seeds.or((!is_open_ended).then_some(Check::SEEDS)) {
+        Some(seeds) => {
+            (ProgressBar::new(seeds), "{bar:40} {human_pos} of {human_len} seeds, {elapsed}")
+        }
+        None => (ProgressBar::no_length(), "{spinner} {human_pos} runs, {elapsed}"),
+    };
+    let style = ProgressStyle::with_template(template).expect("the templates are valid");
+    bar.with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
+/// The checker takes most refusals in its stride, so a mistake could leave it with less to explore.
 fn load(file: &Path) -> Result<Scenario, ScenarioError> {
     let (scenario, name) = (Scenario::load(file)?, file.display());
     let playback = scenario.play(Driver::simulated(0))?;

@@ -96,7 +96,7 @@ impl<M> Door<M> {
     }
 
     /// Counts mail from inside, which is never refused.
-    fn sending(&self, mail: usize) {
+    pub(crate) fn sending(&self, mail: usize) {
         self.state.lock().in_flight += mail;
     }
 

@@ -8,7 +8,7 @@ use parking_lot::ReentrantMutex;
 
 use super::{Core, Engine};
 use crate::config::{BuiltInPlacement, Plan, Queue, Settings};
-use crate::ledger::{LeastBusy, Pack, Placement, Spread};
+use crate::ledger::{LeastBusy, Nudge, Pack, Placement, Spread};
 use crate::model::Time;
 use crate::protocol::{Error, Layout};
 use crate::runtime::{self, Checkpoint, Commit, Hub, Order, Setup, Simulation};
@@ -26,6 +26,7 @@ pub struct EngineBuilder {
     settings: Settings,
     placement: Option<Arc<dyn Placement>>,
     seed: u64,
+    pub(super) nudge: Option<Nudge>,
     manual_clock: bool,
     checkpoint: Option<Checkpoint>,
     claim_time: Option<Duration>,
@@ -82,7 +83,7 @@ impl EngineBuilder {
 
     /// Keeps the engine in a store of its own, and [goes on](Self::restore) from what that holds.
     ///
-    /// No answer, grant or notice goes out before what it tells of is stored. If a commit fails, the
+    /// No grant, report or notice goes out before what it tells of is stored. If a commit fails, the
     /// engine stops. To keep the leases over a planned restart, [shut it down](Engine::shutdown)
     /// before they are dropped.
     #[cfg(feature = "store")]
@@ -166,6 +167,7 @@ impl EngineBuilder {
             policy,
             gap,
             seed,
+            nudge: self.nudge.clone(),
             door_capacity,
             manual_clock,
             start,
@@ -187,7 +189,7 @@ pub(super) fn twin(
     checkpoint: &Checkpoint,
 ) -> Result<Engine, Error> {
     let (start, like) = (checkpoint.head.at, original.hub().setup.clone());
-    let setup = Setup { plan, start, manual_clock: true, is_durable: false, ..like };
+    let setup = Setup { plan, start, manual_clock: true, is_durable: false, nudge: None, ..like };
     launch(&setup, Driver::Simulated(Order::QueuesLast), Some(checkpoint), None, None)
 }
 
@@ -196,11 +198,14 @@ fn launch(
     driver: Driver,
     checkpoint: Option<&Checkpoint>,
     claim_time: Option<Duration>,
-    commit: Option<Commit>,
+    mut commit: Option<Commit>,
 ) -> Result<Engine, Error> {
     let (hub, mut lanes) = Hub::new(setup);
     if let Some(checkpoint) = checkpoint {
         runtime::restore(&hub, &mut lanes, &setup.plan, checkpoint, claim_time)?;
+        // Only a checkpoint that has proved sound goes into a store.
+        let first = commit.as_mut().map(|commit| commit(hub.head(), Vec::new()));
+        first.transpose().map_err(|reason| Error::BadStore { reason })?;
     }
     let simulation = match driver {
         Driver::Threads(threads) => runtime::spawn(&hub, lanes, threads, commit).map(|()| None)?,

@@ -13,7 +13,7 @@ use tracing::Span;
 
 use super::Engine;
 use crate::protocol::{Error, Event, Responder};
-use crate::runtime::Mail;
+use crate::runtime::{Mail, Urge};
 
 /// A command that has not been sent yet. `.await` it, or [`wait`](Self::wait) for it.
 ///
@@ -52,7 +52,7 @@ impl Engine {
         let command = command(Responder::Direct(sender));
         let span = tracing::debug_span!(
             "call",
-            name = command.name(),
+            name = command.call_name(),
             app = command.app().map(tracing::field::display)
         );
         let answer = Pending { engine: self.clone(), answer: Answer::Direct(receiver, span) };
@@ -111,12 +111,14 @@ impl Engine {
         if !self.is_simulated() {
             return pollster::block_on(future);
         }
+        self.glance(None);
         let (mut future, woken) = (pin!(future), Arc::new(Woken::default()));
         let waker = Waker::from(Arc::clone(&woken));
         loop {
             match future.as_mut().poll(&mut Context::from_waker(&waker)) {
                 Poll::Ready(answer) => return answer,
                 Poll::Pending if woken.0.swap(false, Ordering::Relaxed) => {}
+                Poll::Pending if self.drive_as(Urge::Blocks) => {}
                 Poll::Pending => return Err(Error::WouldHang),
             }
         }
@@ -172,6 +174,7 @@ impl<T: 'static> Call<T> {
         let Self { command, answer } = self;
         match admitted {
             Ok(()) => {
+                answer.engine.glance(command.as_ref());
                 match command {
                     Some(command) => answer.engine.hub().deliver(Mail::Command(command)),
                     None => answer.engine.hub().door.handled(1, 1),
@@ -224,6 +227,7 @@ impl<T> Future for Pending<T> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let Self { engine, answer } = self.get_mut();
+        engine.glance(None);
         answer.poll(engine, cx)
     }
 }

@@ -83,6 +83,9 @@ impl Engine {
         let (cluster, mut agenda, plan) = answer.unwrap_or_else(|_| Err(hub.silence()))?;
         agenda.draws.extend(hub.draws());
         drop(hold);
+        if hub.setup.is_durable {
+            self.block_on(self.stored())?;
+        }
         updates.push((Subject::Cluster, Some(Record::Cluster(Box::new(cluster)))));
         Ok((Checkpoint::new(head, updates, Some(Box::new(agenda))), plan))
     }

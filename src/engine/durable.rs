@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hasher};
+use std::mem;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::large_commit::{self, Change};
+use crate::model::Time;
 use crate::protocol::{Error, Piece, Record, Subject, Update};
 use crate::runtime::{self, Checkpoint, Commit, Head};
-use crate::store::{Batch, Store};
+use crate::store::Store;
 
 const HEAD: &str = "engine";
 
@@ -16,16 +19,20 @@ struct Keeper {
     store: Box<dyn Store>,
     /// A hash of each stored value, so that what has not changed is not written.
     stored: BTreeMap<Subject, u64>,
+    /// The records of a checkpoint, which go into the first commit.
+    seed: Vec<Update>,
+    /// The time of the last commit.
+    at: Time,
 }
 
-/// What a store holds, or else `seed`, which is stored first. Also returns the way to keep it up.
+/// What a store holds, or else `seed`. Also returns the way to keep it up.
 pub(super) fn open(
     mut store: Box<dyn Store>,
     seed: Option<Checkpoint>,
 ) -> Result<(Option<Checkpoint>, Commit), Error> {
     let refuse = |reason: String| Error::BadStore { reason };
-    let mut entries = store.load().map_err(|error| refuse(error.to_string()))?;
-    let mut keeper = Keeper { store, stored: BTreeMap::new() };
+    let mut entries = large_commit::load(&mut *store).map_err(|error| refuse(error.to_string()))?;
+    let mut keeper = Keeper { store, stored: BTreeMap::new(), seed: Vec::new(), at: Time::START };
     let checkpoint = match (entries.remove(HEAD), seed) {
         (Some(head), None) => {
             let head = decode(HEAD, &head)?;
@@ -38,10 +45,8 @@ pub(super) fn open(
             Some(Checkpoint::new(head, updates, None))
         }
         (None, seed) if entries.is_empty() => {
-            if let Some(Checkpoint { head, records, .. }) = &seed {
-                let updates = records.iter().map(|it| (it.subject(), Some(it.clone())));
-                keeper.commit(*head, updates.collect()).map_err(refuse)?;
-            }
+            let records = seed.iter().flat_map(|seed| &seed.records);
+            keeper.seed = records.map(|it| (it.subject(), Some(it.clone()))).collect();
             seed
         }
         (Some(_), Some(_)) => {
@@ -58,8 +63,10 @@ pub(super) fn open(
 
 impl Keeper {
     fn commit(&mut self, head: Head, updates: Vec<Update>) -> Result<(), String> {
-        let (mut batch, mut ended) = (Batch::new(), None);
-        let mut has_news = false;
+        let (mut changes, mut ended) = (Vec::<Change>::new(), None);
+        // The real clock is worked out from the date, but a manual one has to be stored.
+        let mut has_news = mem::replace(&mut self.at, head.at) != head.at && head.date.is_none();
+        let updates = mem::take(&mut self.seed).into_iter().chain(updates).collect();
         for (subject, record) in runtime::latest(updates) {
             // Its ids are spent, even if it came and went between two commits.
             has_news |= record.is_none() || !self.stored.contains_key(&subject);
@@ -68,7 +75,7 @@ impl Keeper {
                 (_, Some(record)) => {
                     let value = encode(&record)?;
                     if self.stored.insert(subject, hash(&value)) != Some(hash(&value)) {
-                        (batch, has_news) = (batch.put(key(subject), value), true);
+                        changes.push((key(subject), Some(value)));
                     }
                     continue;
                 }
@@ -80,12 +87,13 @@ impl Keeper {
                 (_, None) => vec![subject],
             };
             let stored = gone.into_iter().filter(|subject| self.stored.remove(subject).is_some());
-            batch = stored.map(key).fold(batch, Batch::delete);
+            changes.extend(stored.map(|subject| (key(subject), None)));
         }
-        if !has_news {
+        if !has_news && changes.is_empty() {
             return Ok(());
         }
-        self.store.commit(&batch.put(HEAD, encode(&head)?)).map_err(|error| error.to_string())
+        changes.push((HEAD.into(), Some(encode(&head)?)));
+        large_commit::commit(&mut *self.store, changes).map_err(|error| error.to_string())
     }
 }
 

@@ -62,6 +62,7 @@ impl Gang {
     /// has been revoked, or has neither roles nor a topology. Giving up the wait loses nothing.
     pub async fn changed(&mut self) -> Option<GangChange> {
         let engine = &self.claim.job.app().engine;
+        engine.glance(None);
         Some(match engine.driven(self.news.as_mut()?.next()).await? {
             MemberNews::Joined(container) => {
                 let (id, granted) = (container.id, Granted::new(container, engine.hub()));

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use tracing::level_filters::LevelFilter;
 use tracing::span::{Attributes, Id, Record};
+use tracing::subscriber::NoSubscriber;
 use tracing::{Dispatch, Event, Metadata, Subscriber};
 
 /// Unlike tracing's own `NoSubscriber`, it does not raise the level that the process looks at.
@@ -11,7 +12,11 @@ struct Deaf;
 
 pub(super) fn silently<T>(work: impl FnOnce() -> T) -> T {
     static DEAF: LazyLock<Dispatch> = LazyLock::new(|| Dispatch::new(Deaf));
-    tracing::dispatcher::with_default(&DEAF, work)
+    // To set any subscriber would end tracing's fallback to the crate `log` for good.
+    match tracing::dispatcher::get_default(|current| current.is::<NoSubscriber>()) {
+        true => work(),
+        false => tracing::dispatcher::with_default(&DEAF, work),
+    }
 }
 
 impl Subscriber for Deaf {

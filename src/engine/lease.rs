@@ -242,6 +242,7 @@ pub(super) struct Claim {
 
 impl Claim {
     pub(super) fn revocation(&self) -> Option<Exit> {
+        self.job.app().engine.glance(None);
         self.standing.get(None).exit()
     }
 }
@@ -382,6 +383,7 @@ impl Lease {
     }
 
     fn standing(&self) -> Standing {
+        self.engine().glance(None);
         self.claim.standing.get(Some(self.id()))
     }
 

@@ -11,6 +11,8 @@ mod gang;
 mod hush;
 mod job;
 mod key;
+#[cfg(feature = "store")]
+mod large_commit;
 mod lease;
 mod node;
 #[cfg(feature = "harness")]
@@ -44,7 +46,7 @@ use crate::protocol::{
     AppSpec, Audit, ContainerReport, Error, Event, NodeSpec, QueueCall, QueueEvent, Responder,
     ShardEvent, Snapshot, Survey, SurveyScope, Wait,
 };
-use crate::runtime::{Hub, Mail, Simulation, Stats};
+use crate::runtime::{Hub, Mail, Simulation, Stats, Urge};
 
 /// A simulated clock moves on once other tasks have had so many turns in a row without a call.
 const QUIET_YIELDS: u32 = 16;
@@ -70,7 +72,7 @@ impl Drop for Core {
     fn drop(&mut self) {
         self.hub.close(Closed::ShutDown);
         if let Some(simulation) = &mut self.simulation {
-            while simulation.get_mut().get_mut().run(&self.hub) {}
+            while simulation.get_mut().get_mut().run(&self.hub, Urge::Blocks) {}
         }
     }
 }
@@ -102,12 +104,14 @@ impl Engine {
 
     /// The live node with this name.
     pub fn node(&self, name: &str) -> Option<Node> {
+        self.glance(None);
         let link = Arc::clone(&*self.hub().nodes_by_name.get(name)?);
         Some(Node { engine: self.clone(), link })
     }
 
     /// The live node with this id.
     pub fn node_by_id(&self, id: NodeId) -> Option<Node> {
+        self.glance(None);
         let link = Arc::clone(&*self.hub().nodes_by_id.get(&id)?);
         Some(Node { engine: self.clone(), link })
     }
@@ -244,7 +248,7 @@ impl Engine {
                 let next = hub.next_alarm();
                 hub.jump_to(next.min(target))?;
                 if next > target {
-                    return Ok(());
+                    return if hub.setup.is_durable { engine.stored().await } else { Ok(()) };
                 }
             }
         })
@@ -278,14 +282,31 @@ impl Engine {
 
     /// Lets a simulated engine work. Returns whether it did.
     fn drive(&self) -> bool {
-        let run = |simulation: &RefCell<Simulation>| {
-            simulation.try_borrow_mut().is_ok_and(|mut simulation| simulation.run(self.hub()))
-        };
-        self.core.simulation.as_ref().is_some_and(|simulation| run(&simulation.lock()))
+        self.drive_as(Urge::Awaits)
+    }
+
+    fn drive_as(&self, urge: Urge) -> bool {
+        self.with_simulation(|simulation| simulation.run(self.hub(), urge)).unwrap_or(false)
+    }
+
+    /// Marks a place at which a host could see how far the lanes have got, for the checker.
+    #[inline]
+    fn glance(&self, sent: Option<&Event>) {
+        self.with_simulation(|simulation| simulation.glance(self.hub(), sent));
+    }
+
+    /// `None` on threads, and for the actors of the simulation itself.
+    #[inline]
+    fn with_simulation<T>(&self, work: impl FnOnce(&mut Simulation) -> T) -> Option<T> {
+        let simulation = self.core.simulation.as_ref()?.lock();
+        simulation.try_borrow_mut().ok().map(|mut simulation| work(&mut simulation))
     }
 
     /// Nobody awaits a drop, so a simulated engine runs here, and wakes those who waited for it.
     fn tell_of_drop(&self, event: Event) {
+        if !std::thread::panicking() {
+            self.glance(Some(&event));
+        }
         // An engine that has ended has nothing left to take back.
         let _ = self.hub().slip(|| Some(Mail::Signal(event)));
         if !std::thread::panicking() {

@@ -34,6 +34,7 @@ impl Node {
     /// A node needs none unless the settings have a [timeout](crate::Settings::node_timeout).
     pub fn heartbeat(&self, heartbeat: Heartbeat) -> Result<Orders, Error> {
         let mut orders = Orders::default();
+        self.engine.glance(None);
         self.engine.hub().slip(|| {
             let first;
             (first, orders) = self.link.exchange.leave(heartbeat);

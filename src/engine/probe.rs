@@ -6,9 +6,10 @@ use std::sync::Arc;
 use super::{Engine, EngineBuilder};
 use crate::ledger::Placement;
 use crate::model::{AppId, NodeId, Time};
-use crate::protocol::{AppEvent, Error, Event, NodeEvent, QueueEvent, Tap};
+pub(crate) use crate::protocol::{AppEvent, Event, Layout, QueueEvent};
+use crate::protocol::{Error, NodeEvent, Tap};
 use crate::runtime::{Checkpoint, Mail, Order};
-pub(crate) use crate::runtime::{Chooser, Turn};
+pub(crate) use crate::runtime::{Chooser, Flush, Piece, Take, Turn, Urge, kinds_of};
 
 impl EngineBuilder {
     /// Like [`simulate`](Self::simulate), but the queues go last, and so hear of all that has happened
@@ -18,8 +19,16 @@ impl EngineBuilder {
     }
 
     /// Like [`simulate`](Self::simulate), but a wait takes only as many turns as its answer needs.
-    pub(crate) fn simulate_in_order(self, chooser: Chooser) -> Result<Engine, Error> {
-        self.simulation(Order::Chosen(chooser))
+    pub(crate) fn simulate_in_order(
+        self,
+        chooser: impl Chooser + 'static,
+    ) -> Result<Engine, Error> {
+        self.simulation(Order::Chosen(Box::new(chooser)))
+    }
+
+    pub(crate) fn nudge(mut self, nudge: impl Fn(usize) -> usize + Send + Sync + 'static) -> Self {
+        self.nudge = Some(Arc::new(nudge));
+        self
     }
 
     /// Wraps the policy that would be used: `own`, or else the one in the settings.
@@ -50,6 +59,27 @@ impl Engine {
     /// Takes turns for as long as the chooser picks one.
     pub(crate) fn run_on(&self) {
         while self.drive() {}
+    }
+
+    pub(crate) fn possible_turns(&self) -> Vec<Turn> {
+        self.with_simulation(|simulation| simulation.possible().to_vec()).unwrap_or_default()
+    }
+
+    pub(crate) fn take_turn(&self, turn: Turn) {
+        self.with_simulation(|simulation| simulation.take(turn, self.hub()));
+    }
+
+    pub(crate) fn turns(&self) -> u64 {
+        self.with_simulation(|simulation| simulation.turns()).unwrap_or_default()
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.hub().door.closed().is_none()
+    }
+
+    /// Whether a node or an application has a deadline. The queues' own can come round for ever.
+    pub(crate) fn has_actor_deadlines(&self) -> bool {
+        self.hub().has_actor_alarms()
     }
 
     /// Moves the clock without waiting for quiet, so that alarms race with what is in flight.

@@ -6,11 +6,13 @@ use std::task::{Poll, Waker};
 use super::{Core, Engine};
 use crate::dispatch::Feed;
 use crate::protocol::Notice;
+use crate::runtime::Urge;
 
 /// The [`Notice`]s of an engine, from [`Engine::subscribe`]. It does not keep the engine running.
 pub struct Subscription {
     feed: Arc<Feed<Notice>>,
-    core: Weak<Core>,
+    /// Only of a simulated engine, which it has to drive.
+    core: Option<Weak<Core>>,
 }
 
 /// A subscriber fell behind. It goes on with the oldest notice that was kept.
@@ -24,22 +26,26 @@ pub struct Missed {
 
 impl Subscription {
     pub(super) fn new(engine: &Engine, capacity: usize) -> Self {
-        Self { feed: engine.hub().subscribe(capacity), core: Arc::downgrade(&engine.core) }
+        let core = engine.is_simulated().then(|| Arc::downgrade(&engine.core));
+        Self { feed: engine.hub().subscribe(capacity), core }
     }
 
     /// The next notice, or `None` once the engine has ended.
     pub async fn recv(&mut self) -> Option<Result<Notice, Missed>> {
-        self.drive();
+        self.simulated().inspect(|engine| _ = engine.drive());
         poll_fn(|cx| self.read(Some(cx.waker()))).await
     }
 
     /// Like [`recv`](Self::recv), blocking the thread. A simulated engine that is quiet gives `None`.
     pub fn wait(&mut self) -> Option<Result<Notice, Missed>> {
-        if self.drive() { self.try_recv() } else { pollster::block_on(self.recv()) }
+        let Some(engine) = self.simulated() else { return pollster::block_on(self.recv()) };
+        while engine.drive_as(Urge::Blocks) {}
+        self.try_recv()
     }
 
     /// The next notice if there is one already.
     pub fn try_recv(&mut self) -> Option<Result<Notice, Missed>> {
+        self.simulated().inspect(|engine| engine.glance(None));
         match self.read(None) {
             Poll::Ready(notice) => notice,
             Poll::Pending => None,
@@ -50,10 +56,9 @@ impl Subscription {
         self.feed.read(waker).map_err(|count| Missed { count })
     }
 
-    /// Lets a simulated engine work, and returns whether it is one.
-    fn drive(&self) -> bool {
-        let engine = self.core.upgrade().map(|core| Engine { core });
-        engine.filter(Engine::is_simulated).inspect(|engine| _ = engine.drive()).is_some()
+    /// Its engine, if that is simulated and still there.
+    fn simulated(&self) -> Option<Engine> {
+        self.core.as_ref()?.upgrade().map(|core| Engine { core })
     }
 }
 

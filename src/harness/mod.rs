@@ -17,6 +17,8 @@ pub(crate) mod load;
 pub(crate) mod memory;
 pub(crate) mod output;
 pub mod pack;
+pub(crate) mod page;
+pub(crate) mod parallel;
 pub mod replay;
 #[cfg(feature = "cli")]
 pub(crate) mod report;

@@ -4,8 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use fastrand::Rng;
-
+use super::dice::Dice;
 use super::grip::Grip;
 use super::search::{Card, Found};
 use super::slot::Slot;
@@ -33,7 +32,7 @@ pub(super) struct Hand {
 /// The order in which one scheduler deals all its hands.
 #[derive(Debug)]
 pub(super) struct Shuffle {
-    pub(super) dice: Rng,
+    pub(super) dice: Dice,
     /// The step and index of the node that it chose last.
     pub(super) last: Option<(usize, usize)>,
 }
@@ -43,9 +42,9 @@ impl Shuffle {
     /// would otherwise pile up in a small cluster.
     #[inline]
     fn take(&mut self, cards: &mut Vec<Card>, step: usize) -> Card {
-        let (count, mut place) = (cards.len(), self.dice.usize(..cards.len()));
+        let (count, mut place) = (cards.len(), self.dice.below(cards.len()));
         if count > 1 && self.last == Some((step, cards[place].index.into())) {
-            place = (place + self.dice.usize(1..count)) % count;
+            place = (place + 1 + self.dice.below(count - 1)) % count;
         }
         cards.swap_remove(place)
     }

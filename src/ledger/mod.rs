@@ -8,6 +8,7 @@
 mod bits;
 mod census;
 mod claims;
+mod dice;
 mod fragmentation;
 mod grip;
 mod hand;
@@ -25,6 +26,7 @@ mod ticket;
 use std::mem;
 use std::sync::Arc;
 
+pub(crate) use self::dice::Nudge;
 pub(crate) use census::NodeBooks;
 pub(crate) use fragmentation::Learning;
 pub use fragmentation::{GpuMix, LeastFragmentation};

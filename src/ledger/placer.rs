@@ -9,6 +9,7 @@ use fastrand::Rng;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::dice::{Dice, Nudge};
 use super::grip::{Grip, Seat};
 use super::hand::{Hand, Shuffle};
 use super::search::{Draw, Found, Search};
@@ -92,21 +93,29 @@ impl Placer {
         Self {
             seat: (index, pool),
             gap: gap.max(1),
-            shuffle: Shuffle { dice: Rng::with_seed(seed), last: None },
+            shuffle: Shuffle {
+                dice: Dice { seeded: Rng::with_seed(seed), nudge: None },
+                last: None,
+            },
             common: Vec::new(),
             chosen: Vec::new(),
             routes: FxHashMap::default(),
         }
     }
 
+    pub(crate) fn nudged(mut self, nudge: Option<Nudge>) -> Self {
+        self.shuffle.dice.nudge = nudge;
+        self
+    }
+
     pub(crate) fn draws(&self) -> Draws {
-        let seed = self.shuffle.dice.get_seed();
+        let seed = self.shuffle.dice.seeded.get_seed();
         Draws { seed: ((seed >> 32) as u32, seed as u32), last: self.shuffle.last }
     }
 
     pub(crate) fn continue_from(&mut self, Draws { seed: (high, low), last }: Draws) {
-        self.shuffle =
-            Shuffle { dice: Rng::with_seed(u64::from(high) << 32 | u64::from(low)), last };
+        self.shuffle.dice.seeded.seed(u64::from(high) << 32 | u64::from(low));
+        self.shuffle.last = last;
     }
 
     pub(crate) fn grip<'l>(&self, ledger: &'l Ledger) -> Grip<'l> {
@@ -277,7 +286,7 @@ impl Placer {
             let now = lowest(grip, step);
             if now.is_some_and(|now| now <= known) {
                 let count = if search.rules.policy.shuffles() { self.gap } else { 1 };
-                return self.shuffle.dice.choice(grip.held().0.lowest_scored(search, racks, count));
+                return self.shuffle.dice.one_of(grip.held().0.lowest_scored(search, racks, count));
             }
             grip.collisions += 1;
             stripes.set(step, now);
@@ -294,9 +303,9 @@ impl Placer {
         if search.rules.is_scored {
             return self.find_scored(grip, search, racks, &mut Way::Untried);
         }
-        let (first, mut cards) = (self.shuffle.dice.usize(..grip.stripes().max(1)), Vec::new());
+        let (first, mut cards) = (self.shuffle.dice.below(grip.stripes().max(1)), Vec::new());
         // The last of a random number of the best is as even a choice as any of them all.
-        let draw = Draw { count: self.shuffle.dice.usize(1..=self.gap), worst_rank: u8::MAX };
+        let draw = Draw { count: 1 + self.shuffle.dice.below(self.gap), worst_rank: u8::MAX };
         (first..grip.stripes()).chain(0..first).find(|&step| {
             matches!(
                 grip.lock_step(step).draw_fitting(search, racks, draw, &mut cards),
@@ -304,7 +313,7 @@ impl Placer {
             )
         })?;
         let last = cards.get(draw.count - 1).copied();
-        last.or_else(|| self.shuffle.dice.choice(cards)).map(|card| card.index.into())
+        last.or_else(|| self.shuffle.dice.one_of(cards)).map(|card| card.index.into())
     }
 
     fn find_near(

@@ -233,12 +233,14 @@ impl Stripe {
     ) -> Option<Charge> {
         let old = self.slot_mut(index).claims.remove(container)?;
         // Its tags stay where they are counted.
-        let tagged = self.untagged.len();
+        let (tagged, was_shrunk) = (self.untagged.len(), self.slot(index).shrunk);
         self.give_back(index, container, &old, rules);
         self.untagged.truncate(tagged);
         self.shapes.entry(shape.id).or_insert_with(|| (Arc::clone(shape), 0)).1 += 1;
         let (slot, charge) = (self.slot_mut(index), Charge { shape: shape.id, ..old.charge });
         slot.take(container, charge, &shape.size, devices, rules);
+        // The caller has yet to tell of an overdraft that this has ended.
+        slot.shrunk = was_shrunk;
         Some(old.charge)
     }
 

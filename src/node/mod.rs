@@ -273,7 +273,10 @@ impl NodeActor {
 
     fn on_call(&mut self, call: NodeCall, cx: &mut Context<'_>) {
         let reply = match call {
-            NodeCall::Report(reply) => return reply.now(Ok(self.report(cx))),
+            NodeCall::Report(reply) => {
+                let report = self.report(cx);
+                return cx.out.reply(reply, Ok(report));
+            }
             NodeCall::Decommission(timeout, reply) => {
                 self.start_drain(cx.now.after(timeout.or(cx.plan.liveness.decommission)), cx);
                 reply

@@ -23,6 +23,7 @@ pub(crate) struct Agenda {
     /// By id. It leaves out the active ones that have no master, if their asks tell all.
     pub(crate) entrants: Vec<Entrant>,
     pub(crate) waits: Vec<AskAge>,
+    /// One for each of the cluster's [holders](super::ClusterRecord::holders).
     pub(crate) holders: Vec<HolderState>,
     /// On each node, the asks that hold room, in the order in which it fills them.
     pub(crate) holds: Vec<(NodeId, Vec<(AppId, AskKey)>)>,
@@ -95,15 +96,9 @@ pub(crate) struct AskAge {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct HolderState {
-    pub(crate) app: AppId,
-    pub(crate) ask: AskKey,
-    pub(crate) partition: Label,
-    pub(crate) is_reservation: bool,
-    /// The node and the role of each container.
-    pub(crate) seats: Vec<(NodeId, usize)>,
-    /// Set if those were chosen together: whether by when their containers end, and the epochs in
-    /// which it last looked for free seats and for sooner ones.
-    pub(crate) plan: Option<(bool, u64, u64)>,
+    /// For seats that were chosen together: the epochs in which it last looked for free ones, and for
+    /// sooner ones.
+    pub(crate) looked: (u64, u64),
     /// Its turnovers so far, those after which it is reviewed, its restarts, and its last review.
     pub(crate) patience: (u32, u32, u32, u64),
 }
@@ -124,8 +119,7 @@ pub(crate) struct TicketsState {
     pub(crate) released: u64,
     /// How many batches have been sent, and how many had been at the last receipts.
     pub(crate) batches: (u64, u64),
-    /// For each partition: the releases of this turnover, when that began, and when the last did.
-    pub(crate) turnovers: Vec<(Label, (u64, u64, Option<u64>))>,
+    pub(crate) turnovers: Vec<(Label, TurnoverState)>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -140,3 +134,6 @@ pub(crate) struct RoundsState {
     pub(crate) next: Option<Time>,
     pub(crate) is_needed: bool,
 }
+
+/// The releases of a partition's turnover, when that began, and when the last did.
+type TurnoverState = (u64, u64, Option<u64>);

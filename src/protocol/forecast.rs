@@ -47,7 +47,7 @@ impl fmt::Display for Estimate<'_> {
             (Some(_), None) => {
                 return write!(
                     f,
-                    "It is number {place} in line, and no time limit tells its start."
+                    "It is number {place} in line, and its start cannot be foreseen."
                 );
             }
             (Some(_), Some(time)) => {

@@ -4,8 +4,9 @@ use super::{AppCall, AppEvent, Event, NodeCall, NodeEvent, QueueCall, QueueEvent
 use crate::model::AppId;
 
 impl Event {
-    pub(crate) fn name(&self) -> &'static str {
-        match self {
+    /// `None` for what is no call.
+    pub(crate) fn call_name(&self) -> Option<&'static str> {
+        Some(match self {
             Self::App(_, AppEvent::Call(call)) => call.name(),
             Self::Node(_, NodeEvent::Call(call)) => match **call {
                 NodeCall::Decommission(..) => "decommission",
@@ -15,8 +16,11 @@ impl Event {
             },
             Self::Queue(QueueEvent::Call(call)) => call.name(),
             Self::Shard(_, ShardEvent::Copy(_)) => "checkpoint",
-            _ => "snapshot",
-        }
+            Self::Shard(_, ShardEvent::Survey(_)) => "snapshot",
+            Self::Shard(_, ShardEvent::Register(_)) => "register-node",
+            Self::Shard(_, ShardEvent::Accepted(_)) => "submit",
+            _ => return None,
+        })
     }
 
     /// The application that a call is about.

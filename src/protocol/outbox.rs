@@ -35,6 +35,14 @@ impl Layout {
         1 + self.schedulers + self.shards
     }
 
+    pub(crate) fn name_of(self, lane: usize) -> String {
+        match lane.checked_sub(1) {
+            None => "queues".to_string(),
+            Some(index) if index < self.schedulers => format!("scheduler-{index}"),
+            Some(index) => format!("shard-{}", index - self.schedulers),
+        }
+    }
+
     pub(crate) fn lane_of(self, event: &Event) -> usize {
         match event {
             Event::Queue(_) => 0,

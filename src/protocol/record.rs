@@ -66,6 +66,22 @@ pub(crate) struct ClusterRecord {
     /// Each label, and whether it is exclusive.
     pub(crate) partitions: Vec<(Label, bool)>,
     pub(crate) is_paused: bool,
+    /// Oldest first. Without them, later asks could take what has been gathered.
+    pub(crate) holders: Vec<HolderRecord>,
+}
+
+/// An ask for which room is held.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct HolderRecord {
+    pub(crate) app: AppId,
+    pub(crate) ask: AskKey,
+    pub(crate) partition: Label,
+    pub(crate) is_reservation: bool,
+    /// The node and the role of each container.
+    pub(crate) seats: Vec<(NodeId, usize)>,
+    /// Set if those were chosen together: whether by when their containers end.
+    pub(crate) is_timed: Option<bool>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

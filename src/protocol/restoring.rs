@@ -16,9 +16,10 @@ pub(crate) struct Gap {
 }
 
 impl Gap {
-    /// When a grace that was to begin at `time` does. None of it passes while nobody can be told.
+    /// When a grace that was to begin at `time` does. One that was running begins again, since
+    /// no holder could be told meanwhile, nor perhaps before.
     pub(crate) fn postpone(self, time: Time) -> Time {
-        if time <= self.from { time + (self.until - self.from) } else { time.max(self.until) }
+        if self.from == self.until { time } else { time.max(self.until) }
     }
 }
 

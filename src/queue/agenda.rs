@@ -9,12 +9,15 @@ use super::tickets::Supply;
 use super::usage::Booking;
 use crate::ledger::{AskKey, Ledger};
 use crate::model::{AppId, Label};
-use crate::protocol::{Admission, Agenda, AskAge, ClusterRecord, Entrant, HolderState};
+use crate::protocol::{
+    Admission, Agenda, AskAge, ClusterRecord, Entrant, HolderRecord, HolderState,
+};
 
 pub(super) fn cluster(books: &Books) -> ClusterRecord {
     let labelled = books.tree.cluster().declared().filter(|(_, it)| !it.label.is_default());
     let partitions = labelled.map(|(_, it)| (it.label.clone(), it.is_exclusive)).collect();
-    ClusterRecord { partitions, is_paused: books.is_paused }
+    let holders = holders(books).map(|(id, holder)| holder_record(books, id, holder)).collect();
+    ClusterRecord { partitions, is_paused: books.is_paused, holders }
 }
 
 /// Its cost grows with the applications, the nodes and what waits, but not with the containers.
@@ -50,10 +53,10 @@ pub(super) fn read(books: &Books, schedule: &Schedule, ledger: &Ledger) -> Agend
         }
     }
     agenda.entrants.sort_unstable_by_key(|entrant| entrant.app);
-    let partitions = 0..books.tree.cluster().partitions().len();
-    let mut holders = Vec::from_iter(partitions.flat_map(|it| books.holds.in_partition(it)));
-    holders.sort_unstable_by_key(|(_, holder)| holder.age());
-    agenda.holders = holders.into_iter().map(|(id, it)| holder_state(books, id, it)).collect();
+    agenda.holders.extend(holders(books).map(|(_, holder)| HolderState {
+        looked: holder.plan().map(|plan| (plan.checked, plan.timed)).unwrap_or_default(),
+        patience: holder.patience().state(),
+    }));
     ledger.read_all(|node| {
         let holds = node.holds().iter().map(|hold| books.name_of(hold.account.into()));
         let holds: Vec<(AppId, AskKey)> = holds.collect();
@@ -77,10 +80,18 @@ fn label(books: &Books, partition: PartitionId) -> Label {
     books.tree.cluster().partitions()[partition].label.clone()
 }
 
-fn holder_state(books: &Books, id: AskId, holder: &Holder) -> HolderState {
+/// Oldest first.
+fn holders(books: &Books) -> impl Iterator<Item = (AskId, &Holder)> {
+    let partitions = 0..books.tree.cluster().partitions().len();
+    let mut holders = Vec::from_iter(partitions.flat_map(|it| books.holds.in_partition(it)));
+    holders.sort_unstable_by_key(|(_, holder)| holder.age());
+    holders.into_iter()
+}
+
+fn holder_record(books: &Books, id: AskId, holder: &Holder) -> HolderRecord {
     let (app, ask) = books.name_of(id);
     let one_by_one = holder.nodes().flat_map(|(node, it)| vec![(node, 0); it.held as usize]);
-    HolderState {
+    HolderRecord {
         app,
         ask,
         partition: label(books, holder.terms().partition),
@@ -89,7 +100,6 @@ fn holder_state(books: &Books, id: AskId, holder: &Holder) -> HolderState {
             Some(plan) => plan.seats.iter().map(|seat| (seat.node, seat.role)).collect(),
             None => one_by_one.collect(),
         },
-        plan: holder.plan().map(|plan| (plan.is_timed, plan.checked, plan.timed)),
-        patience: holder.patience().state(),
+        is_timed: holder.plan().map(|plan| plan.is_timed),
     }
 }

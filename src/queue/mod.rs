@@ -314,11 +314,12 @@ impl Queues {
             }
             QueueCall::Headroom(app, reply) => {
                 let headroom = books.live_app(app).map(|app| report::headroom(books, app));
-                reply.now(headroom.map(|headroom| books.plan.types.resources(&headroom)));
+                cx.out.reply(reply, headroom.map(|headroom| books.plan.types.resources(&headroom)));
             }
             QueueCall::Explain(app, reply) => {
                 self.catch_up(cx);
-                reply.now(Ok(explain::waits(&mut self.books, self.schedule.rounds(), app, cx)));
+                let waits = explain::waits(&mut self.books, self.schedule.rounds(), app, cx);
+                cx.out.reply(reply, Ok(waits));
             }
             QueueCall::Line(app, reply) => {
                 reply.now(Ok(explain::line(books, self.schedule.rounds(), app, cx)));

@@ -16,7 +16,7 @@ use crate::config::{Holding, Identity};
 use crate::ledger::Hardware;
 use crate::protocol::{
     Admission, Agenda, AppRecord, AskAge, ClusterRecord, Context, CreatedQueue, Entrant, Error,
-    Gap, HolderState, NodeRecord, NodeSpec, Terms,
+    Gap, HolderRecord, HolderState, NodeRecord, NodeSpec, Terms,
 };
 
 pub(crate) struct Restorer<'a> {
@@ -70,6 +70,7 @@ impl Restorer<'_> {
     pub(crate) fn agenda<'a>(
         &mut self,
         agenda: &'a Agenda,
+        holders: &[HolderRecord],
         is_same_plan: bool,
         gap: Gap,
         cx: &mut Context<'_>,
@@ -86,7 +87,9 @@ impl Restorer<'_> {
         agenda.busy.iter().for_each(|&(node, busy)| cx.ledger.set_busy(node, busy, cx.out));
         agenda.rooms.seated.iter().for_each(|&(node, _)| books.read_room(node, cx.ledger));
         books.read_rooms(cx.ledger);
-        agenda.holders.iter().for_each(|holder| _ = hold(books, holder, cx));
+        for (position, holder) in holders.iter().enumerate() {
+            hold(books, holder, agenda.holders.get(position), cx);
+        }
         for (node, asks) in &agenda.holds {
             let found = asks.iter().filter_map(|&(app, key)| books.leaves.find_ask(app, key));
             let order = Vec::from_iter(found.map(|at| books.leaves[at].id));
@@ -157,7 +160,12 @@ fn restore_bids(books: &mut Books, at: AskAt, age: &AskAge, gap: Gap) {
 }
 
 /// Takes an ask's holds again, if they still suit it.
-fn hold(books: &mut Books, state: &HolderState, cx: &Context<'_>) -> Option<()> {
+fn hold(
+    books: &mut Books,
+    state: &HolderRecord,
+    progress: Option<&HolderState>,
+    cx: &Context<'_>,
+) -> Option<()> {
     let at = books.leaves.find_ask(state.app, state.ask)?;
     let partition = books.tree.cluster().find(&state.partition)?;
     let ask = books.shape_in(at, partition).map(|_| &books.leaves[at])?;
@@ -169,19 +177,21 @@ fn hold(books: &mut Books, state: &HolderState, cx: &Context<'_>) -> Option<()> 
     let may_reserve = books.plan.policies.holding == Holding::Reserves && ask.gang.is_none();
     let suits = state.seats.iter().all(|&(node, role)| role < roles && is_member(node))
         && (1..=ask.outstanding()).contains(&count)
-        && ask.gang.map_or(state.plan.is_none(), |members| i64::from(members) == count)
-        && (state.plan.is_some() || ask.demand.formation().is_none())
+        && ask.gang.map_or(state.is_timed.is_none(), |members| i64::from(members) == count)
+        && (state.is_timed.is_some() || ask.demand.formation().is_none())
         && (may_reserve || !state.is_reservation)
         && books.holds.get(id).is_none();
     let booking = if state.is_reservation { Booking::Reserved } else { Booking::Held };
     let terms = suits.then(|| HoldTerms { leaf: at.leaf, partition, booking, bulk: ask.bulk() })?;
     let seats = state.seats.iter().map(|&(node, role)| Seat { role, ..Seat::on(node) });
-    if let Some((is_timed, checked, timed)) = state.plan {
+    if let Some(is_timed) = state.is_timed {
         books.hold_seats(at, terms, seats.collect(), is_timed, cx.ledger);
-        books.holds.note(id, |plan| (plan.checked, plan.timed) = (checked, timed));
+        books.holds.note(id, |plan| {
+            (plan.checked, plan.timed) = progress.map(|it| it.looked).unwrap_or_default()
+        });
     } else if !seats.into_iter().all(|seat| books.hold(at, terms, seat.node, cx.ledger)) {
         books.drop_holds(id, cx.ledger);
     }
-    books.holds.set_patience(id, Patience::from_state(state.patience));
+    books.holds.set_patience(id, Patience::from_state(progress?.patience));
     Some(())
 }

@@ -31,7 +31,7 @@ pub(crate) struct Head {
     pub(super) format: Format,
     pub(crate) at: Time,
     /// Set if the engine ran on the real clock.
-    pub(super) date: Option<SystemTime>,
+    pub(crate) date: Option<SystemTime>,
     pub(super) last_app: u64,
     pub(super) last_node: u32,
     pub(super) next_lease: u64,

@@ -18,7 +18,7 @@ use super::lane::Lane;
 use super::stats::{Sent, Stats, Work};
 use crate::config::Plan;
 use crate::dispatch::{Closed, Door, Feed, Inbox};
-use crate::ledger::{Draws, Ledger, NodeBooks, Placement, Rules, STRIPE_LEN};
+use crate::ledger::{Draws, Ledger, NodeBooks, Nudge, Placement, Rules, STRIPE_LEN};
 use crate::model::{Devices, Name, NodeId, Time};
 use crate::protocol::{Error, Event, GPU_UUIDS, Layout, NodeLink, Notice};
 
@@ -60,6 +60,7 @@ pub(crate) struct Setup {
     pub(crate) policy: Arc<dyn Placement>,
     pub(crate) gap: usize,
     pub(crate) seed: u64,
+    pub(crate) nudge: Option<Nudge>,
     pub(crate) door_capacity: usize,
     pub(crate) manual_clock: bool,
     /// What its clock shows at first.
@@ -339,15 +340,10 @@ impl Hub {
     }
 
     pub(crate) fn stats(&self) -> Stats {
-        let name = |lane: usize| match lane.checked_sub(1) {
-            None => "queues".to_string(),
-            Some(index) if index < self.layout.schedulers => format!("scheduler-{index}"),
-            Some(index) => format!("shard-{}", index - self.layout.schedulers),
-        };
         let ports = self.ports.iter().enumerate();
         Stats {
             lanes: ports
-                .map(|(lane, port)| port.work.lock().report(name(lane), &port.sent))
+                .map(|(lane, port)| port.work.lock().report(self.layout.name_of(lane), &port.sent))
                 .collect(),
         }
     }

@@ -40,6 +40,8 @@ struct Pending {
     updates: Vec<Update>,
     notices: Vec<Notice>,
     replies: Vec<Reply>,
+    /// It has grown so large that the door is held until it is taken.
+    holds_door: bool,
     /// No more will come, or else no more will be stored.
     is_closed: bool,
 }
@@ -62,7 +64,7 @@ impl Journal {
     }
 
     /// Takes a turn's updates. If the engine is durable, it takes its notices and replies too.
-    pub(super) fn write(&self, out: &mut Outbox) {
+    pub(super) fn write(&self, out: &mut Outbox, hub: &Hub) {
         if !out.updates.is_empty() {
             let mut taps = self.taps.lock();
             taps.retain(|tap| {
@@ -70,13 +72,17 @@ impl Journal {
             });
             self.is_tapped.store(!taps.is_empty(), Ordering::Release);
         }
-        match &self.unstored {
-            Some(unstored) => unstored.change(|pending| {
-                pending.updates.append(&mut out.updates);
-                pending.notices.append(&mut out.notices);
-                pending.replies.append(&mut out.replies);
-            }),
-            None => out.updates.clear(),
+        let Some(unstored) = &self.unstored else { return out.updates.clear() };
+        let has_filled = unstored.change(|pending| {
+            pending.updates.append(&mut out.updates);
+            pending.notices.append(&mut out.notices);
+            pending.replies.append(&mut out.replies);
+            let is_full = pending.updates.len() + pending.replies.len() > hub.setup.door_capacity;
+            is_full && !mem::replace(&mut pending.holds_door, true)
+        });
+        // The next cut waits for this turn, so it cannot release the hold too soon.
+        if has_filled {
+            hub.door.hold();
         }
     }
 
@@ -101,12 +107,13 @@ impl Journal {
 }
 
 impl Unstored {
-    fn change(&self, change: impl FnOnce(&mut Pending)) {
+    fn change<T>(&self, change: impl FnOnce(&mut Pending) -> T) -> T {
         let mut pending = self.pending.lock();
-        change(&mut pending);
+        let result = change(&mut pending);
         if pending.is_due() {
             self.has_news.notify_one();
         }
+        result
     }
 
     fn take(&self) -> Pending {
@@ -127,6 +134,9 @@ impl Pending {
 
     /// Stores the updates, and then lets out what waited for that. If it fails, the engine stops.
     fn settle(mut self, hub: &Hub, commit: &mut Commit) {
+        if self.holds_door {
+            hub.door.release(|mail| hub.deliver(mail));
+        }
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| commit(hub.head(), self.updates)));
         if let Err(reason) = outcome.unwrap_or_else(|payload| Err(panic_message(&*payload).into()))
         {

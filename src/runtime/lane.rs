@@ -33,6 +33,25 @@ pub(crate) struct Lane {
     work: Work,
 }
 
+/// The mail of a turn whose flush is yet to come.
+#[derive(Clone, Copy)]
+pub(super) struct Handled {
+    pub(super) mail: usize,
+    /// How much of it were commands.
+    pub(super) commands: usize,
+    /// How much mail the flush will send.
+    pub(super) caused: usize,
+}
+
+/// A part of a flush. Other threads can act between any two.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Piece {
+    /// The batch for this lane.
+    Mail(usize),
+    Notices,
+    Answers(usize),
+}
+
 enum Host {
     Queues(Box<Queues>, Time),
     Scheduler(Scheduler),
@@ -60,13 +79,14 @@ impl Lane {
         let seed = setup.seed.wrapping_add(index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
         let mut host = match index.checked_sub(1) {
             None => {
-                let placer = Placer::new(0, 1, setup.gap, seed);
+                let placer = Placer::new(0, 1, setup.gap, seed).nudged(setup.nudge.clone());
                 let mut cx =
                     Context { now: setup.start, plan: &plan, ledger: &hub.ledger, out: &mut out };
                 Host::Queues(Box::new(Queues::new(Arc::clone(&plan), placer, &mut cx)), Time::NEVER)
             }
             Some(seat) if seat < schedulers => {
-                Host::Scheduler(Scheduler::new(Placer::new(seat, schedulers, setup.gap, seed)))
+                let placer = Placer::new(seat, schedulers, setup.gap, seed);
+                Host::Scheduler(Scheduler::new(placer.nudged(setup.nudge.clone())))
             }
             Some(seat) => Host::Shard(Box::new(Shard::new(seat - schedulers, plan.liveness))),
         };
@@ -130,6 +150,19 @@ impl Lane {
     /// A panic that the shard cannot pin on one node or application stops the engine, and
     /// then this returns false.
     pub(super) fn turn(&mut self, hub: &Hub, enough: usize) -> bool {
+        let Some(Handled { mail, commands, caused }) = self.begin_turn(hub, enough) else {
+            return false;
+        };
+        hub.door.relay(mail, commands, caused, || {
+            while let Some(piece) = self.next_piece() {
+                self.send(piece, hub);
+            }
+        });
+        true
+    }
+
+    /// A turn without its flush.
+    pub(super) fn begin_turn(&mut self, hub: &Hub, enough: usize) -> Option<Handled> {
         let started = Instant::now();
         (self.out.observed, self.out.is_recording) = (hub.is_observed(), hub.journal.is_read());
         match panic::catch_unwind(AssertUnwindSafe(|| self.handle_mail(hub, enough))) {
@@ -140,14 +173,16 @@ impl Lane {
                 self.work.busy += started.elapsed();
                 *port.work.lock() = self.work;
                 let caused = self.out.batches.iter().filter(|batch| !batch.is_empty()).count();
-                hub.door.relay(mail, commands, caused, || self.flush(hub));
-                true
+                if self.out.is_recording {
+                    hub.journal.write(&mut self.out, hub);
+                }
+                Some(Handled { mail, commands, caused })
             }
             Err(payload) => {
                 let reason = panic_message(&*payload);
                 tracing::error!(lane = self.index, reason, "a handler panicked; the engine stops");
                 hub.close(Closed::Failed(reason.into()));
-                false
+                None
             }
         }
     }
@@ -235,18 +270,33 @@ impl Lane {
         }
     }
 
-    fn flush(&mut self, hub: &Hub) {
-        if self.out.is_recording {
-            hub.journal.write(&mut self.out);
+    /// What is left of its flush, in order. The queues hear of a change before anyone who could react
+    /// to it, and a caller's next command comes after all that its last one sent.
+    pub(super) fn pieces(&self) -> impl Iterator<Item = Piece> {
+        let Outbox { batches, notices, replies, .. } = &self.out;
+        let mail = (0..batches.len()).filter(|&to| !batches[to].is_empty()).map(Piece::Mail);
+        let notices = (!notices.is_empty()).then_some(Piece::Notices);
+        let answers = (!replies.is_empty()).then_some(Piece::Answers(replies.len()));
+        mail.chain(notices).chain(answers)
+    }
+
+    fn next_piece(&self) -> Option<Piece> {
+        self.pieces().next()
+    }
+
+    pub(super) fn outbox(&self) -> &Outbox {
+        &self.out
+    }
+
+    pub(super) fn send(&mut self, piece: Piece, hub: &Hub) {
+        match piece {
+            Piece::Mail(to) => {
+                let next = Vec::with_capacity(self.out.batches[to].len());
+                hub.deliver(Mail::Batch(mem::replace(&mut self.out.batches[to], next)));
+            }
+            Piece::Notices => hub.publish(&mut self.out.notices),
+            Piece::Answers(count) => self.out.replies.drain(..count).for_each(|reply| reply()),
         }
-        for batch in self.out.batches.iter_mut().filter(|batch| !batch.is_empty()) {
-            let next = Vec::with_capacity(batch.len());
-            hub.deliver(Mail::Batch(mem::replace(batch, next)));
-        }
-        if !self.out.notices.is_empty() {
-            hub.publish(&mut self.out.notices);
-        }
-        self.out.replies.drain(..).for_each(|reply| reply());
     }
 }
 

@@ -23,7 +23,11 @@ pub(crate) use hub::{Hub, Mail, Setup};
 pub(crate) use journal::Commit;
 pub(crate) use keys::Unclaimed;
 pub(crate) use restore::restore;
-#[cfg(feature = "harness")]
-pub(crate) use simulation::{Chooser, Turn};
-pub(crate) use simulation::{Order, Simulation};
+pub(crate) use simulation::{Order, Simulation, Urge};
 pub(crate) use threads::spawn;
+#[cfg(feature = "harness")]
+pub(crate) use {
+    lane::Piece,
+    simulation::{Chooser, Flush, Take, Turn},
+    stats::kinds_of,
+};

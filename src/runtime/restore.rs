@@ -67,10 +67,11 @@ impl Restoration<'_> {
         }
         let (cluster, apps) =
             records.split_at(records.partition_point(|it| it.subject().app().is_none()));
-        let mut nodes = Vec::new();
+        let (mut nodes, mut holders) = (Vec::new(), &[][..]);
         for record in cluster {
             match record {
                 Record::Cluster(cluster) => {
+                    holders = &cluster.holders;
                     self.in_lane(0, |lane, cx| lane.queues().restorer().cluster(cluster, cx))
                 }
                 Record::Node(node) => nodes.push(self.node(node, head.last_node).map(|()| node)?),
@@ -103,7 +104,13 @@ impl Restoration<'_> {
         }
         self.in_lane(0, |lane, cx| {
             lane.queues().continue_from(head.last_app);
-            lane.queues().restorer().agenda(agenda.unwrap_or(&none), is_same_plan, gap, cx);
+            lane.queues().restorer().agenda(
+                agenda.unwrap_or(&none),
+                holders,
+                is_same_plan,
+                gap,
+                cx,
+            );
         });
         let draws = agenda.into_iter().flat_map(|agenda| &agenda.draws);
         self.lanes.iter_mut().for_each(|lane| lane.continue_from(head.last_node));

@@ -116,13 +116,13 @@ impl Shard {
                 if let Some(NodeEvent::Call(call)) =
                     self.visit_node(id, event, NodeActor::handle, hub, cx)
                 {
-                    self.answer_for_departed(id, *call);
+                    self.answer_for_departed(id, *call, cx);
                 }
             }
             Event::App(id, event) => {
                 if let Some(AppEvent::Call(call)) = self.visit_app(id, event, AppActor::handle, cx)
                 {
-                    self.answer_for_ended(id, *call);
+                    self.answer_for_ended(id, *call, cx);
                 }
             }
             Event::Containers(_, bulletin) => self.read_out(&bulletin, cx),
@@ -442,20 +442,20 @@ impl Shard {
         }
     }
 
-    fn answer_for_departed(&self, id: NodeId, call: NodeCall) {
+    fn answer_for_departed(&self, id: NodeId, call: NodeCall, cx: &mut Context<'_>) {
         match (self.departed.iter().find(|report| report.id == id), call) {
-            (Some(report), NodeCall::Report(reply)) => reply.now(Ok(report.clone())),
+            (Some(report), NodeCall::Report(reply)) => cx.out.reply(reply, Ok(report.clone())),
             (report, call) => call.refuse(Error::NodeGone {
                 node: report.map_or(id.to_string(), |it| it.name.clone()),
             }),
         }
     }
 
-    fn answer_for_ended(&self, app: AppId, call: AppCall) {
+    fn answer_for_ended(&self, app: AppId, call: AppCall, cx: &mut Context<'_>) {
         match (self.ended.get(&app), call) {
-            (Some(report), AppCall::Report(reply)) => reply.now(Ok(report.clone())),
-            (Some(_), AppCall::Containers(reply)) => reply.now(Ok(Vec::new())),
-            (Some(_), AppCall::Kill(_, reply)) => reply.now(Ok(())),
+            (Some(report), AppCall::Report(reply)) => cx.out.reply(reply, Ok(report.clone())),
+            (Some(_), AppCall::Containers(reply)) => cx.out.reply(reply, Ok(Vec::new())),
+            (Some(_), AppCall::Kill(_, reply)) => cx.out.reply(reply, Ok(())),
             (Some(_), call) => call.refuse(Error::AppEnded { app }),
             (None, call) => call.refuse(Error::UnknownApp { app }),
         }
@@ -477,8 +477,11 @@ impl Shard {
                     .apps
                     .extend(apps().map(|app| app.report(cx)).chain(self.ended.values().cloned()));
             }
-            SurveyScope::Containers | SurveyScope::Audit => {
-                survey.containers.extend(apps().flat_map(AppActor::containers));
+            SurveyScope::Containers => {
+                survey.containers.extend(apps().flat_map(AppActor::containers))
+            }
+            SurveyScope::Audit => {
+                survey.containers.extend(apps().flat_map(AppActor::claims));
                 survey.wanted.extend(apps().flat_map(AppActor::wanted));
             }
         }

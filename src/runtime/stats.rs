@@ -141,6 +141,14 @@ pub(super) enum Load {
     News([u32; 3]),
 }
 
+/// The kind and the number of the events that travel as this one.
+#[cfg(feature = "harness")]
+pub(crate) fn kinds_of(event: &Event) -> Vec<(&'static str, u64)> {
+    let mut kinds = Vec::new();
+    Load::of(event).each(|kind, count| kinds.extend((count > 0).then_some((NAMES[kind], count))));
+    kinds
+}
+
 impl Load {
     #[inline]
     pub(super) fn of(event: &Event) -> Self {

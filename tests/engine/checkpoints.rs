@@ -243,7 +243,8 @@ fn the_real_clock_counts_the_time_without_an_engine_but_no_grace_passes_in_it() 
     let date = &mut text["head"]["date"]["secs_since_epoch"];
     *date = json!(date.as_u64().unwrap() - 7200);
     let settings = Settings::new().preemption(Preemption::new().grace(secs(600)));
-    let engine = from(&text.to_string(), settings).start().unwrap();
+    let engine = from(&text.to_string(), settings.clone()).start().unwrap();
+    let engine = from(&as_text(&engine), settings).start().unwrap();
 
     let lease = engine.claim("job").unwrap().claim("it").unwrap().wait().unwrap();
     engine.settle().wait().unwrap();

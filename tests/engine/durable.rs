@@ -18,6 +18,7 @@ type Hook = Box<dyn FnMut() -> Result<(), StoreError> + Send>;
 struct Memory {
     states: Arc<Mutex<Vec<Entries>>>,
     hook: Arc<Mutex<Option<Hook>>>,
+    largest_batch: Option<usize>,
 }
 
 impl Memory {
@@ -37,6 +38,8 @@ impl Store for Memory {
 
     fn commit(&mut self, batch: &Batch) -> Result<(), StoreError> {
         self.hook.lock().as_mut().map_or(Ok(()), |hook| hook())?;
+        let bytes = batch.iter().map(|(key, value)| key.len() + value.map_or(0, <[u8]>::len));
+        assert!(bytes.sum::<usize>() <= self.largest_batch());
         let mut entries = self.entries();
         for (key, value) in batch.iter() {
             entries.remove(key);
@@ -44,6 +47,10 @@ impl Store for Memory {
         }
         self.states.lock().push(entries);
         Ok(())
+    }
+
+    fn largest_batch(&self) -> usize {
+        self.largest_batch.unwrap_or(usize::MAX)
     }
 }
 
@@ -75,6 +82,15 @@ fn a_grant_is_not_shown_before_it_is_stored_and_scheduling_goes_on_meanwhile() {
     assert!(
         asks.iter_mut().all(|ask| ask.now_or_never().is_none()) && notices.try_recv().is_none()
     );
+
+    let (mut report, mut checkpoint) =
+        (engine.node("n0").unwrap().report().send(), engine.checkpoint());
+    for _ in 0..1000 {
+        assert!(
+            (&mut report).now_or_never().is_none() && (&mut checkpoint).now_or_never().is_none()
+        );
+        std::thread::yield_now();
+    }
 
     drop(let_go);
     let _leases = Vec::from_iter(asks.into_iter().map(|ask| ask.wait().unwrap()));
@@ -227,6 +243,9 @@ fn a_checkpoint_fills_an_empty_store_and_no_other() {
     add_nodes(&engine, 1, "cpu=1");
     let (store, checkpoint) = (Memory::default(), engine.checkpoint().wait().unwrap());
     let seeded = || Engine::builder().restore(checkpoint.clone()).store(store.clone()).simulate();
+    let unfit = serde_json::to_string(&checkpoint).unwrap().replace("vcores", "licence");
+    let unfit = Engine::builder().restore(serde_json::from_str(&unfit).unwrap());
+    assert!(matches!(unfit.store(store.clone()).simulate(), Err(Error::BadCheckpoint { .. })));
     drop(seeded().unwrap());
     assert!(Engine::builder().store(store.clone()).simulate().unwrap().node("n0").is_some());
     assert!(matches!(seeded(), Err(Error::BadStore { .. })));
@@ -239,5 +258,66 @@ fn a_checkpoint_fills_an_empty_store_and_no_other() {
     ] {
         let refusal = Engine::builder().store(Memory::holding(entries)).start().unwrap_err();
         assert!(refusal.to_string().contains(cause), "{refusal}");
+    }
+}
+
+#[test]
+fn a_commit_that_is_larger_than_a_batch_is_still_all_or_nothing() {
+    let store = Memory { largest_batch: Some(2000), ..Memory::default() };
+    let engine = Engine::builder().store(store.clone()).simulate().unwrap();
+    add_nodes(&engine, 1, "cpu=100");
+    let job = engine.job("default").open().wait().unwrap();
+    drop(job.acquire_gang(50, size("cpu=1")).wait().unwrap());
+    let held = store.states.lock().clone().into_iter().map(|entries| {
+        let store = Memory { largest_batch: Some(2000), ..Memory::holding(entries) };
+        let restored = Engine::builder().store(store.clone()).simulate().unwrap();
+        assert!(store.entries().keys().all(|key| !key.starts_with("next")));
+        restored.containers().wait().unwrap().len()
+    });
+    let mut held = Vec::from_iter(held);
+    assert!(held.len() > 10);
+    held.dedup();
+    assert_eq!(held, [0, 50, 0]);
+}
+
+#[test]
+fn a_store_that_stalls_shuts_the_door() {
+    let store = Memory::default();
+    let builder =
+        Engine::builder().settings(Settings::new().door_capacity(16)).store(store.clone());
+    let engine = builder.start().unwrap();
+    let (let_go, held) = mpsc::channel::<()>();
+    *store.hook.lock() = Some(Box::new(move || held.recv().or(Ok(()))));
+    let open = |_| {
+        std::thread::yield_now();
+        engine.job("default").open().try_send().ok()
+    };
+    let admitted = Vec::from_iter((0..20_000).filter_map(open));
+    assert!(admitted.len() < 100, "{}", admitted.len());
+    drop(let_go);
+    admitted.into_iter().for_each(|job| drop(job.wait().unwrap()));
+}
+
+#[test]
+fn held_room_and_a_manual_clock_come_back_from_a_store() {
+    for start in DRIVERS {
+        let store = Memory::default();
+        let engine = start(Engine::builder().store(store.clone()));
+        add_nodes(&engine, 2, "gpu=8");
+        let [first, second] = [(); 2].map(|()| engine.job("default").open().wait().unwrap());
+        let _runs = first.acquire(size("gpu=4")).time_limit(secs(200)).wait().unwrap();
+        let _gathers = second.acquire_gang(2, size("gpu=8")).send();
+        engine.advance(secs(1)).wait().unwrap();
+        let _later = first.acquire(size("gpu=8")).send();
+        engine.advance(secs(99)).wait().unwrap();
+
+        let restored = start(Engine::builder().store(Memory::holding(store.entries())));
+        restored.settle().wait().unwrap();
+        let nodes = |engine: &Engine| {
+            let all = engine.snapshot().wait().unwrap().nodes.into_iter();
+            Vec::from_iter(all.map(|node| (node.containers, node.reserved_for)))
+        };
+        assert_eq!((nodes(&restored), restored.now()), (nodes(&engine), secs(100)));
+        assert!(nodes(&restored).contains(&(0, Some(second.app().id()))), "{:?}", nodes(&restored));
     }
 }

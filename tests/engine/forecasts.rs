@@ -164,7 +164,7 @@ fn a_forecast_has_the_place_the_start_and_the_nodes_on_both_drivers() {
         let told = forecasts[0].to_string();
         assert!(told.starts_with(&job.waits().wait().unwrap()[0].to_string()), "{told}");
         assert!(told.ends_with("It is number 1 in line, and is expected to start in 59m on n0."));
-        assert!(forecasts[2].to_string().ends_with("and no time limit tells its start."));
+        assert!(forecasts[2].to_string().ends_with("and its start cannot be foreseen."));
 
         let urgent = engine.job("default").priority(1).forecast(size("gpu=1")).wait().unwrap();
         assert_eq!((urgent.place, urgent.starts_in), (1, Some(secs(3540))));

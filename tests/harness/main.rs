@@ -3,6 +3,8 @@
 mod backfilling;
 mod checker;
 mod faults;
+mod hosts;
 mod mixes;
+mod properties;
 mod scenario_files;
 mod scenario_language;

@@ -4,10 +4,8 @@ mod metric;
 mod size;
 mod variant;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 
 use serde::Serialize;
 
@@ -16,6 +14,7 @@ pub(crate) use self::metric::{Condition, Metric};
 pub(crate) use self::size::{Sizing, Trial};
 use self::variant::Findings;
 pub(crate) use self::variant::{Change, Spread, Variant};
+use super::parallel::in_parallel;
 use super::replay::{Pacing, Replay, ReplayError, Summary};
 use super::trace::{Bound, Trace};
 use crate::harness::trace::MOST_NODES;
@@ -246,26 +245,4 @@ fn replays(
         bounds.collect(),
         shaken.map(|number| drawn(seeds.start + number, true, None)).collect(),
     ]
-}
-
-/// The results come in the order of the items.
-fn in_parallel<T: Sync, R: Send>(
-    items: &[T],
-    most_threads: usize,
-    work: impl Fn(&T) -> R + Sync,
-) -> impl Iterator<Item = R> {
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    let (next, results) = (AtomicUsize::new(0), parking_lot::Mutex::new(BTreeMap::new()));
-    thread::scope(|scope| {
-        for _ in 0..cores.min(items.len()).min(most_threads.max(1)) {
-            scope.spawn(|| {
-                let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-                for index in indices.take_while(|&index| index < items.len()) {
-                    let result = work(&items[index]);
-                    results.lock().insert(index, result);
-                }
-            });
-        }
-    });
-    results.into_inner().into_values()
 }

@@ -1,4 +1,4 @@
-//! Results as one HTML file, which has no script and needs no network.
+//! Results as one HTML file.
 
 mod chart;
 mod observed;
@@ -6,9 +6,10 @@ mod pace;
 mod run;
 mod variants;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 
 use super::compare::Comparison;
+use super::page::page;
 
 /// The page for a comparison, or with [`Comparison::from`] for a single run. Names from the trace
 /// and the settings stay text.
@@ -16,36 +17,24 @@ pub(crate) fn html(comparison: &Comparison) -> String {
     let variants = comparison.variants.iter();
     let runs: Vec<_> = variants.filter_map(|it| Some((&it.name, it.runs.first()?))).collect();
     let trace = runs.first().map_or("", |(_, run)| &run.trace);
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                title { "Heddle: " (trace) }
-                style { (PreEscaped(include_str!("style.css"))) }
-            }
-            body {
-                @match runs.first().and_then(|(_, run)| run.pace.as_ref()) {
-                    Some(pace) => h1 { "Load on " (pace.server) ": " (trace) },
-                    None => h1 { "Replay of " (trace) },
-                }
-                @if let [(_, only)] = runs[..] {
-                    (run::section(only))
-                } @else {
-                    (variants::section(comparison))
-                    @for (name, run) in runs {
-                        details {
-                            summary { (name) " in detail, with seed " (run.seed) }
-                            (run::section(run))
-                        }
-                    }
+    let body = html! {
+        @match runs.first().and_then(|(_, run)| run.pace.as_ref()) {
+            Some(pace) => h1 { "Load on " (pace.server) ": " (trace) },
+            None => h1 { "Replay of " (trace) },
+        }
+        @if let [(_, only)] = runs[..] {
+            (run::section(only))
+        } @else {
+            (variants::section(comparison))
+            @for (name, run) in runs {
+                details {
+                    summary { (name) " in detail, with seed " (run.seed) }
+                    (run::section(run))
                 }
             }
         }
     };
-    page.into_string()
+    page(trace, &body)
 }
 
 /// A chart under its title, with a legend of names and colours.

@@ -32,6 +32,7 @@ pub(crate) struct Cluster {
 }
 
 /// A node's agent.
+#[derive(Debug)]
 pub(crate) struct Machine {
     pub(super) node: Node,
     pub(crate) hardware: Hardware,
@@ -39,6 +40,7 @@ pub(crate) struct Machine {
 }
 
 /// An application's client and master.
+#[derive(Debug)]
 pub(crate) struct Client {
     pub(crate) name: String,
     pub(crate) app: App,

@@ -105,11 +105,15 @@ impl Scenario {
                     return Ok(Playback::new(self, &printed, Some(fault), world.warnings));
                 }
                 Err(Halt::Mistake(mistake)) => {
-                    return Err(ScenarioError::new(self.file.as_deref(), Some(step.line), mistake));
+                    return Err(self.mistake(Some(step.line), mistake));
                 }
             });
         }
         Ok(Playback::new(self, &printed, None, world.warnings))
+    }
+
+    pub(crate) fn mistake(&self, line: Option<usize>, cause: String) -> ScenarioError {
+        ScenarioError::new(self.file.as_deref(), line, cause)
     }
 
     /// What the paths of its `conf` lines are relative to.

@@ -1,5 +1,7 @@
 //! Carries out commands, from the first setting on.
 
+use std::fmt;
+
 use super::Driver;
 use super::cluster::Cluster;
 use super::command::Command;
@@ -136,5 +138,13 @@ impl World {
         self.cluster()?.settings = settings.into();
         (self.written, self.in_force) = (draft.clone(), draft);
         Ok(())
+    }
+}
+
+/// All of its state but the engine's.
+impl fmt::Debug for World {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let agents = self.cluster.as_ref().map(|it| (&it.machines, &it.clients, it.asks));
+        f.debug_struct("World").field("written", &self.written).field("agents", &agents).finish()
     }
 }

@@ -47,8 +47,11 @@ impl Pass<'_, '_> {
             _ if is_contested => self.pass(pick, Some(obstacle)),
             Obstacle::Nodes => return Break(End::Complete),
             Obstacle::Protection => self.pass(pick, Some(obstacle)),
+            // A user whose own holds are in the way stays in the order, to be lent room.
             Obstacle::Ceiling
-                if state.users().has_room(user, pool, &state.summary_of(user, pool)) =>
+                if state.users().has_room(user, pool, &state.summary_of(user, pool))
+                    || (books.has_time_limits
+                        && !state.users()[user].usage(pool.partition()).held().is_zero()) =>
             {
                 self.pass(pick, Some(obstacle));
             }
