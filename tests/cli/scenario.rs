@@ -80,10 +80,24 @@ fn a_misspelt_key_is_named_once() {
 }
 
 #[test]
-fn exploring_warns_of_what_would_leave_nothing_to_explore() {
-    let story = format!("set user-limit-factr = 2\n{GOOD}submit a1 queue=nope\n");
-    let ran = folder(&[("a.scenario", &story)]).run("explore a.scenario --seeds 3 --json");
-    assert_eq!(ran.json()["runs"], 3);
-    let err = ran.err;
-    assert!(err.contains("user-limit-factr") && err.contains("a.scenario:7: submit"), "{err}");
+fn exploring_warns_of_a_misspelt_key_and_refuses_work_that_never_runs() {
+    let explore = |last: &str| {
+        let story = format!("set user-limit-factr = 2\n{GOOD}{last}\n");
+        folder(&[("a.scenario", &story)]).run("explore a.scenario --seeds 3 --json")
+    };
+    let ran = explore("submit a1");
+    assert!(ran.json()["runs"] == 3 && ran.err.contains("user-limit-factr"), "{ran:?}");
+    let ran = explore("submit a1 queue=nope");
+    assert!(ran.code == 2 && ran.err.contains("error: a.scenario:7: this is refused"), "{ran:?}");
+}
+
+#[test]
+fn a_failure_is_drawn_in_a_report_that_replaces_no_other_file() {
+    let trace = "heddle-trace 1\nset root.queues = a\nset root.a.capacity = 7\nrest\n";
+    let desk = folder(&[("it.trace", trace)]);
+    assert_eq!(desk.run("explore --replay it.trace --report it.html").code, 1);
+    assert!(desk.read("it.html").contains("the engine starts"));
+    assert!(
+        desk.run("explore --replay it.trace --report it.trace").err.contains("would overwrite")
+    );
 }

@@ -304,10 +304,12 @@ fn held_room_and_a_manual_clock_come_back_from_a_store() {
         let store = Memory::default();
         let engine = start(Engine::builder().store(store.clone()));
         add_nodes(&engine, 2, "gpu=8");
-        let [first, second] = [(); 2].map(|()| engine.job("default").open().wait().unwrap());
+        let [first, second, third] = [(); 3].map(|()| engine.job("default").open().wait().unwrap());
         let _runs = first.acquire(size("gpu=4")).time_limit(secs(200)).wait().unwrap();
         let _gathers = second.acquire_gang(2, size("gpu=8")).send();
         engine.advance(secs(1)).wait().unwrap();
+        let _behind = third.acquire(size("gpu=8")).send();
+        engine.settle().wait().unwrap();
         let _later = first.acquire(size("gpu=8")).send();
         engine.advance(secs(99)).wait().unwrap();
 
