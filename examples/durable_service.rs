@@ -143,8 +143,10 @@ mod tests {
             }
 
             let mut frees = Vec::from_iter(restored.difference(&client.wanted).cloned());
-            let wanted = client.wanted.iter().enumerate();
-            frees.extend(wanted.filter(|it| it.0 == 0 || dice.bool()).map(|it| it.1.clone()));
+            let (wanted, frees_all) = (client.wanted.iter().enumerate(), life % 2 == 0);
+            frees.extend(
+                wanted.filter(|it| frees_all || it.0 == 0 || dice.bool()).map(|it| it.1.clone()),
+            );
             client.wanted.retain(|key| !frees.contains(key));
             let takes = Vec::from_iter((0..8).map(|number| format!("{life}-{number}")));
             let mut orders = Vec::from_iter(frees.iter().map(|key| format!("free {key}\n")));
@@ -152,13 +154,17 @@ mod tests {
             client.wanted.extend(takes);
             dice.shuffle(&mut orders);
             input.write_all(orders.concat().as_bytes()).unwrap();
-            // Each `free` is answered, and an empty cluster grants a `take`.
-            let answers = dice.usize(1..=frees.len().max(1));
+            // An empty cluster has room for four of any size, and each `free` is answered.
+            let is_new = |key: &&String| key.starts_with(&format!("{life}-"));
+            while frees_all && client.grants.keys().filter(is_new).count() < 4 {
+                client.hear(&lines.next().unwrap());
+            }
+            let answers = if frees_all { 0 } else { dice.usize(..=frees.len()) };
             lines.by_ref().take(answers).for_each(|line| client.hear(&line));
             service.kill().unwrap();
             service.wait().unwrap();
             lines.for_each(|line| client.hear(&line));
         }
-        assert!(client.grants.len() > 400, "only {} were granted", client.grants.len());
+        assert!(client.grants.len() >= 400, "only {} were granted", client.grants.len());
     }
 }

@@ -293,7 +293,7 @@ fn why_no_layout(books: &Books, formation: &Formation, cx: &Context<'_>) -> Stri
         is_found
     };
     let mut sizes = formation.roles.iter().filter(|role| role.count > 0).map(|role| &role.size);
-    let domain = formation.domain.as_ref().filter(|_| formation.is_confined);
+    let domain = formation.domain.as_ref().filter(|_| formation.is_confined && any_node(&|_| true));
     if let Some(domain) = domain.filter(|it| !any_node(&|node| node.zone(it).is_some())) {
         format!("no node has the attribute `{domain}`; name one that nodes have, or `rack`")
     } else if let Some(size) =
